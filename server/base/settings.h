@@ -1,0 +1,90 @@
+/* What the operator chose, from flags, WQD_* variables and the configuration file, in that order
+ * of precedence. Read once at start and constant afterwards, so any thread may look.
+ *
+ * A new setting is a field here and a row in settings_table.c. */
+#ifndef WQD_SERVER_BASE_SETTINGS_H
+#define WQD_SERVER_BASE_SETTINGS_H
+
+#include "server/base/log.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A port that nobody chose. Port 0 asks for a free one. */
+enum { PORT_UNSET = -1 };
+
+enum persist_mode {
+    PERSIST_MARKED, /* A durable queue stores the messages with delivery mode 2. */
+    PERSIST_ALL,    /* A durable queue stores every message. */
+};
+
+struct setting_user {
+    char *name;
+    char *password;
+};
+
+/* Text is NULL when unset. Sizes are in bytes. No limit is 0. */
+struct settings {
+    char *config;
+    char *data_dir;
+    char *bind;
+    int port;
+    int http_port;    /* Unset: `port` + 10000, or a free one if that cannot be. */
+    int metrics_port; /* Unset: no such listener, as for the next two. */
+    int tls_port;
+    int https_port;
+    char *tls_cert;
+    char *tls_key;
+    char *tls_ca;
+
+    struct setting_user *users; /* Created if missing, with full access. */
+    size_t user_count;
+    char **vhosts; /* Created if missing. */
+    size_t vhost_count;
+    char *default_user; /* These three are what a new store starts with. */
+    char *default_password;
+    char *default_vhost;
+    bool guest_from_anywhere;
+    char *definitions; /* A file to import at start. */
+
+    enum persist_mode persist;
+    bool test_controls;
+    enum log_level log_level;
+    enum log_format log_format;
+
+    uint32_t heartbeat_s; /* 0 proposes none. */
+    uint64_t login_timeout_ms;
+    uint32_t frame_max;
+    uint64_t max_message_size;
+    uint32_t max_header_size;
+    uint32_t max_table_depth;
+    uint32_t max_channels; /* For each connection; at most 65535. */
+    uint32_t max_connections;
+    uint32_t max_queues;
+    uint32_t max_exchanges;
+    uint32_t max_bindings;
+    uint32_t max_consumers; /* For each channel. */
+    uint32_t max_unacked;   /* For each channel. */
+    uint64_t max_transaction_size;
+    uint64_t memory_limit;
+    uint64_t disk_reserve;
+    uint64_t max_http_body;
+    uint32_t max_http_connections;
+
+    /* For `wqd run`: the command and its arguments, borrowed from argv. Otherwise NULL. */
+    char **command;
+};
+
+/* Fills in every default. Release with settings_free. */
+void settings_init(struct settings *settings);
+void settings_free(struct settings *settings);
+
+enum { SETTINGS_PROCEED = -1 };
+
+/* Initialises `settings` from the command line, the environment and the file, and configures the
+ * log. Returns SETTINGS_PROCEED, or the status to exit with once it has printed the help, the
+ * version, the result of --check-config or an error. Release with settings_free either way. */
+int settings_load(struct settings *settings, int argc, char **argv);
+
+#endif

@@ -1,0 +1,16 @@
+/* The web page's files, which the build embeds from server/http/page/. */
+#ifndef WQD_SERVER_HTTP_PAGE_FILES_H
+#define WQD_SERVER_HTTP_PAGE_FILES_H
+
+#include <stddef.h>
+
+struct page_file {
+    const char *name; /* Without a folder: "index.html". */
+    const unsigned char *data;
+    size_t size;
+};
+
+/* Ends with a NULL name. */
+extern const struct page_file page_files[];
+
+#endif

@@ -1,0 +1,27 @@
+/* The listening sockets. They are opened before the broker starts and outlive it, so a client
+ * that connects during a supervised restart waits and is not refused. */
+#ifndef WQD_SERVER_RUN_LISTENERS_H
+#define WQD_SERVER_RUN_LISTENERS_H
+
+#include "server/base/settings.h"
+
+enum listener_kind {
+    LISTENER_AMQP,
+    LISTENER_AMQPS,
+    LISTENER_HTTP,
+    LISTENER_HTTPS,
+    LISTENER_METRICS,
+    LISTENER_COUNT,
+};
+
+struct listener {
+    int fd; /* Listening, non-blocking and close-on-exec; -1 if not configured. */
+    uint16_t port;
+    char host[80]; /* As a local client writes it in a URL: "127.0.0.1", "[::1]". */
+};
+
+/* On failure, logs the cause and leaves nothing open. */
+bool listeners_open(struct listener listeners[LISTENER_COUNT], const struct settings *settings);
+void listeners_close(struct listener listeners[LISTENER_COUNT]);
+
+#endif

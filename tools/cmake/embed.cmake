@@ -1,0 +1,11 @@
+# Writes FILES into the C file OUTPUT, as the table that server/http/page_files.h declares.
+
+set(source "#include \"server/http/page_files.h\"\n\nconst struct page_file page_files[] = {\n")
+foreach(path IN LISTS FILES)
+    cmake_path(GET path FILENAME name)
+    file(SIZE ${path} size)
+    file(READ ${path} hex HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+    string(APPEND source "    {\"${name}\", (const unsigned char[]){${bytes}0}, ${size}},\n")
+endforeach()
+file(WRITE ${OUTPUT} "${source}    {NULL, NULL, 0},\n};\n")

@@ -1,0 +1,43 @@
+# Folders as libraries, and the programs made of them.
+
+file(CONFIGURE OUTPUT empty.c CONTENT "typedef int not_empty;\n")
+file(CONFIGURE OUTPUT empty_main.c CONTENT "int main(void) { return 0; }\n")
+
+# Makes the library wqd_NAME of every .c file but main.c in the folder .../NAME.
+#
+# A program that holds all layers would link a call in any direction. So layer_NAME links the whole
+# of this one against only what it may call, and a wrong-way call is an undefined symbol there.
+# Link-time optimisation would drop the unused caller first, so only other builds check.
+function(add_layer folder)
+    cmake_path(GET folder FILENAME name)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+    add_library(wqd_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.c)
+    target_link_libraries(wqd_${name} PUBLIC ${ARGN})
+
+    if(NOT CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT WQD_FUZZ)
+        add_executable(layer_${name} ${PROJECT_BINARY_DIR}/empty_main.c)
+        target_link_libraries(layer_${name} PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,wqd_${name}>)
+        set_target_properties(layer_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY layers)
+    endif()
+endfunction()
+
+function(add_program program folder)
+    cmake_path(GET folder FILENAME name)
+    file(GLOB main CONFIGURE_DEPENDS ${folder}/main.c)
+    if(main)
+        add_executable(${program} ${main})
+        target_link_libraries(${program} PRIVATE wqd_${name})
+    endif()
+endfunction()
+
+# Adds the table that server/http/page_files.h declares to a library.
+function(embed_page library folder)
+    file(GLOB files CONFIGURE_DEPENDS ${folder}/*.html ${folder}/*.css ${folder}/*.js ${folder}/*.svg)
+    list(FILTER files EXCLUDE REGEX "\\.config\\.js$")
+    set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embed.cmake)
+    add_custom_command(OUTPUT page_files.c
+                       COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DOUTPUT=page_files.c -P ${script}
+                       DEPENDS ${files} ${script} VERBATIM)
+    target_sources(${library} PRIVATE page_files.c)
+endfunction()
