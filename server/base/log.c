@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 enum { MESSAGE_SIZE = 2048, ESCAPED_SIZE = MESSAGE_SIZE * (sizeof "\\xff" - 1) };
@@ -30,7 +31,11 @@ static bool is_control(unsigned long code) {
            (code >= 0x2066 && code <= 0x2069);
 }
 
-static void escape(const char *message, size_t size, char escaped[ESCAPED_SIZE]) {
+__attribute__((format(printf, 2, 0))) static void
+format_escaped(char escaped[ESCAPED_SIZE], const char *format, va_list arguments) {
+    char message[MESSAGE_SIZE];
+    int wanted = vsnprintf(message, sizeof message, format, arguments);
+    size_t size = wanted < 0 ? 0 : MIN((size_t)wanted, sizeof message - 1);
     const unsigned char *next = (const unsigned char *)message;
     const unsigned char *end = next + size;
     while (next < end) {
@@ -74,15 +79,20 @@ void log_write(enum log_level level, const char *format, ...) {
     if (!log_enabled(level))
         return;
     int saved_errno = errno;
-    char message[MESSAGE_SIZE];
-    char escaped[ESCAPED_SIZE];
+    char message[ESCAPED_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(message, sizeof message, format, arguments);
+    format_escaped(message, format, arguments);
     va_end(arguments);
-    if (length >= 0) {
-        escape(message, length < MESSAGE_SIZE ? (size_t)length : MESSAGE_SIZE - 1, escaped);
-        write_line(level_names[level], escaped);
-    }
+    write_line(level_names[level], message);
     errno = saved_errno;
+}
+
+void log_refusal(const char *format, ...) {
+    char message[ESCAPED_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    format_escaped(message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "wqd: %s\n", message);
 }

@@ -16,6 +16,9 @@ bool log_enabled(enum log_level level);
 
 void log_write(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Why a call is refused, for the person who typed it: "wqd: message", whatever the format. */
+void log_refusal(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 #define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__)
 #define log_info(...) log_write(LOG_LEVEL_INFO, __VA_ARGS__)
 #define log_warning(...) log_write(LOG_LEVEL_WARNING, __VA_ARGS__)

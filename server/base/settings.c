@@ -1,0 +1,213 @@
+#include "server/base/settings.h"
+
+#include "server/base/settings_file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { EXIT_WRONG_CALL = 2 };
+
+/* What getopt_long returns: these, or OPTION_SETTING plus the setting's row. */
+enum { OPTION_HELP = 'h', OPTION_VERSION = 256, OPTION_CHECK, OPTION_SETTING };
+
+struct command_line {
+    bool run;
+    bool check_only;
+    bool has[SETTINGS_MAX];
+};
+
+static void set_defaults(struct settings *settings, bool under_run) {
+    *settings = (struct settings){0};
+    for (const struct setting *setting = setting_table; setting->flag != NULL; setting++) {
+        const char *text = under_run && setting->under_run ? setting->under_run : setting->initial;
+        struct setting_error error;
+        setting_clear(setting, settings);
+        if (text != NULL && !setting_parse(setting, settings, text, &error))
+            abort();
+    }
+}
+
+void settings_init(struct settings *settings) {
+    set_defaults(settings, false);
+}
+
+void settings_free(struct settings *settings) {
+    for (const struct setting *setting = setting_table; setting->flag != NULL; setting++)
+        setting_clear(setting, settings);
+}
+
+static void list_options(struct option options[]) {
+    *options++ = (struct option){"help", no_argument, NULL, OPTION_HELP};
+    *options++ = (struct option){"version", no_argument, NULL, OPTION_VERSION};
+    *options++ = (struct option){"check-config", no_argument, NULL, OPTION_CHECK};
+    for (int row = 0; setting_table[row].flag != NULL; row++) {
+        const struct setting *setting = &setting_table[row];
+        int argument = setting->type == SETTING_SWITCH ? optional_argument : required_argument;
+        *options++ = (struct option){setting->flag, argument, NULL, OPTION_SETTING + row};
+    }
+    *options = (struct option){0};
+}
+
+static int wrong_call(const char *problem, const char *argument) {
+    /* What follows "=" may be a password. */
+    log_refusal("%s '%.*s'; see `wqd --help`", problem, (int)strcspn(argument, "="), argument);
+    return EXIT_WRONG_CALL;
+}
+
+static int read_flags(struct settings *settings, struct command_line *line, int argc, char **argv) {
+    struct option options[SETTINGS_MAX + 3];
+    list_options(options);
+    optind = 0;
+    for (;;) {
+        const char *argument = argv[optind > 0 ? optind : 1];
+        int option = getopt_long(argc, argv, "+:h", options, NULL);
+        if (option == -1)
+            break;
+        if (option == OPTION_HELP) {
+            settings_print_help();
+            return EXIT_SUCCESS;
+        }
+        if (option == OPTION_VERSION) {
+            puts("wqd " WQD_VERSION);
+            return EXIT_SUCCESS;
+        }
+        if (option == OPTION_CHECK) {
+            line->check_only = true;
+            continue;
+        }
+        if (option < OPTION_SETTING)
+            return wrong_call(option == ':' ? "a value is missing after" : "unknown option",
+                              argument);
+
+        const struct setting *setting = &setting_table[option - OPTION_SETTING];
+        struct setting_error error;
+        if (!line->has[option - OPTION_SETTING])
+            setting_clear(setting, settings);
+        line->has[option - OPTION_SETTING] = true;
+        if (!setting_parse(setting, settings, optarg != NULL ? optarg : "true", &error)) {
+            log_refusal("--%s: %s", setting->flag, error.text);
+            return EXIT_WRONG_CALL;
+        }
+    }
+    if (!line->run && optind < argc)
+        return wrong_call("unexpected argument", argv[optind]);
+    if (line->run && optind == argc)
+        return wrong_call("a command is missing after", "run");
+    settings->command = line->run ? argv + optind : NULL;
+    return SETTINGS_PROCEED;
+}
+
+/* NULL when unset, empty, or an address that Kubernetes gave to a service named wqd. */
+static const char *variable_value(const char *name) {
+    const char *value = getenv(name);
+    return value == NULL || *value == '\0' || strncmp(value, "tcp://", 6) == 0 ? NULL : value;
+}
+
+static bool read_variables(struct settings *settings, const struct command_line *line,
+                           struct setting_error *error) {
+    for (size_t row = 0; setting_table[row].flag != NULL; row++) {
+        const struct setting *setting = &setting_table[row];
+        char name[64];
+        snprintf(name, sizeof name, "WQD_%s", setting->flag);
+        for (char *letter = name; *letter != '\0'; letter++)
+            *letter = (char)(*letter == '-' ? '_' : toupper(*letter));
+
+        const char *value = variable_value(name);
+        if (value == NULL || line->has[row])
+            continue;
+        struct setting_error cause;
+        setting_clear(setting, settings);
+        if (!setting_parse(setting, settings, value, &cause))
+            return setting_fail(error, "%s: %s", name, cause.text);
+    }
+    return true;
+}
+
+static bool read_file(struct settings *settings, const char *path, struct setting_error *error) {
+    if (path == NULL)
+        return true;
+    FILE *file = fopen(path, "re");
+    if (file == NULL)
+        return setting_fail(error, "cannot read %s: %s", path, strerror(errno));
+    bool read = settings_read_file(settings, file, path, error);
+    fclose(file);
+    return read;
+}
+
+static bool check_readable(const char *key, const char *path, struct setting_error *error) {
+    return path == NULL || access(path, R_OK) == 0 ||
+           setting_fail(error, "%s: cannot read %s: %s", key, path, strerror(errno));
+}
+
+static bool check_ports_differ(const struct settings *settings, struct setting_error *error) {
+    const int ports[] = {settings->port, settings->http_port, settings->metrics_port,
+                         settings->tls_port, settings->https_port};
+    for (size_t i = 0; i < sizeof ports / sizeof ports[0]; i++) {
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (ports[i] > 0 && ports[i] == ports[earlier])
+                return setting_fail(error, "port %d is set for two listeners", ports[i]);
+        }
+    }
+    return true;
+}
+
+static bool check_together(const struct settings *settings, struct setting_error *error) {
+    bool serves_tls = settings->tls_port != PORT_UNSET || settings->https_port != PORT_UNSET;
+    bool has_tls_file = settings->tls_cert || settings->tls_key || settings->tls_ca;
+    if ((serves_tls || has_tls_file) && (settings->tls_cert == NULL || settings->tls_key == NULL))
+        return setting_fail(error, "TLS needs both --tls-cert and --tls-key");
+    if (has_tls_file && !serves_tls)
+        log_warning("the certificate is not used: set --tls-port or --https-port");
+    return check_ports_differ(settings, error) &&
+           check_readable("tls_cert", settings->tls_cert, error) &&
+           check_readable("tls_key", settings->tls_key, error) &&
+           check_readable("tls_ca", settings->tls_ca, error) &&
+           check_readable("definitions", settings->definitions, error);
+}
+
+/* `settings` holds the flags alone, which name the file. They are read again to lie over it. */
+static bool add_file_and_variables(struct settings *settings, struct command_line *line, int argc,
+                                   char **argv, struct setting_error *error) {
+    struct settings flags = *settings;
+    set_defaults(settings, line->run);
+    bool read =
+        read_file(settings, flags.config ? flags.config : variable_value("WQD_CONFIG"), error) &&
+        read_variables(settings, line, error);
+    settings_free(&flags);
+
+    /* Only the flag gives a throwaway broker a lasting store. The variable is how wqctl finds
+     * another broker, such as a real one or that of an enclosing `wqd run`. */
+    if (line->run)
+        setting_clear(setting_find("data-dir"), settings);
+    memset(line->has, 0, sizeof line->has);
+    read_flags(settings, line, argc, argv);
+    return read;
+}
+
+int settings_load(struct settings *settings, int argc, char **argv) {
+    struct command_line line = {.run = argc > 1 && strcmp(argv[1], "run") == 0};
+    if (line.run) {
+        argc--;
+        argv++;
+    }
+    *settings = (struct settings){0};
+    int status = read_flags(settings, &line, argc, argv);
+    if (status != SETTINGS_PROCEED)
+        return status;
+
+    struct setting_error error;
+    bool valid = add_file_and_variables(settings, &line, argc, argv, &error);
+    log_configure(settings->log_level, settings->log_format);
+    if (!valid || !check_together(settings, &error)) {
+        log_refusal("%s", error.text);
+        return EXIT_FAILURE;
+    }
+    if (!line.check_only)
+        return SETTINGS_PROCEED;
+    puts("The settings are valid.");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,13 @@
+/* The configuration file: lines of `key = value`. */
+#ifndef WQD_SERVER_BASE_SETTINGS_FILE_H
+#define WQD_SERVER_BASE_SETTINGS_FILE_H
+
+#include "server/base/setting_values.h"
+
+#include <stdio.h>
+
+/* Stops at the first fault, which `error` gives as "NAME:LINE: cause". */
+bool settings_read_file(struct settings *settings, FILE *file, const char *name,
+                        struct setting_error *error);
+
+#endif
