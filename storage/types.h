@@ -1,0 +1,106 @@
+/* The values that the store keeps. docs/storage-format.md gives their bytes. */
+#pragma once
+
+#include "protocol/bytes.h"
+
+enum { STORE_FORMAT = 1 };
+
+struct store_error {
+    char text[512];
+};
+
+/* Records one line that names what failed, and returns false. */
+bool store_fail(struct store_error *error, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* A definition is a field table with the names and types that RabbitMQ's definitions files give
+ * the same thing. Ids grow, so whatever a definition refers to comes before it. */
+enum definition_kind {
+    DEFINITION_VHOST = 1,      /* name, description, tags, default_queue_type */
+    DEFINITION_USER = 2,       /* name, password_hash, hashing_algorithm, tags */
+    DEFINITION_PERMISSION = 3, /* user, vhost, configure, write, read */
+    DEFINITION_POLICY = 4,     /* vhost, name, pattern, apply-to, priority, definition */
+    DEFINITION_EXCHANGE = 5,   /* vhost, name, type, durable, auto_delete, internal, arguments */
+    DEFINITION_QUEUE = 6,      /* vhost, name, type, durable, auto_delete, arguments, paused */
+    DEFINITION_BINDING = 7, /* vhost, source, destination, destination_type, routing_key, arguments */
+};
+
+struct definition {
+    uint64_t id;
+    enum definition_kind kind;
+    struct amqp_bytes fields;
+};
+
+/* The messages of an owner (a queue, or a delaying exchange) lie in lanes, each in the order of its
+ * sequence numbers. Higher lanes deliver first. Every priority has two: one for new messages and,
+ * above it, one for those back from a backoff. */
+enum {
+    LANE_PARKED = 0x200,
+    LANE_DELAYED = 0x201, /* ordered by due time, then by sequence number */
+};
+
+static inline uint16_t lane_number(uint8_t priority, bool retry) {
+    return (uint16_t)(priority * 2 + retry);
+}
+
+struct lane_id {
+    uint64_t owner;
+    uint16_t number;
+};
+
+/* What recovery reads in place of a lane's messages. It counts those that outlive a restart. */
+struct lane_record {
+    uint64_t next_sequence;
+    uint64_t mark;    /* messages below it may have been delivered in boot `boot` */
+    uint64_t flagged; /* messages below it may have been delivered in an earlier boot */
+    uint64_t count;   /* unacked ones included */
+    uint64_t bytes;   /* of their bodies */
+    uint64_t unacked;
+    uint64_t schedule; /* the delayed lane's entries lie under this id; a purge takes a new one */
+    uint32_t boot;
+    bool may_expire; /* some message has an `expiration` */
+};
+
+/* Where a message lies. */
+struct place {
+    struct lane_id lane;
+    uint64_t sequence;
+    uint64_t due_at; /* in the delayed lane */
+    bool spilled;    /* in the space that the next boot discards */
+};
+
+/* A deduplication key, as its 128-bit hash. */
+struct key_hash {
+    uint64_t high, low;
+};
+
+/* Who holds an unacked delivery. */
+struct holder {
+    struct amqp_bytes consumer_tag; /* empty for basic.get */
+    struct amqp_bytes peer;
+    struct amqp_bytes user;
+};
+
+enum message_state { MESSAGE_READY, MESSAGE_UNACKED, MESSAGE_DELAYED, MESSAGE_PARKED };
+
+const char *message_state_name(enum message_state state);
+
+/* A message as a reader finds it. */
+struct stored_message {
+    struct message *message; /* NULL if it is damaged */
+    struct place place;
+    enum message_state state;
+    bool redelivered;
+    uint32_t deliveries; /* how often it was delivered */
+    uint32_t returns;    /* how often a consumer gave it back, or died holding it */
+    bool has_key;
+    struct key_hash key;
+    uint64_t held_since;     /* when unacked */
+    struct amqp_bytes held_by; /* when unacked: see holder_decode. Lent for the visit only. */
+};
+
+void holder_encode(struct buffer *out, const struct holder *holder);
+struct holder holder_decode(struct amqp_bytes encoded);
+
+/* The hash of a deduplication key. */
+struct key_hash key_hash_of(struct amqp_bytes key);

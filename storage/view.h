@@ -1,0 +1,53 @@
+/* Reading one snapshot of the store. An open view stops the reuse of pages, so keep it short. One
+ * thread at a time. Bytes given to a visitor are lent for that call. */
+#pragma once
+
+#include "storage/message.h"
+#include "storage/types.h"
+
+struct view;
+
+/* Opens the store of a running, stopped or crashed broker from another process, changing nothing.
+ * It is cheap: close it before anything that may block, and open it again to go on. */
+struct view *view_open(const char *directory, struct store_error *error);
+/* Accepts NULL. */
+void view_close(struct view *view);
+
+/* The latest boot of a broker on this store. */
+uint32_t view_boot(const struct view *view);
+/* What a test moved the broker's clock ahead by. */
+uint64_t view_clock_offset_ms(const struct view *view);
+/* The first fault that this view met and could not pin on a single message, or NULL. A walk that
+ * meets one ends early. */
+const char *view_fault(const struct view *view);
+
+/* Visits the definitions with an id above `after_id`, in order, until `visit` returns false. */
+void view_definitions(struct view *view, uint64_t after_id,
+                      bool (*visit)(void *context, const struct definition *definition),
+                      void *context);
+
+/* Visits an owner's lanes from the lowest up. A record from an earlier boot comes as recovery
+ * leaves it, with nothing unacked. */
+void view_lanes(struct view *view, uint64_t owner,
+                void (*visit)(void *context, uint16_t number, const struct lane_record *record),
+                void *context);
+
+/* A walk through one lane, which can go on in a later view. */
+struct scan {
+    struct lane_id lane;
+    uint64_t schedule;     /* for the delayed lane: from its record */
+    bool with_spilled;     /* include this boot's spilled messages */
+    uint64_t due_at;       /* for the delayed lane: the next due time to look at */
+    uint64_t sequence;     /* the next sequence number to look at */
+    uint64_t sequence_end; /* leave out this one and those above; UINT64_MAX for none */
+    bool finished;
+};
+
+/* The visitor owns the reference in `found->message`, and returns false to pause after it. */
+typedef bool scan_visitor(void *context, struct stored_message *found);
+
+/* Visits the lane's live messages in order and moves `scan` past them. */
+void view_scan(struct view *view, struct scan *scan, scan_visitor *visit, void *context);
+
+/* Writes a compact, synced copy of the store into `new_directory`, which must be new or empty. */
+bool store_backup(const char *directory, const char *new_directory, struct store_error *error);
