@@ -1,0 +1,43 @@
+/* An AMQP client connection with one channel, over TCP or TLS. Ignore SIGPIPE before using it.
+ *
+ * The blocking calls are enough for simple work. A program with a poll loop of its own, as wqperf
+ * has, uses the calls at the end. After any failure only client_error and client_close are left. */
+#pragma once
+
+#include "protocol/bytes.h"
+
+enum { CLIENT_CHANNEL = 1 };
+
+struct client_options {
+    /* amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST][?QUERY], percent-encoded. The query takes
+     * RabbitMQ's cacertfile, certfile, keyfile, verify, server_name_indication and auth_mechanism. */
+    const char *url;
+    const char *name; /* shown in the broker's list of connections */
+};
+
+struct client;
+
+/* Connects, logs in and opens the channel. Never NULL: ask client_error whether it worked. */
+struct client *client_open(const struct client_options *options);
+/* One line on the first failure, with no password in it, or NULL. */
+const char *client_error(const struct client *client);
+/* Closes in order, so that the broker has taken every ack, and frees it. Returns false if that or
+ * anything before it failed. */
+bool client_close(struct client *client);
+
+/* Everything in it is lent until the client next reads. */
+struct delivery {
+    uint64_t tag;
+    bool redelivered;
+    uint32_t remaining; /* after client_get: how many more are ready */
+    struct amqp_bytes exchange, routing_key, properties, body;
+};
+
+/* A passive declare: how many messages are ready. Fails if there is no such queue. */
+bool client_count(struct client *client, struct amqp_bytes queue, uint32_t *ready);
+/* Takes one message, unacked. `delivery->tag` is 0 if the queue is empty. */
+bool client_get(struct client *client, struct amqp_bytes queue, struct delivery *delivery);
+/* Goes out with the next call that waits for the broker, or with client_flush. */
+void client_ack(struct client *client, uint64_t tag, bool multiple);
+/* Waits until all output is written. */
+bool client_flush(struct client *client);
