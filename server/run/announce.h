@@ -1,0 +1,13 @@
+/* Telling people, scripts and systemd that the broker serves. */
+#ifndef WQD_SERVER_RUN_ANNOUNCE_H
+#define WQD_SERVER_RUN_ANNOUNCE_H
+
+#include "server/run/listeners.h"
+
+/* In the log, at every start. */
+void announce_in_log(const struct settings *settings, const struct listener *listeners);
+
+/* A URL a listener on standard output, AMQP first, and READY=1 to systemd. Once only. */
+void announce_addresses(const struct listener *listeners);
+
+#endif

@@ -1,0 +1,120 @@
+#include "server/run/snapshot.h"
+
+#include "server/base/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The names are those of docs/storage-format.md. */
+#define CURRENT_FILE "CURRENT"
+#define DATA_FILE "data.mdb"
+#define LOCK_FILE "lock.mdb"
+
+struct path {
+    char text[PATH_MAX];
+};
+
+static struct path path_in(const struct snapshot *snapshot, const char *folder, const char *name) {
+    struct path path;
+    snprintf(path.text, sizeof path.text, "%s/%s/%s", snapshot->data_dir, folder, name);
+    return path;
+}
+
+static void read_current(const struct snapshot *snapshot, char generation[NAME_MAX + 1]) {
+    FILE *file = fopen(path_in(snapshot, ".", CURRENT_FILE).text, "re");
+    if (file == NULL || fscanf(file, "%255[^./\n]", generation) != 1)
+        generation[0] = '\0';
+    if (file != NULL)
+        fclose(file);
+}
+
+/* Skips the unwritten space that the store holds in reserve. */
+static bool copy_data(int from, int to) {
+    off_t next = 0;
+    while ((next = lseek(from, next, SEEK_DATA)) >= 0) {
+        off_t target = next;
+        size_t size = (size_t)(lseek(from, next, SEEK_HOLE) - next);
+        if (copy_file_range(from, &next, to, &target, size, 0) <= 0)
+            return false;
+    }
+    return errno == ENXIO && ftruncate(to, lseek(from, 0, SEEK_END)) == 0;
+}
+
+void snapshot_take(struct snapshot *snapshot, const char *data_dir) {
+    *snapshot = (struct snapshot){.data_dir = data_dir, .copy = -1};
+    read_current(snapshot, snapshot->generation);
+    if (snapshot->generation[0] == '\0')
+        return;
+    struct path copy = path_in(snapshot, ".", ".snapshot-XXXXXX");
+    int data = open(path_in(snapshot, snapshot->generation, DATA_FILE).text, O_RDONLY | O_CLOEXEC);
+    if (data >= 0)
+        snapshot->copy = mkostemp(copy.text, O_CLOEXEC);
+    if (snapshot->copy < 0 || unlink(copy.text) != 0 || !copy_data(data, snapshot->copy)) {
+        snapshot->failure = errno;
+        if (snapshot->copy >= 0)
+            close(snapshot->copy);
+    }
+    if (data >= 0)
+        close(data);
+}
+
+static bool removed(struct path path) {
+    return remove(path.text) == 0 || errno == ENOENT;
+}
+
+static bool remove_generation(const struct snapshot *snapshot, const char *generation) {
+    return removed(path_in(snapshot, generation, DATA_FILE)) &&
+           removed(path_in(snapshot, generation, LOCK_FILE)) &&
+           removed(path_in(snapshot, ".", generation));
+}
+
+static bool write_data(const struct snapshot *snapshot, int fd) {
+    return copy_data(snapshot->copy, fd);
+}
+
+static bool write_current(const struct snapshot *snapshot, int fd) {
+    return dprintf(fd, "%s\n", snapshot->generation) > 0;
+}
+
+/* Whole or not at all, so a failure leaves a store that opens. */
+static bool replace_file(const struct snapshot *snapshot, struct path path,
+                         bool write_content(const struct snapshot *, int fd)) {
+    struct path draft = path_in(snapshot, ".", ".snapshot-XXXXXX");
+    int fd = mkostemp(draft.text, O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool replaced =
+        write_content(snapshot, fd) && fsync(fd) == 0 && rename(draft.text, path.text) == 0;
+    if (!replaced)
+        unlink(draft.text);
+    close(fd);
+    return replaced;
+}
+
+static bool put_back(const struct snapshot *snapshot) {
+    const char *generation = snapshot->generation;
+    struct path current = path_in(snapshot, ".", CURRENT_FILE);
+    if (generation[0] == '\0')
+        return removed(current);
+    return (mkdir(path_in(snapshot, ".", generation).text, 0700) == 0 || errno == EEXIST) &&
+           removed(path_in(snapshot, generation, LOCK_FILE)) &&
+           replace_file(snapshot, path_in(snapshot, generation, DATA_FILE), write_data) &&
+           replace_file(snapshot, current, write_current);
+}
+
+bool snapshot_restore(const struct snapshot *snapshot) {
+    char latest[NAME_MAX + 1];
+    read_current(snapshot, latest);
+    bool is_new = latest[0] != '\0' && strcmp(latest, snapshot->generation) != 0;
+    if (snapshot->failure == 0 && put_back(snapshot) &&
+        (!is_new || remove_generation(snapshot, latest)))
+        return true;
+    log_error("cannot reset the store in %s: %s", snapshot->data_dir,
+              strerror(snapshot->failure != 0 ? snapshot->failure : errno));
+    return false;
+}
