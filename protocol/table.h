@@ -1,5 +1,5 @@
-/* Field tables, kept as their encoded fields without the leading length. Nothing here allocates,
- * and a reader is safe on any bytes: it stops at the first malformed field. */
+/* Field tables, kept as their encoded fields without the leading length. A reader
+ * is safe on any bytes: it stops at the first malformed field. */
 #pragma once
 
 #include "protocol/bytes.h"
@@ -33,7 +33,8 @@ bool value_to_double(struct amqp_value value, double *number);
 /* True for S and x. */
 bool value_to_text(struct amqp_value value, struct amqp_bytes *text);
 bool value_to_bool(struct amqp_value value, bool *flag);
-/* Equal in value: integers of any width compare as numbers, tables in any order. */
+/* Equal in value: integers of any width compare as numbers, tables in any order. Both must
+ * have passed table_check. */
 bool value_equivalent(struct amqp_value a, struct amqp_value b);
 /* RabbitMQ's name for the type in reply texts, such as "longstr". */
 const char *value_type_name(struct amqp_value value);

@@ -1,0 +1,59 @@
+#include "protocol/properties.h"
+
+/* Flag, field and encoding, in wire order. */
+#define EACH_PROPERTY(X)                                                                           \
+    X(AMQP_CONTENT_TYPE, content_type, short_string)                                               \
+    X(AMQP_CONTENT_ENCODING, content_encoding, short_string)                                       \
+    X(AMQP_HEADERS, headers, long_string)                                                          \
+    X(AMQP_DELIVERY_MODE, delivery_mode, u8)                                                       \
+    X(AMQP_PRIORITY, priority, u8)                                                                 \
+    X(AMQP_CORRELATION_ID, correlation_id, short_string)                                           \
+    X(AMQP_REPLY_TO, reply_to, short_string)                                                       \
+    X(AMQP_EXPIRATION, expiration, short_string)                                                   \
+    X(AMQP_MESSAGE_ID, message_id, short_string)                                                   \
+    X(AMQP_TIMESTAMP, timestamp, u64)                                                              \
+    X(AMQP_TYPE, type, short_string)                                                               \
+    X(AMQP_USER_ID, user_id, short_string)                                                         \
+    X(AMQP_APP_ID, app_id, short_string)                                                           \
+    X(AMQP_CLUSTER_ID, cluster_id, short_string)
+
+bool properties_decode(struct amqp_bytes encoded, struct amqp_properties *properties) {
+    struct cursor cursor = cursor_over(encoded);
+    uint16_t present = take_u16(&cursor);
+    properties->present = present;
+#define TAKE(flag, field, encoding)                                                                \
+    properties->field = (present & (flag)) != 0 ? take_##encoding(&cursor) : none.field;
+    static const struct amqp_properties none;
+    EACH_PROPERTY(TAKE)
+    /* The lowest bit announces further flags, which the basic class does not have. */
+    return cursor_done(&cursor) && (present & 1) == 0;
+}
+
+void properties_encode(struct buffer *out, const struct amqp_properties *properties) {
+    put_u16(out, properties->present);
+#define PUT(flag, field, encoding)                                                                 \
+    if ((properties->present & (flag)) != 0)                                                       \
+        put_##encoding(out, properties->field);
+    EACH_PROPERTY(PUT)
+}
+
+struct amqp_bytes properties_headers(struct amqp_bytes encoded) {
+    struct cursor cursor = cursor_over(encoded);
+    uint16_t present = take_u16(&cursor);
+    if ((present & AMQP_HEADERS) == 0)
+        return (struct amqp_bytes){0};
+    if ((present & AMQP_CONTENT_TYPE) != 0)
+        take_short_string(&cursor);
+    if ((present & AMQP_CONTENT_ENCODING) != 0)
+        take_short_string(&cursor);
+    return take_long_string(&cursor);
+}
+
+void properties_put_with_headers(struct buffer *out, struct amqp_bytes encoded,
+                                 struct amqp_bytes headers) {
+    struct amqp_properties properties;
+    properties_decode(encoded, &properties);
+    properties.present |= AMQP_HEADERS;
+    properties.headers = headers;
+    properties_encode(out, &properties);
+}
