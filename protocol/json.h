@@ -16,6 +16,11 @@
 #include "protocol/error.h"
 #include "protocol/table.h"
 
+#define EXACT_BYTES "base64:"
+
+/* Tables nested deeper are written as bytes, and JSON nested deeper is refused. */
+enum { JSON_DEPTH_MAX = 500 };
+
 void put_base64(struct buffer *out, struct amqp_bytes bytes);
 /* Allows white space. Returns false if `text` is not base64. */
 bool put_from_base64(struct buffer *out, struct amqp_bytes text);
@@ -25,7 +30,12 @@ struct amqp_bytes bytes_of_json(const json_t *string);
 /* Bytes that are not UTF-8 come as RabbitMQ words them: "Not UTF-8, base64 is: ...". */
 json_t *bytes_to_json(struct amqp_bytes bytes);
 json_t *bytes_to_exact_json(struct amqp_bytes bytes);
+json_t *bytes_to_base64_json(const char *prefix, struct amqp_bytes bytes);
 bool bytes_from_exact_json(struct buffer *out, const json_t *string);
+bool put_from_exact_text(struct buffer *out, struct amqp_bytes text);
+
+/* Takes an integer, or a string of digits. */
+bool uint64_from_json(const json_t *json, uint64_t *number);
 
 json_t *value_to_json(struct amqp_value value);
 json_t *table_to_json(struct amqp_bytes table);
@@ -33,6 +43,7 @@ json_t *table_to_json(struct amqp_bytes table);
 bool table_from_json(struct buffer *out, const json_t *object, struct amqp_error *error);
 
 /* `*types` is NULL when the values tell everything. */
+json_t *value_to_exact_json(struct amqp_value value, json_t **types);
 json_t *table_to_exact_json(struct amqp_bytes table, json_t **types);
 /* `types` may be NULL. An integer with no type becomes I if it fits, as most clients send it. */
 bool table_from_exact_json(struct buffer *out, const json_t *object, const json_t *types,

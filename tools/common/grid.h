@@ -1,8 +1,8 @@
 /* Tables with aligned columns. Cells are escaped, so users' bytes can go straight in.
  *
  * Rows are held until grid_flush, which prints them. A long listing flushes now and then to keep
- * its memory constant: the headings come once, and columns widen but never narrow. On a terminal
- * the last column is cut to fit the window. */
+ * its memory constant: the headings come again only when an optional column appears, and columns
+ * widen but never narrow. On a terminal the last column is cut to fit the window. */
 #pragma once
 
 #include "protocol/bytes.h"

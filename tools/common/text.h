@@ -2,6 +2,7 @@
  * Output is UTF-8 whatever the locale. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "protocol/bytes.h"
@@ -15,6 +16,8 @@ void print_escaped(FILE *stream, struct amqp_bytes bytes);
 /* The columns that escaped text takes: two for a Chinese character. */
 size_t text_width(struct amqp_bytes text);
 void put_format(struct buffer *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void put_format_list(struct buffer *out, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 
 /* Each returns `text`. */
 char *format_count(uint64_t count, char text[TEXT_SHORT_SIZE]);      /* 1,234,567 */
