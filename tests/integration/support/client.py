@@ -280,6 +280,10 @@ class Channel:
         self.call("channel.close", reply_code=200)
         self.closed = Closed("channel", 200)
 
+    def describe(self, kind, name):
+        """How a reply text names a queue or an exchange."""
+        return f"{kind} '{name}' in vhost '{self.client.address.vhost}'"
+
     def declare_queue(self, queue=None, arguments=None, durable=True, **flags):
         """Returns the name, which is a new one unless given."""
         return self.call("queue.declare", queue=unique() if queue is None else queue,
