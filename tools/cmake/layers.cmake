@@ -3,14 +3,19 @@
 file(CONFIGURE OUTPUT empty.c CONTENT "typedef int not_empty;\n")
 file(CONFIGURE OUTPUT empty_main.c CONTENT "int main(void) { return 0; }\n")
 
-# Makes the library wqd_NAME of every .c file but main.c in the folder .../NAME.
+# Makes the library wqd_NAME of every .c file but main.c under the folder .../NAME.
 #
 # A program that holds all layers would link a call in any direction. So layer_NAME links the whole
 # of this one against only what it may call, and a wrong-way call is an undefined symbol there.
 # Link-time optimisation would drop the unused caller first, so only other builds check.
 function(add_layer folder)
     cmake_path(GET folder FILENAME name)
-    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    if(folder STREQUAL server) # Its subfolders are layers of their own.
+        file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    else()
+        file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+        list(FILTER sources EXCLUDE REGEX "/node_modules/")
+    endif()
     list(FILTER sources EXCLUDE REGEX "/main\\.c$")
     add_library(wqd_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.c)
     target_link_libraries(wqd_${name} PUBLIC ${ARGN})
