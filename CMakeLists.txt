@@ -50,3 +50,5 @@ if(WQD_TESTS OR WQD_FUZZ)
     enable_testing()
     add_subdirectory(tests)
 endif()
+
+include(tools/cmake/package.cmake)
