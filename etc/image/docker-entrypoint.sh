@@ -15,7 +15,7 @@ export WQD_CONFIG="${WQD_CONFIG:-/etc/wqd/wqd.conf}"
 default() {
     variable=WQD_$(echo "$1" | tr '[:lower:]' '[:upper:]')
     pattern="^[^#;[:alnum:]]*$(echo "$1" | sed 's/_/[-_]/g')[[:space:]]*[=:]"
-    value=$(env | sed -n "s/^$variable=//p")
+    value=$(eval "printf %s \"\${$variable-}\"")
     # Kubernetes sets tcp:// addresses for a service named wqd.
     case $value in "" | tcp://*) ;; *) return ;; esac
     grep -qsiE "$pattern" "$WQD_CONFIG" || export "$variable=$2"

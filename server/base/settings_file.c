@@ -63,6 +63,15 @@ static int take_pair(void *context, const char *section, const char *key, const 
     return true;
 }
 
+/* Text pasted from a web page has no-break spaces, which would become part of a path unseen. */
+static void plain_spaces_outside_quotes(char *line) {
+    char *space;
+    while ((space = strstr(line, "\u00a0")) != NULL && space < line + strcspn(line, "\"'")) {
+        *space = ' ';
+        memmove(space + 1, space + 2, strlen(space + 2) + 1);
+    }
+}
+
 /* A line ends with LF, CRLF or CR. */
 static bool read_line(FILE *file, char line[LINE_SIZE], struct setting_error *error) {
     size_t length = 0;
@@ -75,6 +84,7 @@ static bool read_line(FILE *file, char line[LINE_SIZE], struct setting_error *er
         line[length++] = (char)byte;
     }
     line[length] = '\0';
+    plain_spaces_outside_quotes(line);
     if (byte == '\r' && (byte = getc(file)) != '\n')
         ungetc(byte, file);
     return !ferror(file) || setting_fail(error, "%s", strerror(errno));

@@ -72,6 +72,7 @@ static void a_file_reads_the_same_however_it_was_saved(void **state) {
         "http_port=81\r\nlog_format=json",
         "http_port = 81\rlog_format = json\r",
         "\xef\xbb\xbfhttp_port = 81\n\n\nlog_format = json\n",
+        "http_port\u00a0=\u00a081\nlog_format =\u00a0'json'\n",
         "HTTP_PORT = 81\nLog-Format = JSON\n",
         "  http_port\t=\t81  \n    log_format : json\t\n",
         "http_port = \"81\"\nlog_format = 'json' # for the collector\n",
