@@ -4,13 +4,14 @@
  * has, uses the calls at the end. After any failure only client_error and client_close are left. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "protocol/method.h"
 
 enum { CLIENT_CHANNEL = 1 };
 
 struct client_options {
     /* amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST][?QUERY], percent-encoded. The query takes
-     * RabbitMQ's cacertfile, certfile, keyfile, verify, server_name_indication and auth_mechanism. */
+     * RabbitMQ's cacertfile, certfile, keyfile, verify, server_name_indication and auth_mechanism.
+     */
     const char *url;
     const char *name; /* shown in the broker's list of connections */
 };
@@ -24,6 +25,8 @@ const char *client_error(const struct client *client);
 /* Closes in order, so that the broker has taken every ack, and frees it. Returns false if that or
  * anything before it failed. */
 bool client_close(struct client *client);
+/* The same without freeing it, so that client_error can still tell why. */
+bool client_end(struct client *client);
 
 /* Everything in it is lent until the client next reads. */
 struct delivery {
@@ -41,3 +44,27 @@ bool client_get(struct client *client, struct amqp_bytes queue, struct delivery 
 void client_ack(struct client *client, uint64_t tag, bool multiple);
 /* Waits until all output is written. */
 bool client_flush(struct client *client);
+/* Sends a method on the channel and waits for `reply_id`, passing over anything else. `reply` may
+ * be NULL. */
+bool client_call(struct client *client, const struct amqp_method *request, uint32_t reply_id,
+                 struct amqp_method *reply);
+
+/* A method from the broker, with its content if it has any. Lent until the client next reads. */
+struct incoming {
+    struct amqp_method method;
+    struct amqp_bytes properties, body;
+};
+
+int client_fd(const struct client *client);
+uint32_t client_frame_max(const struct client *client);
+/* Append whole frames to it. It is empty once everything is written. */
+struct buffer *client_output(struct client *client);
+/* Each does what it can without waiting. */
+bool client_write(struct client *client);
+bool client_read(struct client *client);
+/* Takes the next whole method that has been read. False if there is none, or on a failure, which a
+ * close from the broker is. */
+bool client_next(struct client *client, struct incoming *incoming);
+/* Records a failure, unless there is one already, and returns false. */
+bool client_fail(struct client *client, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
