@@ -1,0 +1,151 @@
+#include <stdlib.h>
+
+#include "tools/common/terminal.h"
+#include "tools/wqctl/field.h"
+#include "tools/wqctl/input.h"
+#include "tools/wqctl/request.h"
+
+#define USER_ROUTE "users/$1"
+#define PASSWORD_HELP                                                                              \
+    "With PASSWORD left out, it is the first line of standard input, which keeps it out of the "   \
+    "list of processes."
+
+/* Sends the request with the password, and frees it. */
+static int finish_with_password(struct request *request) {
+    const char *password = request->call->arguments[1];
+    struct buffer input = {0};
+    if (password == NULL && input_read(NULL, &input)) {
+        put_u8(&input, '\0');
+        input.data[strcspn((const char *)input.data, "\r\n")] = '\0';
+        password = (const char *)input.data;
+    }
+    bool given = password != NULL && *password != '\0';
+    request_set_text(request, "password", password);
+    buffer_free(&input);
+    if (given)
+        return request_finish(request);
+    request_free(request);
+    return complain_of_usage("the password is empty");
+}
+
+static int add_user(const struct call *call) {
+    struct request existing = request_new(call, "GET", USER_ROUTE);
+    bool answered = request_probe(&existing);
+    bool exists = field(existing.reply, "name") != NULL;
+    request_free(&existing);
+    if (exists)
+        complain("user '%s' exists; `user password` and `user tags` change it", call->arguments[0]);
+    if (!answered || exists)
+        return EXIT_FAILURE;
+
+    struct request request = request_new(call, "PUT", USER_ROUTE);
+    request_set_text(&request, "tags", call_text(call, OPT_TAGS, ""));
+    return finish_with_password(&request);
+}
+
+/* The API replaces a user as a whole, so a change starts from what is there. */
+static int change_password(const struct call *call) {
+    json_t *user = request_get(call, USER_ROUTE);
+    if (user == NULL)
+        return EXIT_FAILURE;
+    struct request request = request_new(call, "PUT", USER_ROUTE);
+    request_set(&request, "tags", json_incref(field(user, "tags")));
+    json_decref(user);
+    return finish_with_password(&request);
+}
+
+static int change_tags(const struct call *call) {
+    struct request request = request_new(call, "PUT", USER_ROUTE);
+    request.body = request_get(call, USER_ROUTE);
+    if (request.body == NULL) {
+        request_free(&request);
+        return EXIT_FAILURE;
+    }
+    request_set_text(&request, "tags", call->arguments[1]);
+    return request_finish(&request);
+}
+
+static int add_vhost(const struct call *call) {
+    struct request request = request_of_command(call);
+    request_set_text(&request, "default_queue_type", call_text(call, OPT_DEFAULT_QUEUE_TYPE, NULL));
+    return request_finish(&request);
+}
+
+static int set_permission(const struct call *call) {
+    struct request request = request_of_command(call);
+    request_set_text(&request, "configure", call->arguments[1]);
+    request_set_text(&request, "write", call->arguments[2]);
+    request_set_text(&request, "read", call->arguments[3]);
+    return request_finish(&request);
+}
+
+static int close_connection(const struct call *call) {
+    const char *reason = call_text(call, OPT_REASON, "closed with wqctl");
+    if (strpbrk(reason, "\r\n") != NULL)
+        return complain_of_usage("--reason must be one line");
+    char header[256];
+    snprintf(header, sizeof header, "X-Reason: %s", reason);
+    struct request request = request_of_command(call);
+    request.exchange.header = header;
+    return request_finish(&request);
+}
+
+static int export_definitions(const struct call *call) {
+    json_t *definitions = request_get(call, "definitions$A");
+    if (definitions == NULL)
+        return EXIT_FAILURE;
+    print_json(stdout, definitions, JSON_INDENT(2));
+    json_decref(definitions);
+    return EXIT_SUCCESS;
+}
+
+static int import_definitions(const struct call *call) {
+    struct request request = request_new(call, "POST", "definitions$A");
+    struct buffer file = {0};
+    bool complete = input_read(call->arguments[0], &file);
+    request.exchange.body = buffer_bytes(&file);
+    bool loaded = complete && input_start_text(&request.exchange.body) && request_send(&request);
+
+    const json_t *warnings = field(request.reply, "warnings");
+    size_t index;
+    json_t *warning;
+    json_array_foreach (warnings, index, warning) {
+        if (json_is_string(warning))
+            complain("warning: %s", json_string_value(warning));
+    }
+    buffer_free(&file);
+    request_free(&request);
+    return loaded ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command access_commands[] = {
+    {"connection close", "CONNECTION", "Close a connection; what it holds is requeued",
+     .details =
+         "CONNECTION is the name that `wqctl connections` shows. It has spaces, so quote it.",
+     .options = OPTION(REASON), .run = close_connection, .method = "DELETE",
+     .route = "connections/$1"},
+    {"user add", "USER [PASSWORD]", "Add a user, who needs a permission to do anything",
+     .details = PASSWORD_HELP, .options = OPTION(TAGS), .run = add_user},
+    {"user password", "USER [PASSWORD]", "Change a user's password", .details = PASSWORD_HELP,
+     .run = change_password},
+    {"user tags", "USER TAGS", "Replace a user's tags, which are given with commas",
+     .run = change_tags},
+    {"user delete", "USER", "Delete a user", .run = run_route, .method = "DELETE",
+     .route = USER_ROUTE},
+    {"vhost add", "VHOST", "Add a vhost", .options = OPTION(DEFAULT_QUEUE_TYPE), .run = add_vhost,
+     .method = "PUT", .route = "vhosts/$1"},
+    {"vhost delete", "VHOST", "Delete a vhost with everything in it", .run = run_route,
+     .method = "DELETE", .route = "vhosts/$1"},
+    {"permission set", "USER CONFIGURE WRITE READ", "Let a user into a vhost",
+     .details =
+         "Each of the three is a regular expression for names: '.*' allows all, and '' none.",
+     .options = OPTION(VHOST), .run = set_permission, .method = "PUT",
+     .route = "permissions/$V/$1"},
+    {"permission delete", "USER", "Shut a user out of a vhost", .options = OPTION(VHOST),
+     .run = run_route, .method = "DELETE", .route = "permissions/$V/$1"},
+    {"definitions export", "", "Print everything but the messages, in RabbitMQ's format",
+     .options = OPTION(VHOST), .run = export_definitions},
+    {"definitions import", "[FILE]", "Load such a file or standard input, wholly or not at all",
+     .options = OPTION(VHOST), .run = import_definitions},
+    {0},
+};

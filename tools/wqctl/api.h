@@ -1,0 +1,26 @@
+/* The way to a broker's HTTP API, on libcurl: the socket in its data directory, or a URL. */
+#pragma once
+
+#include "protocol/bytes.h"
+
+struct api;
+
+/* Each connects only with the first exchange. They complain and return NULL if that cannot work. */
+struct api *api_by_directory(const char *data_dir);
+struct api *api_by_url(const char *url, const char *cacert);
+/* Accepts NULL. */
+void api_close(struct api *api);
+
+struct api_exchange {
+    const char *method;
+    const char *target; /* what follows /api/, percent-encoded */
+    const char *header; /* a further "Name: value", or NULL */
+    struct amqp_bytes body;
+
+    long status;         /* 0 if no whole reply came */
+    struct buffer reply; /* the caller frees it */
+    bool in_doubt;       /* a change was sent and not answered, so it may have been made */
+};
+
+/* Complains if no reply comes. A change is never sent twice. */
+void api_exchange(struct api *api, struct api_exchange *exchange);

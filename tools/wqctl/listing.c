@@ -1,0 +1,110 @@
+#include "tools/wqctl/listing.h"
+
+#include <stdlib.h>
+
+#include "protocol/json.h"
+#include "tools/common/grid.h"
+#include "tools/common/text.h"
+#include "tools/wqctl/field.h"
+
+static void put_plain(struct buffer *out, const json_t *value) {
+    if (json_is_string(value)) {
+        put_bytes(out, bytes_of_json(value));
+    } else if (value != NULL && !json_is_null(value)) {
+        char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+        put_bytes(out, bytes_of(text));
+        free(text);
+    }
+}
+
+static void put_text(struct buffer *out, json_t *value) {
+    size_t index;
+    const char *name;
+    json_t *item;
+    if (json_is_boolean(value)) {
+        put_bytes(out, bytes_of(json_is_true(value) ? "yes" : "no"));
+    } else if (json_is_array(value)) {
+        json_array_foreach (value, index, item) {
+            put_bytes(out, bytes_of(index > 0 ? "," : ""));
+            put_plain(out, item);
+        }
+    } else if (json_is_object(value)) {
+        json_object_foreach (value, name, item) {
+            put_format(out, "%s%s=", out->size > 0 ? " " : "", name);
+            put_plain(out, item);
+        }
+    } else {
+        put_plain(out, value);
+    }
+}
+
+static void add_cell(struct grid *grid, const struct column *column, const json_t *object) {
+    json_t *value = field(object, column->path);
+    uint64_t number = field_count(object, column->path);
+    uint64_t now = wall_clock_ms();
+    struct buffer text = {0};
+    bool is_time = column->kind == CELL_AGE || column->kind == CELL_SINCE;
+    switch (is_time && !json_is_number(value) ? CELL_TEXT : column->kind) {
+    case CELL_TEXT:
+        put_text(&text, value);
+        grid_bytes(grid, buffer_bytes(&text));
+        buffer_free(&text);
+        break;
+    case CELL_COUNT:
+        grid_count(grid, number);
+        break;
+    case CELL_SIZE:
+        grid_size(grid, number);
+        break;
+    case CELL_RATE:
+        grid_format(grid, "%.1f", json_number_value(value));
+        break;
+    case CELL_AGE:
+        grid_age(grid, number);
+        break;
+    case CELL_SINCE:
+        grid_age(grid, now > number ? now - number : 0);
+        break;
+    }
+}
+
+static bool column_has_news(const struct column *column, const json_t *objects) {
+    size_t index;
+    json_t *object;
+    json_array_foreach (objects, index, object) {
+        json_t *value = field(object, column->path);
+        if (json_is_true(value) || json_number_value(value) != 0 || json_string_length(value) > 0 ||
+            json_array_size(value) > 0 || json_object_size(value) > 0)
+            return true;
+    }
+    return false;
+}
+
+void listing_print(const struct listing *listing, const json_t *objects) {
+    const struct column *shown[LISTING_COLUMNS_MAX];
+    struct grid_column headings[LISTING_COLUMNS_MAX];
+    size_t count = 0;
+    for (const struct column *column = listing->columns; column->heading != NULL; column++) {
+        if (column->optional && !column_has_news(column, objects))
+            continue;
+        headings[count] = (struct grid_column){.heading = column->heading,
+                                               .right_aligned = column->kind != CELL_TEXT};
+        shown[count++] = column;
+    }
+
+    struct grid *grid = grid_new(stdout, headings, count);
+    size_t index;
+    json_t *object;
+    json_array_foreach (objects, index, object) {
+        for (size_t i = 0; i < count; i++)
+            add_cell(grid, shown[i], object);
+    }
+    grid_finish(grid);
+}
+
+void listing_print_json(const json_t *objects) {
+    size_t index;
+    json_t *object;
+    json_array_foreach (objects, index, object)
+        print_json(stdout, object, JSON_COMPACT);
+}

@@ -1,0 +1,130 @@
+#include "tools/wqctl/options.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "protocol/memory.h"
+#include "tools/common/terminal.h"
+#include "tools/common/text.h"
+
+#define DURATION_MAX_MS 1e15
+
+const struct option_spec option_specs[OPTION_COUNT] = {
+    [OPT_DATA_DIR] = {"data-dir", "DIR",
+                      .help = "Reach the broker through its data directory, with no password"},
+    [OPT_URL] = {"url", "URL", .help = "Reach it at http[s]://USER:PASSWORD@HOST:15672"},
+    [OPT_CACERT] = {"cacert", "FILE", .help = "Trust these certificates for an https URL"},
+    [OPT_VHOST] = {"vhost", "VHOST", .help = "The vhost: / by default, and all for a listing"},
+    [OPT_JSON] = {"json", .help = "Print JSON, one object a line"},
+    [OPT_NAME] = {"name", "TEXT", .help = "List only names that contain the text"},
+    [OPT_SORT] = {"sort", "FIELD", .help = "Order by a field of the JSON; -FIELD reverses"},
+    [OPT_INTERVAL] = {"interval", "TIME", "Time between updates; 2s by default",
+                      .kind = VALUE_DURATION},
+    [OPT_COUNT] = {"count", "N", "Stop after N updates", .kind = VALUE_POSITIVE},
+    [OPT_TYPE] = {"type", "TYPE",
+                  .help = "direct (the default), fanout, topic, headers, x-delayed-message or "
+                          "x-consistent-hash"},
+    [OPT_TRANSIENT] = {"transient", .help = "Do not keep it across a restart"},
+    [OPT_AUTO_DELETE] = {"auto-delete", .help = "Delete it when its last user leaves"},
+    [OPT_INTERNAL] = {"internal", .help = "Let only other exchanges publish to it"},
+    [OPT_ARG] = {"arg", "NAME=VALUE", "An argument, such as x-max-length=1000; repeatable",
+                 VALUE_PAIR, true},
+    [OPT_IF_EMPTY] = {"if-empty", .help = "Refuse if it has messages"},
+    [OPT_IF_UNUSED] = {"if-unused", .help = "Refuse if it has consumers or bindings"},
+    [OPT_EXCHANGE] = {"exchange", "EXCHANGE",
+                      .help = "Publish to this exchange, with QUEUE as the routing key"},
+    [OPT_PROPERTY] = {"property", "NAME=VALUE",
+                      "A property, such as content_type=text/plain; repeatable", VALUE_PAIR, true},
+    [OPT_STATE] = {"state", "STATE", "Messages that are ready, unacked, delayed or parked",
+                   VALUE_TEXT, true},
+    [OPT_HEADER] = {"header", "NAME=VALUE", "A header that the message has; repeatable", VALUE_PAIR,
+                    true},
+    [OPT_GREP] = {"grep", "TEXT", .help = "Messages whose body contains the text"},
+    [OPT_ID] = {"id", "ID", .help = "The message that wqdump lists with this id"},
+    [OPT_LIMIT] = {"limit", "N", "Take at most N messages", .kind = VALUE_POSITIVE},
+    [OPT_DRY_RUN] = {"dry-run", .help = "Count the messages and change nothing"},
+    [OPT_FROM] = {"from", "AMQP_URL",
+                  .help = "Drain a queue of that broker; it is acked there once stored here"},
+    [OPT_FROM_QUEUE] = {"from-queue", "QUEUE", .help = "Its name there, if that is another"},
+    [OPT_REASON] = {"reason", "TEXT", .help = "What the client is told"},
+    [OPT_TAGS] = {"tags", "TAGS",
+                  .help = "Of management, policymaker, monitoring and administrator, with commas"},
+    [OPT_DEFAULT_QUEUE_TYPE] = {"default-queue-type", "TYPE", .help = "classic or quorum"},
+    [OPT_PRIORITY] = {"priority", "N", "Of the policies that match, the highest applies",
+                      .kind = VALUE_COUNT},
+    [OPT_APPLY_TO] = {"apply-to", "KIND", .help = "queues, exchanges or all (the default)"},
+    [OPT_READY] = {"ready", "N", "Until exactly N messages are ready", .kind = VALUE_COUNT},
+    [OPT_UNACKED] = {"unacked", "N", "Until exactly N are unacked", .kind = VALUE_COUNT},
+    [OPT_DELAYED] = {"delayed", "N", "Until exactly N are delayed", .kind = VALUE_COUNT},
+    [OPT_PARKED] = {"parked", "N", "Until exactly N are parked", .kind = VALUE_COUNT},
+    [OPT_CONSUMERS] = {"consumers", "N", "Until it has exactly N consumers", .kind = VALUE_COUNT},
+    [OPT_TIMEOUT] = {"timeout", "TIME", "Fail after this long; 5s by default",
+                     .kind = VALUE_DURATION},
+    [OPT_HELP] = {"help", .help = "Show this help, or that of one command"},
+    [OPT_VERSION] = {"version", .help = "Show the version"},
+};
+
+/* Takes a unit off the front of `*text`. Returns its milliseconds, or 0 if there is none. */
+static double take_time_unit(char **text) {
+    static const struct {
+        const char *name;
+        double milliseconds;
+    } units[] = {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
+
+    for (size_t i = 0; i < ARRAY_COUNT(units); i++) {
+        size_t length = strlen(units[i].name);
+        if (strncmp(*text, units[i].name, length) == 0) {
+            *text += length;
+            return units[i].milliseconds;
+        }
+    }
+    return 0;
+}
+
+/* Such as 250ms, 1.5s or 1h30m. A bare number could mean anything, so it is refused. */
+static bool parse_duration(const char *text, int64_t *milliseconds) {
+    double total = 0;
+    do {
+        if (!isdigit((unsigned char)*text))
+            return false;
+        char *end;
+        double amount = strtod(text, &end);
+        double unit = take_time_unit(&end);
+        total += amount * unit;
+        if (unit == 0 || total > DURATION_MAX_MS)
+            return false;
+        text = end;
+    } while (*text != '\0');
+    *milliseconds = (int64_t)(total + 0.5);
+    return true;
+}
+
+bool value_parse(enum value_kind kind, const char *what, const char *text, int64_t *number) {
+    const char *wanted = NULL;
+    uint64_t count = 0;
+    *number = 0;
+    switch (kind) {
+    case VALUE_TEXT:
+        break;
+    case VALUE_COUNT:
+    case VALUE_POSITIVE:
+        if (!parse_count(text, &count) || count > INT64_MAX)
+            wanted = "a whole number";
+        else if (count == 0 && kind == VALUE_POSITIVE)
+            wanted = "a number above 0";
+        *number = (int64_t)count;
+        break;
+    case VALUE_DURATION:
+        if (!parse_duration(text, number))
+            wanted = "a time with its unit, such as 500ms, 5s, 1h30m or 2d";
+        break;
+    case VALUE_PAIR:
+        if (text[0] == '=' || strchr(text, '=') == NULL)
+            wanted = "NAME=VALUE";
+        break;
+    }
+    if (wanted != NULL)
+        complain_of_usage("%s needs %s, not '%s'", what, wanted, text);
+    return wanted == NULL;
+}

@@ -1,0 +1,103 @@
+#include <stdlib.h>
+
+#include "tools/common/terminal.h"
+#include "tools/common/text.h"
+#include "tools/wqctl/field.h"
+#include "tools/wqctl/import.h"
+#include "tools/wqctl/request.h"
+
+#define FILTERS (OPTION(STATE) | OPTION(HEADER) | OPTION(GREP) | OPTION(ID))
+#define REPAIR_OPTIONS (FILTERS | OPTION(LIMIT) | OPTION(DRY_RUN) | OPTION(VHOST) | OPTION(JSON))
+
+struct wording {
+    const char *done;
+    const char *why_skipped;
+};
+
+static void print_result(const struct call *call, const json_t *result,
+                         const struct wording *wording) {
+    if (call_has(call, OPT_JSON)) {
+        print_json(stdout, result, JSON_COMPACT);
+        return;
+    }
+    char text[TEXT_SHORT_SIZE];
+    uint64_t done = field_count(result, "done");
+    uint64_t skipped = field_count(result, "skipped");
+    if (call_has(call, OPT_DRY_RUN))
+        printf("would %s", call->command->name);
+    else
+        fputs(wording->done, stdout);
+    printf(" %s message%s", format_count(done, text), done == 1 ? "" : "s");
+    if (skipped > 0)
+        printf("; %s left in place (%s)", format_count(skipped, text), wording->why_skipped);
+    putchar('\n');
+}
+
+/* A script must be able to tell that the message it named was not there, or that some stayed. */
+static bool did_all_that_was_asked(const struct call *call, const json_t *result) {
+    if (call_has(call, OPT_ID) && field_count(result, "matched") == 0) {
+        complain("no message %s in queue '%s'", call_text(call, OPT_ID, ""), call->arguments[0]);
+        return false;
+    }
+    return field_count(result, "skipped") == 0 || call_has(call, OPT_DRY_RUN);
+}
+
+static int repair(const struct call *call, const struct wording *wording) {
+    /* An empty shell variable must not turn a filter into "everything". */
+    for (size_t i = 0; i < call->option_count; i++) {
+        const struct given_option *given = &call->options[i];
+        if (options_have(FILTERS, given->id) && *given->text == '\0')
+            return complain_of_usage("--%s is empty", option_specs[given->id].name);
+    }
+    struct request request = request_of_command(call);
+    request_add_options(&request, FILTERS | OPTION(LIMIT));
+    if (call_has(call, OPT_DRY_RUN))
+        request_add_parameter(&request, "dry_run", "true");
+    bool finished = request_send(&request);
+    if (field(request.reply, "done") != NULL)
+        print_result(call, request.reply, wording);
+    bool complete = finished && did_all_that_was_asked(call, request.reply);
+    request_free(&request);
+    return complete ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int remove_messages(const struct call *call) {
+    for (size_t i = 0; i < call->option_count; i++) {
+        if (options_have(FILTERS, call->options[i].id))
+            return repair(call, &(struct wording){"removed", "they changed meanwhile"});
+    }
+    return complain_of_usage("remove needs --id, --header, --grep or --state; purge drops all");
+}
+
+static int move_messages(const struct call *call) {
+    return repair(call, &(struct wording){"moved", "unacked, or the target is full or gone"});
+}
+
+static int redrive_messages(const struct call *call) {
+    return repair(call, &(struct wording){"redrove",
+                                          "unacked, no dead letter, or its queue is full or gone"});
+}
+
+const struct command repair_commands[] = {
+    {"remove", "QUEUE", "Drop the messages that match, unacked ones too",
+     .details = "It needs a filter, and every filter given must match. `wqdump DIR QUEUE` takes "
+                "the same filters and shows the messages.",
+     .options = REPAIR_OPTIONS, .run = remove_messages, .method = "POST",
+     .route = "queues/$V/$1/remove"},
+    {"move", "QUEUE OTHER", "Move messages to the tail of another queue",
+     .details = "With no filter it takes every message. What cannot move stays where it is, and "
+                "the exit status is then 1. A crash neither loses nor doubles a message.",
+     .options = REPAIR_OPTIONS, .run = move_messages, .method = "POST",
+     .route = "queues/$V/$1/move?target=$2"},
+    {"redrive", "QUEUE", "Send dead letters back where they died, and make parked ones ready",
+     .details = "With no filter it takes every message. What cannot go back stays where it is, and "
+                "the exit status is then 1. A crash neither loses nor doubles a message.",
+     .options = REPAIR_OPTIONS, .run = redrive_messages, .method = "POST",
+     .route = "queues/$V/$1/redrive"},
+    {"import", "QUEUE", "Append `wqdump --json` from standard input, or another broker's queue",
+     .details = "Messages keep their bodies, properties, exchanges and routing keys. If it stops "
+                "early, it says from which line to go on.",
+     .options = OPTION(VHOST) | OPTION(JSON) | OPTION(FROM) | OPTION(FROM_QUEUE),
+     .run = run_import},
+    {0},
+};

@@ -1,0 +1,177 @@
+#include "tools/wqctl/request.h"
+
+#include <curl/curl.h>
+#include <stdlib.h>
+
+#include "tools/common/terminal.h"
+#include "tools/wqctl/field.h"
+
+enum { HTTP_REDIRECT = 300, HTTP_UNAUTHORIZED = 401, HTTP_NOT_FOUND = 404, HTTP_TOO_LARGE = 413 };
+
+static void put_encoded(struct buffer *out, const char *text) {
+    char *encoded = curl_easy_escape(NULL, text, 0);
+    put_bytes(out, bytes_of(encoded));
+    curl_free(encoded);
+}
+
+struct request request_new(const struct call *call, const char *method, const char *route) {
+    struct request request = {.call = call, .exchange.method = method};
+    const char *vhost = call_text(call, OPT_VHOST, "/");
+    for (const char *at = route; *at != '\0'; at++) {
+        if (*at != '$')
+            put_u8(&request.target, (uint8_t)*at);
+        else if (*++at == 'V')
+            put_encoded(&request.target, vhost);
+        else if (*at != 'A')
+            put_encoded(&request.target, call->arguments[*at - '1']);
+        else if (call_has(call, OPT_VHOST))
+            request_add_segment(&request, vhost);
+    }
+    return request;
+}
+
+struct request request_of_command(const struct call *call) {
+    return request_new(call, call->command->method, call->command->route);
+}
+
+struct request request_declaration(const struct call *call) {
+    struct request request = request_of_command(call);
+    request_set(&request, "durable", json_boolean(!call_has(call, OPT_TRANSIENT)));
+    request_set(&request, "auto_delete", json_boolean(call_has(call, OPT_AUTO_DELETE)));
+    request_set(&request, "arguments", call_pairs(call, OPT_ARG));
+    return request;
+}
+
+void request_free(struct request *request) {
+    buffer_free(&request->target);
+    json_decref(request->body);
+    json_decref(request->reply);
+}
+
+void request_add_segment(struct request *request, const char *segment) {
+    put_u8(&request->target, '/');
+    put_encoded(&request->target, segment);
+}
+
+void request_add_parameter(struct request *request, const char *name, const char *value) {
+    struct buffer *target = &request->target;
+    put_u8(target, memchr(target->data, '?', target->size) != NULL ? '&' : '?');
+    put_bytes(target, bytes_of(name));
+    put_u8(target, '=');
+    put_encoded(target, value);
+}
+
+void request_add_options(struct request *request, uint64_t options) {
+    for (size_t i = 0; i < request->call->option_count; i++) {
+        const struct given_option *given = &request->call->options[i];
+        const struct option_spec *spec = &option_specs[given->id];
+        if (options_have(options, given->id))
+            request_add_parameter(request, spec->name, spec->value != NULL ? given->text : "true");
+    }
+}
+
+void request_add_order(struct request *request, const char *otherwise) {
+    const char *sort = call_text(request->call, OPT_SORT, otherwise);
+    if (sort == NULL)
+        return;
+    bool reversed = sort[0] == '-';
+    request_add_parameter(request, "sort", reversed ? sort + 1 : sort);
+    request_add_parameter(request, "sort_reverse", reversed ? "true" : "false");
+}
+
+void request_set(struct request *request, const char *name, json_t *value) {
+    if (request->body == NULL)
+        request->body = json_object();
+    json_object_set_new(request->body, name, value);
+}
+
+void request_set_text(struct request *request, const char *name, const char *text) {
+    if (text != NULL)
+        request_set(request, name, json_string_nocheck(text));
+}
+
+/* Leaves the status 0 after a complaint. */
+static void exchange(struct request *request) {
+    char *body = request->body != NULL ? json_dumps(request->body, JSON_COMPACT) : NULL;
+    if (request->body != NULL && body == NULL) {
+        complain("arguments and options must be UTF-8 text");
+        return;
+    }
+    struct api_exchange *sent = &request->exchange;
+    if (body != NULL)
+        sent->body = bytes_of(body);
+    put_u8(&request->target, '\0');
+    sent->target = (const char *)request->target.data;
+    api_exchange(request->call->api, sent);
+    request->reply =
+        json_loadb((const char *)sent->reply.data, sent->reply.size, JSON_ALLOW_NUL, NULL);
+    if (sent->status > 0 && sent->status < HTTP_REDIRECT && sent->reply.size > 0 &&
+        request->reply == NULL) {
+        complain("the reply is not JSON; is this the management port of a broker?");
+        sent->status = 0;
+    }
+    buffer_free(&sent->reply);
+    free(body);
+}
+
+/* The API's plain 404 does not say what is missing, but the route does. */
+static void complain_of_absence(const struct request *request) {
+    const char *target = request->exchange.target;
+    char *path = curl_easy_unescape(NULL, target, (int)strcspn(target, "?"), NULL);
+    const struct call *call = request->call;
+    if (strncmp(target, "queues/", strlen("queues/")) == 0 && call->arguments[0] != NULL)
+        complain("no queue '%s' in vhost '%s'", call->arguments[0],
+                 call_text(call, OPT_VHOST, "/"));
+    else
+        complain("not found: %s", path);
+    curl_free(path);
+}
+
+static bool check_status(const struct request *request) {
+    long status = request->exchange.status;
+    const char *reason = field_text(request->reply, "reason");
+    if (status < HTTP_REDIRECT)
+        return status > 0;
+    if (status == HTTP_NOT_FOUND && (*reason == '\0' || strcmp(reason, "Not Found") == 0))
+        complain_of_absence(request);
+    else if (status == HTTP_TOO_LARGE)
+        complain("the request is over the broker's --max-http-body; --data-dir allows more");
+    else if (status == HTTP_UNAUTHORIZED)
+        complain("access refused: %s", *reason != '\0' ? reason : "wrong user or password");
+    else if (*reason != '\0')
+        complain("%s", reason);
+    else
+        complain("the broker answered with HTTP status %ld", status);
+    return false;
+}
+
+bool request_send(struct request *request) {
+    exchange(request);
+    return check_status(request);
+}
+
+bool request_probe(struct request *request) {
+    exchange(request);
+    return request->exchange.status == HTTP_NOT_FOUND || check_status(request);
+}
+
+int request_finish(struct request *request) {
+    bool done = request_send(request);
+    request_free(request);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+json_t *request_get(const struct call *call, const char *route) {
+    struct request request = request_new(call, "GET", route);
+    json_t *reply = NULL;
+    if (request_send(&request))
+        reply = request.reply != NULL ? json_incref(request.reply) : json_null();
+    request_free(&request);
+    return reply;
+}
+
+int run_route(const struct call *call) {
+    struct request request = request_of_command(call);
+    request_add_options(&request, OPTION(IF_EMPTY) | OPTION(IF_UNUSED));
+    return request_finish(&request);
+}
