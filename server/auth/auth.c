@@ -1,0 +1,113 @@
+/* Starting and stopping, and the vhosts and users that the settings ask for. */
+#include <stdlib.h>
+
+#include "protocol/memory.h"
+#include "protocol/table.h"
+#include "server/auth/accounts.h"
+
+struct auth *auth_new(const struct settings *settings) {
+    struct hasher *hasher = hasher_new();
+    if (hasher == NULL)
+        return NULL;
+    struct auth *auth = must_calloc(1, sizeof *auth);
+    auth->settings = settings;
+    auth->hasher = hasher;
+    auth->generation = 1; /* so that a zeroed `struct access` is out of date */
+    arc4random_buf(&auth->fingerprint_key, sizeof auth->fingerprint_key);
+    TAILQ_INIT(&auth->waiting);
+    return auth;
+}
+
+void auth_free(struct auth *auth) {
+    if (auth == NULL)
+        return;
+    logins_stop(auth);
+    permissions_free(auth);
+    accounts_free(auth);
+    free(auth);
+}
+
+void auth_restore(void *auth, const struct definition *definition) {
+    if (definition->kind == DEFINITION_USER)
+        account_restore(auth, definition);
+    else if (definition->kind == DEFINITION_PERMISSION)
+        permission_restore(auth, definition);
+}
+
+uint64_t auth_generation(const struct auth *auth) {
+    return auth->generation;
+}
+
+struct grant {
+    struct auth *auth;
+    struct amqp_bytes user;
+    struct amqp_error *error;
+    bool failed;
+};
+
+static void grant_everything(void *context, struct vhost *vhost) {
+    struct grant *grant = context;
+    struct amqp_bytes all = bytes_of(".*");
+    struct permission_spec spec = {grant->user, vhost_name(vhost), {all, all, all}};
+    grant->failed = grant->failed || !auth_put_permission(grant->auth, &spec, grant->error);
+}
+
+/* An administrator could grant it anyway; a user who was demoted gains nothing. */
+static bool open_to(struct auth *auth, struct vhost *vhost, const char *name,
+                    struct amqp_error *error) {
+    struct grant grant = {.auth = auth, .user = bytes_of(name), .error = error};
+    const struct user *user = auth_user_named(auth, grant.user);
+    if (user != NULL && (user->roles & ROLE_ADMINISTRATOR) != 0)
+        grant_everything(&grant, vhost);
+    return !grant.failed;
+}
+
+static bool ensure_vhost(struct auth *auth, const char *name, struct amqp_error *error) {
+    struct topology *topology = broker_topology(auth->broker);
+    struct vhost_spec spec = {.name = bytes_of(name)};
+    if (topology_vhost_named(topology, spec.name) != NULL)
+        return true;
+    struct vhost *vhost = topology_put_vhost(topology, &spec, error);
+    bool done = vhost != NULL && open_to(auth, vhost, auth->settings->default_user, error);
+    for (size_t i = 0; done && i < auth->settings->user_count; i++)
+        done = open_to(auth, vhost, auth->settings->users[i].name, error);
+    return done;
+}
+
+static bool create_administrator(struct auth *auth, const char *name, const char *password,
+                                 struct amqp_error *error) {
+    struct buffer tags = {0};
+    put_value(&tags, (struct amqp_value){'S', bytes_of("administrator")});
+    struct user_spec spec = {.name = bytes_of(name),
+                             .tags = buffer_bytes(&tags),
+                             .form = PASSWORD_PLAIN,
+                             .password = bytes_of(password)};
+    struct grant grant = {.auth = auth, .user = spec.name, .error = error};
+    grant.failed = !auth_put_user(auth, &spec, error);
+    buffer_free(&tags);
+    topology_each_vhost(broker_topology(auth->broker), grant_everything, &grant);
+    return !grant.failed;
+}
+
+static bool ensure_user(struct auth *auth, const struct setting_user *user,
+                        struct amqp_error *error) {
+    if (auth_user_named(auth, bytes_of(user->name)) == NULL)
+        return create_administrator(auth, user->name, user->password, error);
+    logins_warm_up(auth, bytes_of(user->name), bytes_of(user->password));
+    return true;
+}
+
+bool auth_start(struct auth *auth, struct broker *broker, struct amqp_error *error) {
+    const struct settings *settings = auth->settings;
+    auth->broker = broker;
+    bool is_new = broker_is_new(broker);
+    bool done = !is_new || ensure_vhost(auth, settings->default_vhost, error);
+    for (size_t i = 0; done && i < settings->vhost_count; i++)
+        done = ensure_vhost(auth, settings->vhosts[i], error);
+    for (size_t i = 0; done && i < settings->user_count; i++)
+        done = ensure_user(auth, &settings->users[i], error);
+    if (done && is_new && auth_user_named(auth, bytes_of(settings->default_user)) == NULL)
+        done =
+            create_administrator(auth, settings->default_user, settings->default_password, error);
+    return done;
+}

@@ -1,0 +1,35 @@
+#include <xxhash.h>
+
+#include "protocol/memory.h"
+
+/* Clients choose the keys. Seeding with an address, which differs from run to run, keeps them from
+ * choosing keys that collide. */
+static const char seed;
+#define HASH_FUNCTION(key, size, hash)                                                             \
+    ((hash) = (unsigned)XXH3_64bits_withSeed(key, size, (XXH64_hash_t)(size_t)&seed))
+#define uthash_malloc(size) must_malloc(size)
+
+#include "server/broker/name_index.h"
+
+/* uthash passes even an empty key to memcmp, which takes no NULL. */
+static const void *address_of(struct amqp_bytes key) {
+    return key.size > 0 ? (const void *)key.data : "";
+}
+
+void name_index_add(struct name_index *index, struct name_entry *entry, struct amqp_bytes key) {
+    HASH_ADD_KEYPTR(hh, index->first, address_of(key), (unsigned)key.size, entry);
+}
+
+void name_index_remove(struct name_index *index, struct name_entry *entry) {
+    HASH_DEL(index->first, entry);
+}
+
+void *name_index_find(const struct name_index *index, struct amqp_bytes key) {
+    struct name_entry *found = NULL;
+    HASH_FIND(hh, index->first, address_of(key), (unsigned)key.size, found);
+    return found;
+}
+
+size_t name_index_count(const struct name_index *index) {
+    return HASH_COUNT(index->first);
+}

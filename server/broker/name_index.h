@@ -1,0 +1,35 @@
+/* A hash table over borrowed keys that keeps the order of insertion. A zeroed one is empty, and an
+ * empty one holds no memory. */
+#pragma once
+
+#include <uthash.h>
+
+#include "protocol/bytes.h"
+
+/* The first member of whatever is indexed, so that the functions below can return that thing. */
+struct name_entry {
+    UT_hash_handle hh;
+};
+
+struct name_index {
+    struct name_entry *first;
+};
+
+/* `key` is not in the index yet, and stays where it is until the entry is removed. */
+void name_index_add(struct name_index *index, struct name_entry *entry, struct amqp_bytes key);
+void name_index_remove(struct name_index *index, struct name_entry *entry);
+/* NULL if there is none. */
+void *name_index_find(const struct name_index *index, struct amqp_bytes key);
+size_t name_index_count(const struct name_index *index);
+
+static inline void *name_index_first(const struct name_index *index) {
+    return index->first;
+}
+
+static inline void *name_index_next(const struct name_entry *entry) {
+    return entry->hh.next;
+}
+
+/* The body must not remove `item`. */
+#define NAME_INDEX_FOREACH(item, index)                                                            \
+    for ((item) = name_index_first(index); (item) != NULL; (item) = name_index_next(&(item)->entry))

@@ -1,0 +1,117 @@
+/* What queue and exchange arguments have in common: showing them, and comparing them. */
+#include "server/broker/topology/arguments.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define INEQUIVALENT "inequivalent arg '%s' for " RESOURCE_FORMAT ": received "
+
+bool word_is_among(struct amqp_bytes word, const char *words) {
+    while (*words != '\0') {
+        size_t size = strcspn(words, " ");
+        if (bytes_equal(word, (struct amqp_bytes){(const uint8_t *)words, size}))
+            return true;
+        words += size + (words[size] == ' ');
+    }
+    return false;
+}
+
+bool text_to_integer(struct amqp_bytes text, int64_t *number) {
+    char terminated[NAME_SIZE_MAX + 1];
+    if (text.size == 0 || text.size >= sizeof terminated)
+        return false;
+    memcpy(terminated, text.data, text.size);
+    terminated[text.size] = '\0';
+    char *end = NULL;
+    *number = strtoll(terminated, &end, 10);
+    return end == terminated + text.size;
+}
+
+struct value_text value_show(struct amqp_value value) {
+    struct value_text shown;
+    struct amqp_bytes text;
+    int64_t integer;
+    double real;
+    bool flag;
+    if (value_to_text(value, &text))
+        snprintf(shown.text, sizeof shown.text, "%.*s", BYTES_ARGS(text));
+    else if (value_to_integer(value, &integer))
+        snprintf(shown.text, sizeof shown.text, "%" PRId64, integer);
+    else if (value_to_double(value, &real)) {
+        size_t size = (size_t)snprintf(shown.text, sizeof shown.text, "%.15g", real);
+        if (strspn(shown.text, "-0123456789") == size)
+            memcpy(shown.text + size, ".0", sizeof ".0");
+    } else if (value_to_bool(value, &flag))
+        snprintf(shown.text, sizeof shown.text, "%s", flag ? "true" : "false");
+    else
+        snprintf(shown.text, sizeof shown.text, "%s",
+                 value.type == 'V' ? "undefined" : value_type_name(value));
+    return shown;
+}
+
+bool arguments_check_size(struct resource resource, struct amqp_bytes arguments,
+                          struct amqp_error *error) {
+    if (arguments.size <= ARGUMENTS_SIZE_MAX)
+        return true;
+    return amqp_fail(error, AMQP_PRECONDITION_FAILED,
+                     "the arguments for " RESOURCE_FORMAT " exceed the limit of %d bytes",
+                     RESOURCE_ARGS(resource), ARGUMENTS_SIZE_MAX);
+}
+
+bool argument_check_exchange_name(struct resource resource, struct amqp_bytes arguments,
+                                  const char *name, struct amqp_error *error) {
+    struct amqp_value value;
+    if (!table_find(arguments, name, &value) || value.type == 'S')
+        return true;
+    return amqp_fail(error, AMQP_PRECONDITION_FAILED,
+                     "invalid type '%s' for arg '%s' in " RESOURCE_FORMAT, value_type_name(value),
+                     name, RESOURCE_ARGS(resource));
+}
+
+bool fail_invalid_argument(struct resource resource, const char *name, const char *reason,
+                           struct amqp_error *error) {
+    return amqp_fail(error, AMQP_PRECONDITION_FAILED,
+                     "invalid arg '%s' for " RESOURCE_FORMAT ": %s", name, RESOURCE_ARGS(resource),
+                     reason);
+}
+
+static bool fail_different(struct resource resource, const char *name, struct amqp_bytes received,
+                           struct amqp_bytes current, struct amqp_error *error) {
+    return amqp_fail(error, AMQP_PRECONDITION_FAILED, INEQUIVALENT "'%.*s' but current is '%.*s'",
+                     name, RESOURCE_ARGS(resource), BYTES_ARGS(received), BYTES_ARGS(current));
+}
+
+bool equivalent_text(struct resource resource, const char *name, struct amqp_bytes received,
+                     struct amqp_bytes current, struct amqp_error *error) {
+    return bytes_equal(received, current) ||
+           fail_different(resource, name, received, current, error);
+}
+
+bool equivalent_flag(struct resource resource, const char *name, bool received, bool current,
+                     struct amqp_error *error) {
+    return equivalent_text(resource, name, bytes_of(received ? "true" : "false"),
+                           bytes_of(current ? "true" : "false"), error);
+}
+
+bool equivalent_argument(struct resource resource, const char *name, struct amqp_bytes received,
+                         struct amqp_bytes current, struct amqp_error *error) {
+    struct amqp_value theirs, ours;
+    bool is_received = table_find(received, name, &theirs);
+    bool is_current = table_find(current, name, &ours);
+    if (is_received && is_current) {
+        if (value_equivalent(theirs, ours))
+            return true;
+        struct value_text their_text = value_show(theirs), our_text = value_show(ours);
+        return fail_different(resource, name, bytes_of(their_text.text), bytes_of(our_text.text),
+                              error);
+    }
+    if (!is_received && !is_current)
+        return true;
+    struct amqp_value only = is_received ? theirs : ours;
+    struct value_text shown = value_show(only);
+    return amqp_fail(error, AMQP_PRECONDITION_FAILED,
+                     INEQUIVALENT "%sthe value '%s' of type '%s'%s", name, RESOURCE_ARGS(resource),
+                     is_received ? "" : "none but current is ", shown.text, value_type_name(only),
+                     is_received ? " but current is none" : "");
+}

@@ -1,0 +1,13 @@
+/* How headers and consistent-hash exchanges choose among their bindings. */
+#pragma once
+
+#include "server/broker/topology/model.h"
+
+bool headers_binding_check(struct amqp_bytes arguments, struct amqp_error *error);
+bool headers_match(struct amqp_bytes arguments, struct amqp_bytes headers);
+
+bool hash_binding_check(struct amqp_bytes routing_key, struct amqp_error *error);
+/* Sets its weight and its seed. */
+void hash_binding_prepare(struct binding *binding);
+/* NULL if nothing is bound. */
+struct binding *hash_choose(const struct exchange *exchange, const struct route *route);

@@ -1,0 +1,144 @@
+/* The topology as a whole, its limits and its vhosts. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "protocol/memory.h"
+#include "server/broker/topology/arguments.h"
+
+enum { VHOSTS_MAX = 100000, POLICIES_MAX = 10000 };
+
+struct topology *topology_new(struct broker *broker, const struct broker_options *options) {
+    struct topology *topology = must_calloc(1, sizeof *topology);
+    topology->broker = broker;
+    topology->options = options;
+    return topology;
+}
+
+void topology_free(struct topology *topology) {
+    topology->unloading = true;
+    for (struct vhost *vhost; (vhost = name_index_first(&topology->vhosts)) != NULL;)
+        vhost_delete(vhost);
+    key_search_free(&topology->search);
+    free(topology);
+}
+
+struct topology_counts topology_counts(const struct topology *topology) {
+    return topology->counts;
+}
+
+bool topology_has_room(const struct topology *topology, struct topology_counts more,
+                       struct amqp_error *error) {
+    const struct topology_counts *have = &topology->counts;
+    const struct broker_options *options = topology->options;
+    const struct {
+        const char *kind, *setting;
+        uint64_t have, more, most;
+    } limits[] = {
+        {"vhost", "", have->vhosts, more.vhosts, VHOSTS_MAX},
+        {"policy", "", have->policies, more.policies, POLICIES_MAX},
+        {"queue", "; see --max-queues", have->queues, more.queues, options->max_queues},
+        {"exchange", "; see --max-exchanges", have->exchanges, more.exchanges,
+         options->max_exchanges},
+        {"binding", "; see --max-bindings", have->bindings, more.bindings, options->max_bindings},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(limits); i++)
+        if (limits[i].more > 0 && limits[i].most > 0 &&
+            limits[i].have + limits[i].more > limits[i].most)
+            return amqp_fail(error, AMQP_PRECONDITION_FAILED, "%s limit (%" PRIu64 ") is reached%s",
+                             limits[i].kind, limits[i].most, limits[i].setting);
+    return true;
+}
+
+bool topology_needs_sync(struct topology *topology, uint64_t *ticket) {
+    if (topology->changed) {
+        topology->ticket = broker_sync(topology->broker);
+        topology->changed = false;
+        topology->syncing = true;
+    }
+    topology->syncing = topology->syncing && !broker_is_synced(topology->broker, topology->ticket);
+    *ticket = topology->ticket;
+    return topology->syncing;
+}
+
+bool vhost_spec_check(const struct vhost_spec *spec, struct amqp_error *error) {
+    if (!name_check("vhost", spec->name, error))
+        return false;
+    if (spec->description.size + spec->tags.size > ARGUMENTS_SIZE_MAX)
+        return amqp_fail(error, AMQP_PRECONDITION_FAILED,
+                         "the description and tags of vhost '%.*s' exceed the limit of %d bytes",
+                         BYTES_ARGS(spec->name), ARGUMENTS_SIZE_MAX);
+    struct amqp_bytes type = spec->default_queue_type;
+    if (type.size > 0 && !word_is_among(type, "classic quorum undefined"))
+        return amqp_fail(error, AMQP_PRECONDITION_FAILED,
+                         "unsupported default_queue_type '%.*s' for vhost '%.*s': wqd has classic "
+                         "and quorum queues",
+                         BYTES_ARGS(type), BYTES_ARGS(spec->name));
+    return true;
+}
+
+struct vhost *vhost_add(struct topology *topology, const struct vhost_spec *spec) {
+    struct vhost *vhost = topology_vhost_named(topology, spec->name);
+    if (vhost == NULL) {
+        vhost = must_calloc(1, sizeof *vhost);
+        vhost->topology = topology;
+        vhost->spec.name = bytes_copy(spec->name);
+        name_index_add(&topology->vhosts, &vhost->entry, vhost->spec.name);
+        topology->counts.vhosts++;
+        exchanges_add_built_in(vhost);
+    }
+    struct vhost_spec old = vhost->spec; /* `spec` may point into it */
+    vhost->spec.description = bytes_copy(spec->description);
+    vhost->spec.tags = bytes_copy(spec->tags);
+    vhost->spec.default_queue_type =
+        bytes_of(queue_type_name(bytes_are(spec->default_queue_type, "quorum")));
+    bytes_free(old.description);
+    bytes_free(old.tags);
+    return vhost;
+}
+
+struct vhost *topology_put_vhost(struct topology *topology, const struct vhost_spec *spec,
+                                 struct amqp_error *error) {
+    struct topology_counts more = {.vhosts = topology_vhost_named(topology, spec->name) == NULL};
+    if (!vhost_spec_check(spec, error) || !topology_has_room(topology, more, error))
+        return NULL;
+    struct vhost *vhost = vhost_add(topology, spec);
+    record_vhost(vhost);
+    return vhost;
+}
+
+struct vhost *topology_vhost_named(struct topology *topology, struct amqp_bytes name) {
+    return name_index_find(&topology->vhosts, name);
+}
+
+void vhost_delete(struct vhost *vhost) {
+    struct topology *topology = vhost->topology;
+    for (struct declared_queue *queue; (queue = name_index_first(&vhost->queues)) != NULL;)
+        queue_remove(queue);
+    struct exchange *exchange;
+    NAME_INDEX_FOREACH (exchange, &vhost->exchanges)
+        exchange_doom(exchange);
+    exchanges_sweep(vhost);
+    policies_remove_all(vhost);
+
+    record_delete(topology, vhost->id);
+    name_index_remove(&topology->vhosts, &vhost->entry);
+    topology->counts.vhosts--;
+    bytes_free(vhost->spec.name);
+    bytes_free(vhost->spec.description);
+    bytes_free(vhost->spec.tags);
+    free(vhost);
+}
+
+const struct vhost_spec *vhost_spec(const struct vhost *vhost) {
+    return &vhost->spec;
+}
+
+struct amqp_bytes vhost_name(const struct vhost *vhost) {
+    return vhost->spec.name;
+}
+
+void topology_each_vhost(struct topology *topology, vhost_visitor *visit, void *context) {
+    struct vhost *vhost;
+    NAME_INDEX_FOREACH (vhost, &topology->vhosts)
+        visit(context, vhost);
+}
