@@ -1,4 +1,5 @@
-/* Borrowed bytes, a cursor that reads them and a buffer that writes them. Numbers are big-endian. */
+/* Borrowed bytes, a cursor that reads them and a buffer that writes them. Numbers are big-endian.
+ */
 #pragma once
 
 #include <endian.h>

@@ -22,7 +22,8 @@ enum definition_kind {
     DEFINITION_POLICY = 4,     /* vhost, name, pattern, apply-to, priority, definition */
     DEFINITION_EXCHANGE = 5,   /* vhost, name, type, durable, auto_delete, internal, arguments */
     DEFINITION_QUEUE = 6,      /* vhost, name, type, durable, auto_delete, arguments, paused */
-    DEFINITION_BINDING = 7, /* vhost, source, destination, destination_type, routing_key, arguments */
+    DEFINITION_BINDING =
+        7, /* vhost, source, destination, destination_type, routing_key, arguments */
 };
 
 struct definition {
@@ -56,7 +57,8 @@ struct lane_record {
     uint64_t count;   /* unacked ones included */
     uint64_t bytes;   /* of their bodies */
     uint64_t unacked;
-    uint64_t schedule; /* the delayed lane's entries lie under this id; a purge takes a new one */
+    uint64_t oldest_at; /* when the next ready message was enqueued */
+    uint64_t schedule;  /* the delayed lane's entries lie under this id; a purge takes a new one */
     uint32_t boot;
     bool may_expire; /* some message has an `expiration` */
 };
@@ -72,6 +74,13 @@ struct place {
 /* A deduplication key, as its 128-bit hash. */
 struct key_hash {
     uint64_t high, low;
+};
+
+/* A stored deduplication key names its message while that lives, and then the end of its window. */
+struct key_record {
+    uint64_t open_until; /* 0 while the message lives */
+    uint16_t lane;
+    uint64_t sequence; /* in the delayed lane, the schedule */
 };
 
 /* Who holds an unacked delivery. */
@@ -95,7 +104,7 @@ struct stored_message {
     uint32_t returns;    /* how often a consumer gave it back, or died holding it */
     bool has_key;
     struct key_hash key;
-    uint64_t held_since;     /* when unacked */
+    uint64_t held_since;       /* when unacked */
     struct amqp_bytes held_by; /* when unacked: see holder_decode. Lent for the visit only. */
 };
 

@@ -24,6 +24,7 @@ struct broker_options {
     uint64_t max_unacked;          /* on a channel; past it, deliveries wait */
     uint64_t max_transaction_size; /* bytes */
     uint64_t wall_ms, monotonic_us;
+    uint64_t clock_offset_ms; /* added to every wall time, as if by broker_advance_clock */
     /* Gets the stored users and permissions while the broker opens. */
     void (*restore_access)(void *context, const struct definition *definition);
     void *context;
@@ -126,7 +127,7 @@ const struct broker_stats *broker_stats(struct broker *broker);
 void broker_block_publishers(struct broker *broker, bool blocked);
 /* The next `count` publishes in confirm mode are nacked and dropped. */
 void broker_nack_next(struct broker *broker, uint64_t count);
-/* Moves the clock ahead, stopping at each timer until its work is done. The offset is stored. */
+/* Moves the clock ahead, stopping at each timer until its work is done. */
 void broker_advance_clock(struct broker *broker, uint64_t milliseconds);
 /* True while the clock is still advancing or work that is due waits for a turn or for the disk. */
 bool broker_is_busy(const struct broker *broker);

@@ -1,0 +1,118 @@
+#include "storage/batch.h"
+
+#include <stdlib.h>
+
+#include "protocol/memory.h"
+
+/* A batch that outgrew this many items gives their memory back when it is reset. */
+enum { ITEMS_KEPT = 32768 };
+
+uint32_t batch_add_lane(struct batch *batch, struct lane_id id, uint64_t schedule) {
+    batch->lanes =
+        array_grow(batch->lanes, batch->lane_count, &batch->lane_capacity, sizeof *batch->lanes);
+    batch->lanes[batch->lane_count] = (struct batch_lane){.id = id, .schedule = schedule};
+    batch->weight += BATCH_PAGE_WEIGHT;
+    return (uint32_t)batch->lane_count++;
+}
+
+uint32_t batch_add_holder(struct batch *batch, struct amqp_bytes holder) {
+    uint32_t offset = (uint32_t)batch->arena.size;
+    put_long_string(&batch->arena, holder);
+    return offset;
+}
+
+struct amqp_bytes batch_holder(const struct batch *batch, uint32_t holder) {
+    struct cursor cursor = cursor_over(buffer_bytes(&batch->arena));
+    take_bytes(&cursor, holder);
+    return take_long_string(&cursor);
+}
+
+struct change *batch_add_change(struct batch *batch, uint32_t lane, uint64_t sequence) {
+    batch->changes = array_grow(batch->changes, batch->change_count, &batch->change_capacity,
+                                sizeof *batch->changes);
+    struct change *change = &batch->changes[batch->change_count++];
+    *change = (struct change){.lane = lane, .sequence = sequence};
+    batch->weight += sizeof *change;
+    return change;
+}
+
+static size_t append_weight(const struct message *message, bool is_staged) {
+    return message_footprint(message) - (is_staged ? message->body.size : 0);
+}
+
+void batch_append(struct batch *batch, struct change *change, struct message *message,
+                  bool is_staged) {
+    change->flags |= CHANGE_APPEND;
+    change->message = message_retain(message);
+    batch->weight += append_weight(message, is_staged);
+}
+
+void batch_cancel(struct batch *batch, struct change *change, bool is_staged) {
+    if (change->flags & CHANGE_APPEND)
+        batch->weight -= append_weight(change->message, is_staged);
+    message_release(change->message);
+    change->message = NULL;
+    change->flags = 0;
+}
+
+void batch_add_command(struct batch *batch, const struct command *command) {
+    batch->commands = array_grow(batch->commands, batch->command_count, &batch->command_capacity,
+                                 sizeof *batch->commands);
+    batch->commands[batch->command_count++] = *command;
+    if (command->message != NULL)
+        message_retain(command->message);
+    if (command->kind == COMMAND_STAGE || command->kind == COMMAND_PUT_DEFINITION)
+        batch->weight += command->to - command->from;
+    bool scattered = command->kind == COMMAND_PUT_KEY || command->kind == COMMAND_DELETE_KEY;
+    batch->weight += scattered ? BATCH_PAGE_WEIGHT : sizeof *command;
+}
+
+void batch_put_definition(struct batch *batch, const struct definition *definition) {
+    struct command command = {
+        .kind = COMMAND_PUT_DEFINITION,
+        .definition_kind = definition->kind,
+        .id = definition->id,
+        .from = batch->arena.size,
+        .to = batch->arena.size + definition->fields.size,
+    };
+    put_bytes(&batch->arena, definition->fields);
+    batch_add_command(batch, &command);
+}
+
+bool batch_is_void(const struct batch *batch) {
+    for (size_t i = 0; i < batch->lane_count; i++)
+        if (batch->lanes[i].has_record)
+            return false;
+    for (size_t i = 0; i < batch->change_count; i++)
+        if (batch->changes[i].flags != 0)
+            return false;
+    return batch->command_count == 0;
+}
+
+static void release_messages(struct batch *batch) {
+    for (size_t i = 0; i < batch->change_count; i++)
+        message_release(batch->changes[i].message);
+    for (size_t i = 0; i < batch->command_count; i++)
+        message_release(batch->commands[i].message);
+}
+
+void batch_reset(struct batch *batch) {
+    if (batch->change_capacity + batch->lane_capacity + batch->command_capacity > ITEMS_KEPT * 2 ||
+        batch->arena.capacity > (size_t)ITEMS_KEPT * 32) {
+        batch_free(batch);
+        return;
+    }
+    release_messages(batch);
+    batch->change_count = batch->lane_count = batch->command_count = 0;
+    batch->arena.size = 0;
+    batch->weight = 0;
+}
+
+void batch_free(struct batch *batch) {
+    release_messages(batch);
+    free(batch->changes);
+    free(batch->lanes);
+    free(batch->commands);
+    buffer_free(&batch->arena);
+    *batch = (struct batch){0};
+}

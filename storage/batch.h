@@ -1,0 +1,103 @@
+/* The changes that one commit makes. The event thread fills a batch, then lends it to the writer,
+ * which only reads it; so a batch that failed can be committed again. */
+#pragma once
+
+#include "storage/message.h"
+#include "storage/types.h"
+
+enum change_flag {
+    CHANGE_APPEND = 1 << 0,    /* store `message` */
+    CHANGE_HELD = 1 << 1,      /* delivered to `holder` at `time` */
+    CHANGE_RETURNED = 1 << 2,  /* ready again */
+    CHANGE_SETTLED = 1 << 3,   /* gone */
+    CHANGE_SET_ASIDE = 1 << 4, /* with CHANGE_SETTLED: keep its damaged bytes */
+    CHANGE_SPILLED = 1 << 5,   /* it lies in the space that the next boot discards */
+    CHANGE_KEYED = 1 << 6,     /* with CHANGE_APPEND: `key` is set */
+    CHANGE_STATE = CHANGE_HELD | CHANGE_RETURNED | CHANGE_SETTLED,
+};
+
+/* All that happens to one message in one batch. It is amended while the batch is open, and clearing
+ * its flags cancels it. */
+struct change {
+    struct message *message; /* the batch's reference, with CHANGE_APPEND */
+    uint64_t sequence;
+    uint64_t time; /* held since or, in the delayed lane, due at */
+    struct key_hash key;
+    uint32_t lane;   /* from batch_add_lane */
+    uint32_t holder; /* from batch_add_holder */
+    uint16_t deliveries, returns;
+    uint8_t flags;
+};
+
+struct batch_lane {
+    struct lane_id id;
+    uint64_t schedule;
+    bool has_record;
+    struct lane_record record;
+};
+
+enum command_kind {
+    COMMAND_PUT_DEFINITION,    /* id, definition_kind, bytes at `from` to `to` of the arena */
+    COMMAND_DELETE_DEFINITION, /* id */
+    COMMAND_DROP_RANGE,        /* lane, spilled, sequence numbers `from` to `to` */
+    COMMAND_DROP_SCHEDULE,     /* lane.owner, id */
+    COMMAND_DROP_OWNER,        /* lane.owner */
+    COMMAND_STAGE,             /* message: bytes `from` to `to` of its body, ahead of its append */
+    COMMAND_UNSTAGE,           /* id: a staged body now lives only if a message has it */
+    COMMAND_PUT_KEY,           /* lane.owner, spilled, hash, key */
+    COMMAND_DELETE_KEY,        /* lane.owner, spilled, hash */
+    COMMAND_SET_CLOCK_OFFSET,  /* to */
+};
+
+/* Commands take effect in order. */
+struct command {
+    enum command_kind kind;
+    enum definition_kind definition_kind;
+    bool spilled;
+    struct lane_id lane;
+    uint64_t id, from, to;
+    struct message *message; /* the batch's reference */
+    struct key_hash hash;
+    struct key_record key;
+};
+
+struct batch {
+    struct change *changes;
+    size_t change_count, change_capacity;
+    struct batch_lane *lanes;
+    size_t lane_count, lane_capacity;
+    struct command *commands;
+    size_t command_count, command_capacity;
+    struct buffer arena; /* holders and definitions */
+    size_t weight;       /* about the bytes that it holds in memory, and will write */
+
+    /* Set when it is sealed. */
+    uint64_t now;
+    uint64_t last_id;
+    uint64_t room_wanted; /* hold this much disk beyond the reserve, if possible */
+    bool compact;         /* afterwards, move the store into a file without free pages */
+};
+
+/* What a change weighs that lands on a page of its own. */
+enum { BATCH_PAGE_WEIGHT = 4096 };
+
+uint32_t batch_add_lane(struct batch *batch, struct lane_id id, uint64_t schedule);
+/* Copies an encoded holder. */
+uint32_t batch_add_holder(struct batch *batch, struct amqp_bytes holder);
+struct amqp_bytes batch_holder(const struct batch *batch, uint32_t holder);
+/* A change with no flags yet, valid until the next is added. */
+struct change *batch_add_change(struct batch *batch, uint32_t lane, uint64_t sequence);
+/* Makes `change` an append, and retains the message. `is_staged` if its body is stored already. */
+void batch_append(struct batch *batch, struct change *change, struct message *message,
+                  bool is_staged);
+/* Takes back a change, append and all. */
+void batch_cancel(struct batch *batch, struct change *change, bool is_staged);
+/* Retains the command's message, if it has one. */
+void batch_add_command(struct batch *batch, const struct command *command);
+void batch_put_definition(struct batch *batch, const struct definition *definition);
+
+/* Whether committing it would change nothing. */
+bool batch_is_void(const struct batch *batch);
+/* Empties it for reuse. */
+void batch_reset(struct batch *batch);
+void batch_free(struct batch *batch);

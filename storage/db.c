@@ -1,0 +1,148 @@
+#include "storage/db.h"
+
+#include <xxhash.h>
+
+static MDB_val value_of(struct amqp_bytes bytes) {
+    return (MDB_val){.mv_size = bytes.size, .mv_data = (void *)bytes.data};
+}
+
+static struct amqp_bytes bytes_in(MDB_val value) {
+    return (struct amqp_bytes){value.mv_data, value.mv_size};
+}
+
+bool db_begin(struct db *db, MDB_env *env, bool writing) {
+    *db = (struct db){0};
+    db->status = mdb_txn_begin(env, NULL, writing ? 0 : MDB_RDONLY, &db->txn);
+    if (db->status == 0)
+        db->status = mdb_dbi_open(db->txn, NULL, 0, &db->dbi);
+    if (db->status == 0)
+        db->status = mdb_cursor_open(db->txn, db->dbi, &db->cursor);
+    return db->status == 0;
+}
+
+static MDB_txn *detach(struct db *db) {
+    MDB_txn *txn = db->txn;
+    if (db->cursor != NULL)
+        mdb_cursor_close(db->cursor);
+    db->cursor = NULL;
+    db->txn = NULL;
+    return txn;
+}
+
+bool db_commit(struct db *db) {
+    if (db->status != 0)
+        db_abort(db);
+    else
+        db->status = mdb_txn_commit(detach(db));
+    return db->status == 0;
+}
+
+void db_abort(struct db *db) {
+    if (db->txn != NULL)
+        mdb_txn_abort(detach(db));
+}
+
+static bool position(struct db *db, struct amqp_bytes key, MDB_cursor_op how, struct item *item) {
+    if (db->status != 0)
+        return false;
+    MDB_val found_key = value_of(key);
+    MDB_val found_value = {0};
+    int status = mdb_cursor_get(db->cursor, &found_key, &found_value, how);
+    if (status != MDB_NOTFOUND)
+        db->status = status;
+    *item = (struct item){bytes_in(found_key), bytes_in(found_value)};
+    return status == 0;
+}
+
+bool db_get(struct db *db, const struct key *key, struct amqp_bytes *value) {
+    struct item item;
+    if (!position(db, key_bytes(key), MDB_SET_KEY, &item))
+        return false;
+    *value = item.value;
+    return true;
+}
+
+/* Every walk goes on from the key it found last, so a damaged page must not lead one backwards. */
+static bool in_order(struct db *db, struct amqp_bytes from, struct amqp_bytes found) {
+    MDB_val low = value_of(from);
+    MDB_val high = value_of(found);
+    if (found.size >= KEY_SIZE_MAX || mdb_cmp(db->txn, db->dbi, &low, &high) > 0)
+        db->status = MDB_CORRUPTED;
+    return db->status == 0;
+}
+
+bool db_seek(struct db *db, const struct key *prefix, const struct key *from, struct item *item) {
+    return position(db, key_bytes(from), MDB_SET_RANGE, item) &&
+           bytes_start_with(item->key, key_bytes(prefix)) &&
+           in_order(db, key_bytes(from), item->key);
+}
+
+bool db_seek_after(struct db *db, const struct key *prefix, struct amqp_bytes after,
+                   struct item *item) {
+    struct key successor = key_join(key_copy(after), (struct amqp_bytes){(const uint8_t *)"", 1});
+    return db_seek(db, prefix, &successor, item);
+}
+
+uint8_t *db_reserve(struct db *db, const struct key *key, size_t size) {
+    if (db->status != 0)
+        return NULL;
+    MDB_val stored_key = value_of(key_bytes(key));
+    MDB_val room = {.mv_size = size};
+    db->status = mdb_cursor_put(db->cursor, &stored_key, &room, MDB_RESERVE);
+    return db->status == 0 ? room.mv_data : NULL;
+}
+
+void db_delete(struct db *db, const struct key *key) {
+    struct item item;
+    if (position(db, key_bytes(key), MDB_SET_KEY, &item))
+        db->status = mdb_cursor_del(db->cursor, 0);
+}
+
+static uint32_t checksum(struct amqp_bytes key, struct amqp_bytes payload) {
+    return (uint32_t)(XXH3_64bits(key.data, key.size) ^ XXH3_64bits(payload.data, payload.size));
+}
+
+void db_put_sealed(struct db *db, const struct key *key, struct amqp_bytes payload) {
+    uint8_t *room = db_reserve(db, key, CHECKSUM_SIZE + payload.size);
+    if (room == NULL)
+        return;
+    set_number(room, checksum(key_bytes(key), payload), CHECKSUM_SIZE);
+    if (payload.size > 0)
+        memcpy(room + CHECKSUM_SIZE, payload.data, payload.size);
+}
+
+bool unseal(struct item item, struct amqp_bytes *payload) {
+    struct cursor cursor = cursor_over(item.value);
+    uint32_t stored = take_u32(&cursor);
+    *payload = take_bytes(&cursor, cursor.left);
+    return !cursor.overrun && stored == checksum(item.key, *payload);
+}
+
+enum lookup db_get_sealed(struct db *db, const struct key *key, struct amqp_bytes *payload) {
+    struct item item = {.key = key_bytes(key)};
+    if (!db_get(db, key, &item.value))
+        return LOOKUP_MISSING;
+    return unseal(item, payload) ? LOOKUP_FOUND : LOOKUP_DAMAGED;
+}
+
+void db_put_number(struct db *db, const struct key *key, uint64_t number) {
+    uint8_t payload[8];
+    set_number(payload, number, sizeof payload);
+    db_put_sealed(db, key, (struct amqp_bytes){payload, sizeof payload});
+}
+
+bool unseal_number(struct item item, uint64_t *number) {
+    struct amqp_bytes payload;
+    if (!unseal(item, &payload))
+        return false;
+    struct cursor cursor = cursor_over(payload);
+    *number = take_u64(&cursor);
+    return cursor_done(&cursor);
+}
+
+uint64_t db_live_bytes(struct db *db) {
+    MDB_stat stat;
+    if (db->status != 0 || mdb_stat(db->txn, db->dbi, &stat) != 0)
+        return 0;
+    return (stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages) * stat.ms_psize;
+}

@@ -1,0 +1,270 @@
+#include "storage/directory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The first store's CURRENT has this name until the store is whole. That tells a creation that was
+ * cut short from a store whose CURRENT has vanished. */
+#define CURRENT_CREATING "CREATING"
+#define CURRENT_NEXT "CURRENT.next"
+#define GENERATION_PREFIX "generation-"
+
+enum { NAME_SIZE = 64, LOCK_RETRY_US = 5000, PRIVATE_DIRECTORY = 0700, PRIVATE_FILE = 0600 };
+
+/* The map costs only address space, of which ThreadSanitizer leaves little. */
+#ifdef __SANITIZE_THREAD__
+#define MAP_SIZE ((size_t)1 << 36)
+#else
+#define MAP_SIZE ((size_t)1 << 43)
+#endif
+
+struct name {
+    char text[NAME_SIZE];
+};
+
+static struct name generation_name(uint64_t generation, const char *file) {
+    struct name name;
+    (void)snprintf(name.text, sizeof name.text, GENERATION_PREFIX "%" PRIu64 "%s", generation,
+                   file);
+    return name;
+}
+
+static bool fail_errno(struct store_error *error, const char *action,
+                       const struct directory *directory, const char *name) {
+    return store_fail(error, "cannot %s %s%s%s: %s", action, directory->path,
+                      name[0] != '\0' ? "/" : "", name, strerror(errno));
+}
+
+static bool sync_name(const struct directory *directory, const char *name,
+                      struct store_error *error) {
+    if (directory->unsynced)
+        return true;
+    int fd = openat(directory->fd, name, O_RDONLY | O_CLOEXEC);
+    bool synced = (fd >= 0 && fsync(fd) == 0) || fail_errno(error, "sync", directory, name);
+    if (fd >= 0)
+        close(fd);
+    return synced;
+}
+
+static bool open_directory(struct directory *directory, const char *path,
+                           struct store_error *error) {
+    *directory = (struct directory){.fd = -1};
+    if (strlen(path) >= sizeof directory->path)
+        return store_fail(error, "the data directory's path is too long");
+    memcpy(directory->path, path, strlen(path));
+    directory->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return directory->fd >= 0 || fail_errno(error, "open data directory", directory, "");
+}
+
+/* Like mkdir -p, but each new directory is synced into its parent. */
+static bool make_path(const char *path, struct store_error *error) {
+    char partial[PATH_MAX];
+    for (size_t end = 1; end <= strlen(path) && end < sizeof partial - 4; end++) {
+        if (path[end] != '/' && path[end] != '\0')
+            continue;
+        (void)snprintf(partial, sizeof partial, "%.*s", (int)end, path);
+        if (access(partial, F_OK) == 0)
+            continue;
+        if (mkdir(partial, PRIVATE_DIRECTORY) != 0 && errno != EEXIST)
+            return store_fail(error, "cannot create data directory %s: %s", path, strerror(errno));
+        memcpy(partial + end, "/..", sizeof "/..");
+        int parent = open(partial, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (parent >= 0) {
+            (void)fsync(parent);
+            close(parent);
+        }
+    }
+    return true;
+}
+
+/* A broker holds the lock exclusively, and is refused. Readers share it briefly, and are awaited.
+ */
+static bool lock_exclusively(const struct directory *directory, struct store_error *error) {
+    while (flock(directory->fd, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK)
+            return fail_errno(error, "lock data directory", directory, "");
+        if (flock(directory->fd, LOCK_SH | LOCK_NB) != 0)
+            return store_fail(error, "data directory %s is in use by another wqd", directory->path);
+        flock(directory->fd, LOCK_UN);
+        usleep(LOCK_RETRY_US);
+    }
+    return true;
+}
+
+bool directory_claim(struct directory *directory, const char *path, struct store_error *error) {
+    directory->fd = -1;
+    if (!make_path(path, error) || !open_directory(directory, path, error))
+        return false;
+    if (faccessat(directory->fd, ".", W_OK, AT_EACCESS) != 0)
+        return fail_errno(error, "write to data directory", directory, "");
+    return lock_exclusively(directory, error);
+}
+
+bool directory_visit(struct directory *directory, const char *path, enum generation_mode *mode,
+                     struct store_error *error) {
+    if (!open_directory(directory, path, error))
+        return false;
+    bool locked = flock(directory->fd, LOCK_SH | LOCK_NB) == 0;
+    *mode = locked ? GENERATION_READ_LOCKED : GENERATION_READ_LIVE;
+    return true;
+}
+
+void directory_close(struct directory *directory) {
+    if (directory->fd >= 0)
+        close(directory->fd);
+    directory->fd = -1;
+}
+
+static bool has_generations(const struct directory *directory) {
+    DIR *listing = opendir(directory->path);
+    if (listing == NULL)
+        return false;
+    const struct dirent *entry = readdir(listing);
+    while (entry != NULL && !bytes_start_with(bytes_of(entry->d_name), bytes_of(GENERATION_PREFIX)))
+        entry = readdir(listing);
+    bool found = entry != NULL;
+    closedir(listing);
+    return found;
+}
+
+static bool take_labelled(char **text, const char *label, uint64_t *number) {
+    if (strncmp(*text, label, strlen(label)) != 0)
+        return false;
+    *number = strtoull(*text + strlen(label), text, 10);
+    *text += strspn(*text, "\r\n");
+    return *number > 0;
+}
+
+bool directory_current(const struct directory *directory, uint64_t *generation,
+                       struct store_error *error) {
+    *generation = 0;
+    int fd = openat(directory->fd, "CURRENT", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno != ENOENT)
+        return fail_errno(error, "read", directory, "CURRENT");
+    if (fd < 0)
+        return faccessat(directory->fd, CURRENT_CREATING, F_OK, 0) == 0 ||
+               !has_generations(directory) ||
+               store_fail(error, "%s holds a store, but its file CURRENT is missing",
+                          directory->path);
+    char content[2 * NAME_SIZE] = "";
+    bool readable = read(fd, content, sizeof content - 1) >= 0;
+    close(fd);
+    char *next = content;
+    uint64_t format = 0;
+    if (readable && take_labelled(&next, "format ", &format) && format > STORE_FORMAT)
+        return store_fail(error,
+                          "the store in %s has format %" PRIu64 ", and this version reads up to "
+                          "format %d: use a newer wqd",
+                          directory->path, format, STORE_FORMAT);
+    if (format == 0 || !take_labelled(&next, GENERATION_PREFIX, generation))
+        return store_fail(error, "%s/CURRENT is damaged", directory->path);
+    return true;
+}
+
+/* The mode is for a directory that was made for us, as a volume or by mkdir. */
+static bool begin_creation(const struct directory *directory, struct store_error *error) {
+    (void)fchmod(directory->fd, PRIVATE_DIRECTORY);
+    int fd = openat(directory->fd, CURRENT_CREATING, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE_FILE);
+    if (fd < 0)
+        return fail_errno(error, "write to data directory", directory, "");
+    close(fd);
+    return true;
+}
+
+bool directory_prepare(const struct directory *directory, uint64_t generation,
+                       struct store_error *error) {
+    if (generation == 1 && !begin_creation(directory, error))
+        return false;
+    directory_remove_generation(directory, generation);
+    struct name name = generation_name(generation, "");
+    return mkdirat(directory->fd, name.text, PRIVATE_DIRECTORY) == 0 ||
+           fail_errno(error, "create", directory, name.text);
+}
+
+bool directory_switch(const struct directory *directory, uint64_t generation,
+                      struct store_error *error) {
+    const char *next = generation == 1 ? CURRENT_CREATING : CURRENT_NEXT;
+    struct name name = generation_name(generation, "");
+    int fd = openat(directory->fd, next, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, PRIVATE_FILE);
+    bool written = (fd >= 0 && dprintf(fd, "format %d\n%s\n", STORE_FORMAT, name.text) > 0) ||
+                   fail_errno(error, "write", directory, next);
+    if (fd >= 0)
+        close(fd);
+    return written && sync_name(directory, next, error) && sync_name(directory, name.text, error) &&
+           sync_name(directory, ".", error) &&
+           (renameat(directory->fd, next, directory->fd, "CURRENT") == 0 ||
+            fail_errno(error, "replace", directory, "CURRENT")) &&
+           sync_name(directory, ".", error);
+}
+
+void directory_remove_generation(const struct directory *directory, uint64_t generation) {
+    struct name data = generation_name(generation, "/data.mdb");
+    struct name lock = generation_name(generation, "/lock.mdb");
+    struct name folder = generation_name(generation, "");
+    unlinkat(directory->fd, data.text, 0);
+    unlinkat(directory->fd, lock.text, 0);
+    unlinkat(directory->fd, folder.text, AT_REMOVEDIR);
+}
+
+static unsigned open_flags(const struct directory *directory, enum generation_mode mode) {
+    if (mode == GENERATION_READ_LOCKED)
+        return MDB_NOTLS | MDB_RDONLY | MDB_NOLOCK;
+    if (mode == GENERATION_READ_LIVE)
+        return MDB_NOTLS | MDB_RDONLY;
+    return MDB_NOTLS | (directory->unsynced ? MDB_NOSYNC : 0U);
+}
+
+MDB_env *generation_open(const struct directory *directory, uint64_t generation,
+                         enum generation_mode mode, struct store_error *error) {
+    /* LMDB would take a missing or empty file for a new store. */
+    struct name data = generation_name(generation, "/data.mdb");
+    struct stat status;
+    if (mode != GENERATION_CREATE &&
+        (fstatat(directory->fd, data.text, &status, 0) != 0 ? errno == ENOENT
+                                                            : status.st_size == 0)) {
+        store_fail(error, "the store's data file %s/%s is missing or empty", directory->path,
+                   data.text);
+        return NULL;
+    }
+    char path[PATH_MAX];
+    struct name folder = generation_name(generation, "");
+    (void)snprintf(path, sizeof path, "%s/%s", directory->path, folder.text);
+    int result = ENOMEM;
+    /* A limit on address space shows as ENOMEM, or under Valgrind as EINVAL. */
+    for (size_t size = MAP_SIZE; (result == ENOMEM || result == EINVAL) && size >> 26; size /= 2) {
+        MDB_env *env = NULL;
+        result = mdb_env_create(&env);
+        if (result == 0)
+            result = mdb_env_set_mapsize(env, size);
+        if (result == 0)
+            result = mdb_env_open(env, path, open_flags(directory, mode), PRIVATE_FILE);
+        if (result == 0)
+            return env;
+        mdb_env_close(env);
+    }
+    store_fail(error, "cannot open the store in %s: %s", path, mdb_strerror(result));
+    return NULL;
+}
+
+bool generation_copy(const struct directory *directory, uint64_t generation, MDB_env *source,
+                     struct store_error *error) {
+    if (!directory_prepare(directory, generation, error))
+        return false;
+    struct name data = generation_name(generation, "/data.mdb");
+    int fd = openat(directory->fd, data.text, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE_FILE);
+    if (fd < 0)
+        return fail_errno(error, "create", directory, data.text);
+    int result = mdb_env_copyfd2(source, fd, MDB_CP_COMPACT);
+    if (result == 0 && !directory->unsynced && fsync(fd) != 0)
+        result = errno;
+    close(fd);
+    return result == 0 || store_fail(error, "cannot copy the store to %s/%s: %s", directory->path,
+                                     data.text, mdb_strerror(result));
+}

@@ -1,0 +1,35 @@
+/* One write transaction, and the two things that are done in it: applying a batch and reclaiming
+ * what is dead. Writer thread only. Internal to storage/. */
+#pragma once
+
+#include "storage/batch.h"
+#include "storage/block.h"
+
+/* Reused from one transaction to the next, for its buffers. */
+struct edit {
+    struct db db;
+    struct meta meta;
+    bool has_garbage;
+    uint64_t next_window_end; /* no deduplication window closes before this */
+
+    struct buffer released; /* ids of bodies to release when the edit finishes */
+    struct buffer doomed_keys;
+    struct buffer scratch;
+    struct block block;
+    struct record records[BLOCK_COUNT_MAX];
+};
+
+static inline uint32_t edit_space(const struct edit *edit, bool spilled) {
+    return spilled ? edit->meta.boot : SPACE_DURABLE;
+}
+
+void edit_apply(struct edit *edit, const struct batch *batch);
+/* Deletes at most `budget` dead keys, for a few milliseconds at most, and updates `has_garbage`. */
+void edit_reclaim(struct edit *edit, uint64_t now, size_t budget);
+
+/* Releases are put off so that a message moved within one batch keeps its chunks. */
+void edit_release_later(struct edit *edit, uint64_t body_id);
+void edit_release_now(struct edit *edit);
+/* Releases the body of a stored record, if it has chunks. */
+void edit_release_record(struct edit *edit, struct amqp_bytes bytes, struct lane_id lane,
+                         uint64_t sequence);

@@ -1,0 +1,140 @@
+/* The keys of the store's one database. Internal to storage/; see docs/storage-format.md. */
+#pragma once
+
+#include "storage/types.h"
+
+/* A key's first byte. */
+enum area {
+    AREA_BODY = 'B',
+    AREA_DEFINITION = 'D',
+    AREA_DEAD_RANGE = 'G',  /* purged sequence numbers, until they are reclaimed */
+    AREA_DEAD_PREFIX = 'H', /* keys to reclaim */
+    AREA_META = 'M',
+    AREA_OWNER = 'Q',
+    AREA_STAGED = 'T',
+    AREA_WINDOW = 'X', /* deduplication keys by the end of their window */
+    AREA_SET_ASIDE = 'Z',
+};
+
+/* The byte after an owner's id. Lane records follow the blocks, so that a publish finds the tail
+ * and its counts on one page. */
+enum section {
+    SECTION_BLOCK = 'b',
+    SECTION_LANE = 'c',
+    SECTION_DELAYED = 'd',
+    SECTION_KEY = 'k',
+};
+
+/* The last byte of a key in SECTION_BLOCK. */
+enum block_part { PART_MESSAGES = 0, PART_STATE = 1 };
+
+/* Any other space is the number of the boot that spilled into it. */
+enum { SPACE_DURABLE = 0 };
+
+enum { KEY_SIZE_MAX = 48 };
+
+struct key {
+    uint8_t data[KEY_SIZE_MAX];
+    size_t size;
+};
+
+static inline struct amqp_bytes key_bytes(const struct key *key) {
+    return (struct amqp_bytes){key->data, key->size};
+}
+
+static inline struct key key_plus(struct key key, uint64_t number, size_t size) {
+    set_number(key.data + key.size, number, size);
+    key.size += size;
+    return key;
+}
+
+/* Leaves out what does not fit, which only a damaged key has. */
+static inline struct key key_join(struct key key, struct amqp_bytes tail) {
+    size_t size = tail.size < KEY_SIZE_MAX - key.size ? tail.size : KEY_SIZE_MAX - key.size;
+    if (size > 0)
+        memcpy(key.data + key.size, tail.data, size);
+    key.size += size;
+    return key;
+}
+
+static inline struct key key_copy(struct amqp_bytes bytes) {
+    return key_join((struct key){0}, bytes);
+}
+
+static inline struct key key_area(enum area area) {
+    return (struct key){.data = {(uint8_t)area}, .size = 1};
+}
+
+/* A definition, a body's prefix or a staging marker. */
+static inline struct key key_id(enum area area, uint64_t id) {
+    return key_plus(key_area(area), id, 8);
+}
+
+/* Index 0 is the body's reference count, and the chunks follow. */
+static inline struct key key_chunk(uint64_t body_id, uint32_t index) {
+    return key_plus(key_id(AREA_BODY, body_id), index, 4);
+}
+
+static inline struct key key_space(uint32_t space) {
+    return key_plus(key_area(AREA_OWNER), space, 4);
+}
+
+static inline struct key key_owner(uint32_t space, uint64_t owner) {
+    return key_plus(key_space(space), owner, 8);
+}
+
+static inline struct key key_section(uint32_t space, uint64_t owner, enum section section) {
+    return key_plus(key_owner(space, owner), section, 1);
+}
+
+static inline struct key key_lane_record(struct lane_id lane) {
+    return key_plus(key_section(SPACE_DURABLE, lane.owner, SECTION_LANE), lane.number, 2);
+}
+
+/* The prefix of a lane's blocks. */
+static inline struct key key_blocks(uint32_t space, struct lane_id lane) {
+    return key_plus(key_section(space, lane.owner, SECTION_BLOCK), lane.number, 2);
+}
+
+/* A block goes by its last sequence number, so one seek finds the block of any message. */
+static inline struct key key_block(struct key blocks, uint64_t last, size_t count,
+                                   enum block_part part) {
+    return key_plus(key_plus(key_plus(blocks, last, 8), count, 1), part, 1);
+}
+
+/* The prefix of a lane's dead ranges, which the end of each range follows. */
+static inline struct key key_dead_ranges(struct key blocks) {
+    return key_join(key_area(AREA_DEAD_RANGE), key_bytes(&blocks));
+}
+
+static inline struct key key_schedule(uint32_t space, uint64_t owner, uint64_t schedule) {
+    return key_plus(key_section(space, owner, SECTION_DELAYED), schedule, 8);
+}
+
+static inline struct key key_delayed(struct key schedule, uint64_t due_at, uint64_t sequence) {
+    return key_plus(key_plus(schedule, due_at, 8), sequence, 8);
+}
+
+static inline struct key key_deduplication(uint32_t space, uint64_t owner, struct key_hash hash) {
+    return key_plus(key_plus(key_section(space, owner, SECTION_KEY), hash.high, 8), hash.low, 8);
+}
+
+/* A key in AREA_OWNER, taken apart. Only the fields of its section are set. */
+struct owner_key {
+    uint32_t space;
+    enum section section;
+    struct lane_id lane;
+    uint64_t sequence; /* a block's last, or a delayed message's */
+    size_t count;
+    enum block_part part;
+    uint64_t schedule, due_at;
+    struct key_hash hash;
+};
+
+/* False if `key` is not a well-formed key of that area. */
+bool owner_key_parse(struct amqp_bytes key, struct owner_key *parsed);
+
+/* The first sequence number of a block. */
+static inline uint64_t owner_key_first(const struct owner_key *block) {
+    return block->sequence - block->count + 1;
+}

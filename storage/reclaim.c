@@ -1,0 +1,204 @@
+/* Frees, a bounded step per commit, what purges, deletes and earlier boots have left behind. */
+#include "storage/clock.h"
+#include "storage/edit.h"
+
+/* Deleting a block reads its page, so a cold purge is as slow as the disk. Commits must not be. */
+enum { RECLAIM_TIME_US = 3000 };
+
+struct allowance {
+    size_t keys;
+    uint64_t until_us;
+};
+
+static bool spend(struct allowance *allowance) {
+    if (allowance->keys > 0)
+        allowance->keys = monotonic_us() < allowance->until_us ? allowance->keys - 1 : 0;
+    return allowance->keys > 0;
+}
+
+static struct amqp_bytes without_first(struct amqp_bytes key, size_t size) {
+    struct cursor cursor = cursor_over(key);
+    take_bytes(&cursor, size);
+    return take_bytes(&cursor, cursor.left);
+}
+
+/* Releases what a purged message holds: its chunks, and its deduplication key unless a later
+ * message has taken that over. `name` is what the key would know it by. */
+static void forget(struct edit *edit, const struct owner_key *at, struct amqp_bytes bytes,
+                   uint64_t sequence, uint64_t name) {
+    struct record record;
+    if (!(record_peek_flags(bytes) & (RECORD_CHUNKED | RECORD_KEYED)) ||
+        !record_read(bytes, at->lane, sequence, &record))
+        return;
+    if (record.flags & RECORD_CHUNKED)
+        edit_release_later(edit, record.body_id);
+    if (!(record.flags & RECORD_KEYED))
+        return;
+    struct key key = key_deduplication(at->space, at->lane.owner, record.key);
+    struct key_record named;
+    if (key_record_get(&edit->db, &key, &named) == LOOKUP_FOUND && named.open_until == 0 &&
+        named.lane == at->lane.number && named.sequence == name)
+        put_short_string(&edit->doomed_keys, key_bytes(&key));
+}
+
+/* Waits until the block's bytes are no longer needed, as a delete may move them. */
+static void delete_doomed_keys(struct edit *edit) {
+    for (struct cursor keys = cursor_over(buffer_bytes(&edit->doomed_keys)); keys.left > 0;) {
+        struct key key = key_copy(take_short_string(&keys));
+        db_delete(&edit->db, &key);
+    }
+    edit->doomed_keys.size = 0;
+}
+
+/* Settles the messages of `edit->block` that are numbered from `from` up to `to`. */
+static void settle_range(struct edit *edit, uint64_t from, uint64_t to) {
+    struct block *block = &edit->block;
+    struct owner_key at;
+    owner_key_parse(key_bytes(&block->key), &at);
+    for (size_t i = 0; i < block->count; i++) {
+        uint64_t sequence = block->first + i;
+        if (sequence < from || sequence >= to || block->slots[i].status == SLOT_SETTLED)
+            continue;
+        block->slots[i].status = SLOT_SETTLED;
+        if (!block->state_was_lost)
+            forget(edit, &at, block_record(block, i), sequence, sequence);
+    }
+    block_update(&edit->db, block, edit->meta.boot, &edit->scratch);
+    delete_doomed_keys(edit);
+}
+
+static void reclaim_range(struct edit *edit, struct item item, struct allowance *allowance) {
+    struct key marker = key_copy(item.key);
+    struct cursor key = cursor_over(without_first(item.key, 1));
+    struct key blocks = key_copy(take_bytes(&key, key.left > 8 ? key.left - 8 : SIZE_MAX));
+    uint64_t to = take_u64(&key);
+    uint64_t from = 0;
+    /* A damaged range is given up: its messages come back, which loses nothing. */
+    bool sound = unseal_number(item, &from) && cursor_done(&key);
+    while (sound && from < to &&
+           block_find(&edit->db, &blocks, from, edit->meta.boot, &edit->block) &&
+           edit->block.first < to) {
+        settle_range(edit, from, to);
+        from = edit->block.first + edit->block.count;
+        if (!spend(allowance) && from < to) {
+            db_put_number(&edit->db, &marker, from);
+            return;
+        }
+    }
+    db_delete(&edit->db, &marker);
+}
+
+static void delete_item(struct edit *edit, struct item item) {
+    struct key key = key_copy(item.key);
+    struct owner_key at;
+    bool owned = owner_key_parse(item.key, &at);
+    if (owned && at.section == SECTION_BLOCK && at.part == PART_MESSAGES) {
+        struct key blocks = key_blocks(at.space, at.lane);
+        if (block_find(&edit->db, &blocks, at.sequence, edit->meta.boot, &edit->block))
+            settle_range(edit, 0, UINT64_MAX);
+        return;
+    }
+    if (owned && at.section == SECTION_DELAYED)
+        forget(edit, &at, item.value, at.sequence, at.schedule);
+    db_delete(&edit->db, &key);
+    delete_doomed_keys(edit);
+}
+
+/* Returns whether nothing is left under the prefix. */
+static bool reclaim_prefix(struct edit *edit, const struct key *prefix,
+                           struct allowance *allowance) {
+    struct item item;
+    while (db_seek(&edit->db, prefix, prefix, &item)) {
+        delete_item(edit, item);
+        if (!spend(allowance))
+            return false;
+    }
+    return true;
+}
+
+static void reclaim_marked(struct edit *edit, struct item item, struct allowance *allowance) {
+    struct key marker = key_copy(item.key);
+    struct key prefix = key_copy(without_first(item.key, 1));
+    struct amqp_bytes payload;
+    /* A marker whose checksum fails could name anything, so it is not obeyed. */
+    if (!unseal(item, &payload) || reclaim_prefix(edit, &prefix, allowance))
+        db_delete(&edit->db, &marker);
+}
+
+static bool first_in(struct edit *edit, enum area area, struct item *item) {
+    struct key prefix = key_area(area);
+    return db_seek(&edit->db, &prefix, &prefix, item);
+}
+
+/* The number that follows a key's area. */
+static uint64_t leading_number(struct item item, size_t size) {
+    struct cursor key = cursor_over(without_first(item.key, 1));
+    return take_number(&key, size);
+}
+
+static bool reclaim_old_spill(struct edit *edit, struct allowance *allowance) {
+    struct key area = key_area(AREA_OWNER);
+    struct key spilled = key_space(SPACE_DURABLE + 1);
+    struct item item;
+    if (!db_seek(&edit->db, &area, &spilled, &item))
+        return false;
+    uint32_t space = (uint32_t)leading_number(item, 4);
+    if (space == SPACE_DURABLE || space >= edit->meta.boot)
+        return false;
+    struct key prefix = key_space(space);
+    reclaim_prefix(edit, &prefix, allowance);
+    return true;
+}
+
+static bool reclaim_old_staging(struct edit *edit) {
+    struct item item;
+    if (!first_in(edit, AREA_STAGED, &item) || leading_number(item, 4) >= edit->meta.boot)
+        return false;
+    struct key marker = key_copy(item.key);
+    struct amqp_bytes payload;
+    if (unseal(item, &payload))
+        edit_release_later(edit, leading_number(item, 8));
+    db_delete(&edit->db, &marker);
+    return true;
+}
+
+/* Returns false if there was nothing to do. */
+static bool reclaim_something(struct edit *edit, struct allowance *allowance) {
+    struct item item;
+    if (first_in(edit, AREA_DEAD_RANGE, &item))
+        reclaim_range(edit, item, allowance);
+    else if (first_in(edit, AREA_DEAD_PREFIX, &item))
+        reclaim_marked(edit, item, allowance);
+    else
+        return reclaim_old_spill(edit, allowance) || reclaim_old_staging(edit);
+    return true;
+}
+
+static void close_windows(struct edit *edit, uint64_t now, struct allowance *allowance) {
+    struct item item;
+    while (first_in(edit, AREA_WINDOW, &item)) {
+        edit->next_window_end = leading_number(item, 8);
+        if (edit->next_window_end > now || allowance->keys == 0)
+            return;
+        spend(allowance);
+        struct key window = key_copy(item.key);
+        struct key key = key_copy(without_first(item.key, 1 + 8));
+        struct key_record record;
+        if (key.size > 0 && key_record_get(&edit->db, &key, &record) == LOOKUP_FOUND &&
+            record.open_until == edit->next_window_end)
+            db_delete(&edit->db, &key);
+        db_delete(&edit->db, &window);
+    }
+    edit->next_window_end = UINT64_MAX;
+}
+
+void edit_reclaim(struct edit *edit, uint64_t now, size_t budget) {
+    struct allowance allowance = {budget, monotonic_us() + RECLAIM_TIME_US};
+    while (edit->has_garbage && edit->db.status == 0 && allowance.keys > 0) {
+        edit->has_garbage = reclaim_something(edit, &allowance);
+        edit_release_now(edit);
+        spend(&allowance);
+    }
+    if (edit->next_window_end <= now)
+        close_windows(edit, now, &allowance);
+}

@@ -1,0 +1,263 @@
+#include "storage/record.h"
+
+#include <xxhash.h>
+
+#include "storage/body.h"
+
+enum {
+    TIME_SIZE = 6,
+    /* Checksum, flags, priority, id, time, and the lengths of body, exchange, key and properties.
+     */
+    RECORD_FIXED_SIZE = CHECKSUM_SIZE + 1 + 1 + 8 + TIME_SIZE + 4 + 1 + 1 + 4,
+    SMALL_PAYLOAD_MAX = 80,
+};
+
+static uint8_t *write_number(uint8_t *at, uint64_t number, size_t size) {
+    set_number(at, number, size);
+    return at + size;
+}
+
+static uint8_t *write_bytes(uint8_t *at, struct amqp_bytes bytes) {
+    if (bytes.size > 0)
+        memcpy(at, bytes.data, bytes.size);
+    return at + bytes.size;
+}
+
+static uint8_t *write_string(uint8_t *at, struct amqp_bytes bytes, size_t length_size) {
+    return write_bytes(write_number(at, bytes.size, length_size), bytes);
+}
+
+struct record record_of(const struct message *message, uint16_t deliveries, uint16_t returns,
+                        const struct key_hash *key) {
+    struct record record = {
+        .priority = message->priority,
+        .deliveries = deliveries,
+        .returns = returns,
+        .id = message->id,
+        .enqueued_at = message->enqueued_at,
+        .expiration_ms = message->expiration_ms,
+        .body_id = message->body_id,
+        .key = key != NULL ? *key : (struct key_hash){0},
+        .parts = message_parts_of(message),
+    };
+    record.flags =
+        (uint8_t)((message->persistent ? RECORD_PERSISTENT : 0) |
+                  (record.expiration_ms != MESSAGE_NEVER_EXPIRES ? RECORD_EXPIRES : 0) |
+                  (key != NULL ? RECORD_KEYED : 0) | (deliveries > 0 ? RECORD_DELIVERED : 0) |
+                  (message->hidden_keys.size > 0 ? RECORD_HIDDEN_KEYS : 0));
+    if (record_size(&record) > PAGE_VALUE_SIZE && message->body.size > 0)
+        record.flags |= RECORD_CHUNKED;
+    return record;
+}
+
+size_t record_size(const struct record *record) {
+    const struct message_parts *parts = &record->parts;
+    return RECORD_FIXED_SIZE + parts->exchange.size + parts->routing_key.size +
+           parts->properties.size + (record->flags & RECORD_CHUNKED ? 8 : parts->body.size) +
+           (record->flags & RECORD_EXPIRES ? 8U : 0) + (record->flags & RECORD_KEYED ? 16U : 0) +
+           (record->flags & RECORD_DELIVERED ? 4U : 0) +
+           (record->flags & RECORD_HIDDEN_KEYS ? 4 + parts->hidden_keys.size : 0);
+}
+
+static uint32_t checksum(struct amqp_bytes payload, struct lane_id lane, uint64_t sequence) {
+    uint8_t place[18];
+    write_number(write_number(write_number(place, lane.owner, 8), lane.number, 2), sequence, 8);
+    return (uint32_t)(XXH3_64bits(place, sizeof place) ^ XXH3_64bits(payload.data, payload.size));
+}
+
+void record_write(uint8_t *room, const struct record *record, struct lane_id lane,
+                  uint64_t sequence) {
+    uint8_t *payload = room + CHECKSUM_SIZE;
+    uint8_t *at = write_number(payload, record->flags, 1);
+    at = write_number(at, record->priority, 1);
+    at = write_number(at, record->id, 8);
+    at = write_number(at, record->enqueued_at, TIME_SIZE);
+    if (record->flags & RECORD_EXPIRES)
+        at = write_number(at, record->expiration_ms, 8);
+    if (record->flags & RECORD_KEYED)
+        at = write_number(write_number(at, record->key.high, 8), record->key.low, 8);
+    if (record->flags & RECORD_DELIVERED)
+        at = write_number(write_number(at, record->deliveries, 2), record->returns, 2);
+    if (record->flags & RECORD_HIDDEN_KEYS)
+        at = write_string(at, record->parts.hidden_keys, 4);
+    at = write_string(at, record->parts.exchange, 1);
+    at = write_string(at, record->parts.routing_key, 1);
+    at = write_string(at, record->parts.properties, 4);
+    at = write_number(at, record->parts.body.size, 4);
+    at = record->flags & RECORD_CHUNKED ? write_number(at, record->body_id, 8)
+                                        : write_bytes(at, record->parts.body);
+    struct amqp_bytes written = {payload, (size_t)(at - payload)};
+    set_number(room, checksum(written, lane, sequence), CHECKSUM_SIZE);
+}
+
+bool record_read(struct amqp_bytes bytes, struct lane_id lane, uint64_t sequence,
+                 struct record *record) {
+    struct cursor cursor = cursor_over(bytes);
+    uint32_t stored = take_u32(&cursor);
+    struct amqp_bytes payload = {cursor.next, cursor.left};
+    *record = (struct record){.expiration_ms = MESSAGE_NEVER_EXPIRES};
+    record->flags = take_u8(&cursor);
+    record->priority = take_u8(&cursor);
+    record->id = take_u64(&cursor);
+    record->enqueued_at = take_number(&cursor, TIME_SIZE);
+    if (record->flags & RECORD_EXPIRES)
+        record->expiration_ms = take_u64(&cursor);
+    if (record->flags & RECORD_KEYED) {
+        record->key.high = take_u64(&cursor);
+        record->key.low = take_u64(&cursor);
+    }
+    if (record->flags & RECORD_DELIVERED) {
+        record->deliveries = take_u16(&cursor);
+        record->returns = take_u16(&cursor);
+    }
+    if (record->flags & RECORD_HIDDEN_KEYS)
+        record->parts.hidden_keys = take_long_string(&cursor);
+    record->parts.exchange = take_short_string(&cursor);
+    record->parts.routing_key = take_short_string(&cursor);
+    record->parts.properties = take_long_string(&cursor);
+    if (record->flags & RECORD_CHUNKED) {
+        record->parts.body.size = take_u32(&cursor);
+        record->body_id = take_u64(&cursor);
+    } else {
+        record->parts.body = take_long_string(&cursor);
+        record->body_id = record->id;
+    }
+    return cursor_done(&cursor) && stored == checksum(payload, lane, sequence);
+}
+
+uint8_t record_peek_flags(struct amqp_bytes bytes) {
+    return bytes.size > CHECKSUM_SIZE ? bytes.data[CHECKSUM_SIZE] : 0;
+}
+
+struct message *record_load(struct db *db, const struct record *record) {
+    struct message *message = message_new(&record->parts);
+    message->id = record->id;
+    message->body_id = record->body_id;
+    message->enqueued_at = record->enqueued_at;
+    message->expiration_ms = record->expiration_ms;
+    message->priority = record->priority;
+    message->persistent = record->flags & RECORD_PERSISTENT;
+    if (record->flags & RECORD_CHUNKED &&
+        !body_read(db, record->body_id, message_body_buffer(message), message->body.size)) {
+        message_release(message);
+        return NULL;
+    }
+    return message;
+}
+
+static void put_until(struct db *db, const struct key *key, const uint8_t *start,
+                      const uint8_t *end) {
+    db_put_sealed(db, key, (struct amqp_bytes){start, (size_t)(end - start)});
+}
+
+static enum lookup finish_lookup(enum lookup lookup, const struct cursor *cursor) {
+    return lookup == LOOKUP_FOUND && !cursor_done(cursor) ? LOOKUP_DAMAGED : lookup;
+}
+
+void meta_put(struct db *db, const struct meta *meta) {
+    uint8_t payload[SMALL_PAYLOAD_MAX];
+    uint8_t *at = write_number(payload, meta->boot, 4);
+    at = write_number(at, meta->last_epoch, 4);
+    at = write_number(at, meta->clock_offset_ms, 8);
+    at = write_number(at, meta->defined, 1);
+    struct key key = key_area(AREA_META);
+    put_until(db, &key, payload, at);
+}
+
+enum lookup meta_get(struct db *db, struct meta *meta) {
+    struct key key = key_area(AREA_META);
+    struct amqp_bytes payload = {0};
+    enum lookup lookup = db_get_sealed(db, &key, &payload);
+    struct cursor cursor = cursor_over(payload);
+    meta->boot = take_u32(&cursor);
+    meta->last_epoch = take_u32(&cursor);
+    meta->clock_offset_ms = take_u64(&cursor);
+    meta->defined = take_u8(&cursor) != 0;
+    return finish_lookup(lookup, &cursor);
+}
+
+void lane_record_put(struct db *db, struct lane_id lane, const struct lane_record *record) {
+    uint8_t payload[SMALL_PAYLOAD_MAX];
+    uint8_t *at = write_number(payload, record->next_sequence, 8);
+    at = write_number(at, record->mark, 8);
+    at = write_number(at, record->flagged, 8);
+    at = write_number(at, record->count, 8);
+    at = write_number(at, record->bytes, 8);
+    at = write_number(at, record->unacked, 8);
+    at = write_number(at, record->oldest_at, 8);
+    at = write_number(at, record->schedule, 8);
+    at = write_number(at, record->boot, 4);
+    at = write_number(at, record->may_expire, 1);
+    struct key key = key_lane_record(lane);
+    put_until(db, &key, payload, at);
+}
+
+/* Recovery is this function: it depends on the record alone, so nothing need be rewritten. */
+static void carry_into_boot(struct lane_record *record, uint32_t boot) {
+    uint64_t reached = record->mark < record->next_sequence ? record->mark : record->next_sequence;
+    if (reached > record->flagged)
+        record->flagged = reached;
+    record->mark = 0;
+    record->unacked = 0;
+    record->boot = boot;
+}
+
+bool lane_record_read(struct item item, uint32_t boot, struct lane_record *record) {
+    struct amqp_bytes payload;
+    if (!unseal(item, &payload))
+        return false;
+    struct cursor cursor = cursor_over(payload);
+    record->next_sequence = take_u64(&cursor);
+    record->mark = take_u64(&cursor);
+    record->flagged = take_u64(&cursor);
+    record->count = take_u64(&cursor);
+    record->bytes = take_u64(&cursor);
+    record->unacked = take_u64(&cursor);
+    record->oldest_at = take_u64(&cursor);
+    record->schedule = take_u64(&cursor);
+    record->boot = take_u32(&cursor);
+    record->may_expire = take_u8(&cursor) != 0;
+    if (record->boot != boot)
+        carry_into_boot(record, boot);
+    return cursor_done(&cursor);
+}
+
+void key_record_put(struct db *db, const struct key *key, const struct key_record *record) {
+    uint8_t payload[SMALL_PAYLOAD_MAX];
+    uint8_t *at = write_number(payload, record->open_until, 8);
+    at = write_number(at, record->lane, 2);
+    at = write_number(at, record->sequence, 8);
+    put_until(db, key, payload, at);
+}
+
+enum lookup key_record_get(struct db *db, const struct key *key, struct key_record *record) {
+    struct amqp_bytes payload = {0};
+    enum lookup lookup = db_get_sealed(db, key, &payload);
+    struct cursor cursor = cursor_over(payload);
+    record->open_until = take_u64(&cursor);
+    record->lane = take_u16(&cursor);
+    record->sequence = take_u64(&cursor);
+    return finish_lookup(lookup, &cursor);
+}
+
+void definition_put(struct db *db, const struct definition *definition) {
+    struct buffer payload = {0};
+    put_u8(&payload, (uint8_t)definition->kind);
+    put_bytes(&payload, definition->fields);
+    struct key key = key_id(AREA_DEFINITION, definition->id);
+    db_put_sealed(db, &key, buffer_bytes(&payload));
+    buffer_free(&payload);
+}
+
+bool definition_read(struct item item, struct definition *definition) {
+    struct cursor key = cursor_over(item.key);
+    take_u8(&key);
+    definition->id = take_u64(&key);
+    struct amqp_bytes payload;
+    if (!unseal(item, &payload) || !cursor_done(&key))
+        return false;
+    struct cursor cursor = cursor_over(payload);
+    definition->kind = (enum definition_kind)take_u8(&cursor);
+    definition->fields = take_bytes(&cursor, cursor.left);
+    return definition->kind >= DEFINITION_VHOST && definition->kind <= DEFINITION_BINDING;
+}

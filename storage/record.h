@@ -1,0 +1,59 @@
+/* The bytes of a stored message and of the small records around it. Internal to storage/. */
+#pragma once
+
+#include "storage/db.h"
+#include "storage/message.h"
+
+enum record_flag {
+    RECORD_PERSISTENT = 1 << 0,
+    RECORD_CHUNKED = 1 << 1, /* the body lies in AREA_BODY */
+    RECORD_EXPIRES = 1 << 2,
+    RECORD_KEYED = 1 << 3,
+    RECORD_DELIVERED = 1 << 4, /* it brought delivery counts along from another lane */
+    RECORD_HIDDEN_KEYS = 1 << 5,
+};
+
+/* Borrows its bytes, from a message or from the store. */
+struct record {
+    uint8_t flags;
+    uint8_t priority;
+    uint16_t deliveries, returns;
+    uint64_t id, enqueued_at, expiration_ms, body_id;
+    struct key_hash key;
+    struct message_parts parts; /* a chunked body that was read has a size and no data */
+};
+
+/* Describes `message` for writing; `key` may be NULL. */
+struct record record_of(const struct message *message, uint16_t deliveries, uint16_t returns,
+                        const struct key_hash *key);
+size_t record_size(const struct record *record);
+/* The checksum covers the lane and sequence number too, so a record cannot pass for another. */
+void record_write(uint8_t *room, const struct record *record, struct lane_id lane,
+                  uint64_t sequence);
+/* False if it is damaged. */
+bool record_read(struct amqp_bytes bytes, struct lane_id lane, uint64_t sequence,
+                 struct record *record);
+/* The flags alone, unchecked. */
+uint8_t record_peek_flags(struct amqp_bytes bytes);
+/* A new message from a record that was read, or NULL if its chunks are damaged. */
+struct message *record_load(struct db *db, const struct record *record);
+
+struct meta {
+    uint32_t boot;
+    uint32_t last_epoch; /* the upper half of the highest id in use */
+    uint64_t clock_offset_ms;
+    bool defined; /* some definition was stored, once */
+};
+
+void meta_put(struct db *db, const struct meta *meta);
+enum lookup meta_get(struct db *db, struct meta *meta);
+
+void lane_record_put(struct db *db, struct lane_id lane, const struct lane_record *record);
+/* Reads it as boot `boot` must see it. False if it is damaged. */
+bool lane_record_read(struct item item, uint32_t boot, struct lane_record *record);
+
+void key_record_put(struct db *db, const struct key *key, const struct key_record *record);
+enum lookup key_record_get(struct db *db, const struct key *key, struct key_record *record);
+
+void definition_put(struct db *db, const struct definition *definition);
+bool definition_read(struct item item, struct definition *definition);

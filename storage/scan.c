@@ -1,0 +1,146 @@
+/* Walks a lane in order, merging its durable messages with this boot's spilled ones. */
+#include <stdlib.h>
+
+#include "protocol/memory.h"
+#include "storage/block.h"
+#include "storage/view_internal.h"
+
+/* The next live message of one space. */
+struct source {
+    struct key prefix;
+    bool exhausted;
+    struct place place;
+    struct amqp_bytes bytes;
+    struct slot slot;
+    uint64_t unpurged_until;
+    bool has_block;
+    struct block block;
+};
+
+static void advance_in_blocks(struct view *view, struct source *source, uint64_t sequence) {
+    struct block *block = &source->block;
+    for (;;) {
+        if (!source->has_block || sequence >= block->first + block->count)
+            source->has_block =
+                block_find(&view->db, &source->prefix, sequence, view->meta.boot, block);
+        source->exhausted = !source->has_block;
+        if (source->exhausted)
+            return;
+        if (sequence < block->first)
+            sequence = block->first;
+        if (sequence >= source->unpurged_until &&
+            view_is_purged(view, &source->prefix, sequence, &source->unpurged_until))
+            sequence = source->unpurged_until;
+        else if (block->slots[sequence - block->first].status == SLOT_SETTLED)
+            sequence++;
+        else
+            break;
+    }
+    source->place.sequence = sequence;
+    source->slot = block->slots[sequence - block->first];
+    source->bytes = block_record(block, sequence - block->first);
+}
+
+static void advance_in_schedule(struct view *view, struct source *source, const struct scan *scan) {
+    struct key from = key_delayed(source->prefix, scan->due_at, scan->sequence);
+    struct item item;
+    struct owner_key at;
+    bool found = db_seek(&view->db, &source->prefix, &from, &item);
+    while (found && (!owner_key_parse(item.key, &at) || at.sequence >= scan->sequence_end))
+        found = db_seek_after(&view->db, &source->prefix, item.key, &item);
+    source->exhausted = !found;
+    if (!found)
+        return;
+    source->place.due_at = at.due_at;
+    source->place.sequence = at.sequence;
+    source->bytes = item.value;
+}
+
+static void advance(struct view *view, struct source *source, const struct scan *scan) {
+    if (scan->lane.number == LANE_DELAYED)
+        advance_in_schedule(view, source, scan);
+    else
+        advance_in_blocks(view, source, scan->sequence);
+    source->exhausted = source->exhausted || source->place.sequence >= scan->sequence_end;
+}
+
+static void begin(struct view *view, struct source *source, const struct scan *scan, bool spilled) {
+    uint32_t space = spilled ? view->meta.boot : SPACE_DURABLE;
+    source->prefix = scan->lane.number == LANE_DELAYED
+                         ? key_schedule(space, scan->lane.owner, scan->schedule)
+                         : key_blocks(space, scan->lane);
+    source->place = (struct place){.lane = scan->lane, .spilled = spilled};
+    source->slot = (struct slot){0};
+    source->unpurged_until = 0;
+    source->has_block = false;
+    source->exhausted = spilled && !scan->with_spilled;
+    if (!source->exhausted)
+        advance(view, source, scan);
+}
+
+static struct source *earlier(struct source *a, struct source *b) {
+    if (a->exhausted || b->exhausted)
+        return a->exhausted ? b : a;
+    if (a->place.due_at != b->place.due_at)
+        return a->place.due_at < b->place.due_at ? a : b;
+    return a->place.sequence < b->place.sequence ? a : b;
+}
+
+static enum message_state state_of(const struct source *source) {
+    if (source->place.lane.number == LANE_DELAYED)
+        return MESSAGE_DELAYED;
+    if (source->place.lane.number == LANE_PARKED)
+        return MESSAGE_PARKED;
+    return source->slot.status == SLOT_HELD ? MESSAGE_UNACKED : MESSAGE_READY;
+}
+
+static struct stored_message describe(struct view *view, const struct source *source,
+                                      uint64_t flagged) {
+    const struct slot *slot = &source->slot;
+    struct stored_message found = {.place = source->place, .state = state_of(source)};
+    struct record record;
+    if (!record_read(source->bytes, found.place.lane, found.place.sequence, &record))
+        return found;
+    found.message = record_load(&view->db, &record);
+    found.has_key = record.flags & RECORD_KEYED;
+    found.key = record.key;
+    found.deliveries = slot->status == SLOT_FRESH ? record.deliveries : slot->deliveries;
+    found.returns = slot->status == SLOT_FRESH ? record.returns : slot->returns;
+    bool is_held = slot->status == SLOT_HELD;
+    found.redelivered = slot->status == SLOT_RETURNED || found.deliveries > is_held ||
+                        (!found.place.spilled && found.place.sequence < flagged);
+    if (is_held) {
+        found.held_since = slot->held_since;
+        found.held_by = slot->holder;
+    }
+    return found;
+}
+
+static uint64_t flagged_below(struct view *view, struct lane_id lane) {
+    struct key key = key_lane_record(lane);
+    struct item item = {.key = key_bytes(&key)};
+    struct lane_record record;
+    if (!db_get(&view->db, &key, &item.value))
+        return 0;
+    return lane_record_read(item, view->meta.boot, &record) ? record.flagged : UINT64_MAX;
+}
+
+void view_scan(struct view *view, struct scan *scan, scan_visitor *visit, void *context) {
+    uint64_t flagged = flagged_below(view, scan->lane);
+    struct source *sources = must_malloc(2 * sizeof *sources);
+    begin(view, &sources[0], scan, false);
+    begin(view, &sources[1], scan, true);
+    struct source *next = earlier(&sources[0], &sources[1]);
+    for (bool wanted = true; wanted && !next->exhausted;) {
+        struct stored_message found = describe(view, next, flagged);
+        if (view->db.status != 0)
+            break;
+        scan->due_at = found.place.due_at;
+        scan->sequence = found.place.sequence + 1;
+        wanted = visit(context, &found);
+        advance(view, next, scan);
+        next = earlier(&sources[0], &sources[1]);
+    }
+    scan->finished = next->exhausted || view->db.status != 0;
+    free(sources);
+}

@@ -1,0 +1,90 @@
+/* The broker's store. A writer thread commits one batch at a time and a reader thread runs reads,
+ * so that the event thread, which makes all of these calls, never waits for the disk. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "storage/batch.h"
+#include "storage/view.h"
+
+struct store;
+
+/* For simulations and fuzzing. */
+struct store_hooks {
+    bool unsynced;
+    bool threadless; /* commits and reads run within the call that asks for them... */
+    bool stepped;    /* ...or, with this too, only in store_step_writer and store_step_reader */
+    size_t reclaim_budget; /* 0 for the usual */
+    /* Runs before each commit. An errno other than 0 makes that commit fail with it. */
+    int (*before_commit)(void *context);
+    /* Tells the simulation which store to step. */
+    void (*opened)(void *context, struct store *store);
+    void *context;
+};
+
+struct store_options {
+    const char *directory;
+    uint64_t reserve; /* bytes of disk to hold for acks and deletes */
+    uint64_t clock_offset_ms;
+    const struct store_hooks *hooks; /* outlives the store; may be NULL */
+};
+
+/* Opens or creates the store, and commits a new boot number. */
+struct store *store_open(const struct store_options *options, struct store_error *error);
+/* Waits for a commit that is under way. Reads that have not run stay unrun, for store_take_read. */
+void store_stop(struct store *store);
+void store_close(struct store *store);
+
+uint32_t store_boot(const struct store *store);
+/* Whether any definition was ever stored. */
+bool store_was_defined(const struct store *store);
+/* Readable when store_take_commit or store_take_read may have something. */
+int store_wake_fd(const struct store *store);
+void store_clear_wake_fd(struct store *store);
+
+enum commit_status {
+    COMMIT_DONE,
+    COMMIT_NO_SPACE, /* nothing changed: commit the same batch again later */
+    COMMIT_FATAL,    /* the batch may or may not be on disk: confirm nothing, and exit */
+};
+
+struct disk_usage {
+    uint64_t file, live, free;
+    uint64_t room;  /* held on disk for new messages, beyond the reserve */
+    bool exhausted; /* no more could be held */
+};
+
+struct commit_result {
+    enum commit_status status;
+    struct store_error error; /* also set if only the compaction failed */
+    struct disk_usage disk;
+    bool has_garbage;         /* another commit, even of an empty batch, would reclaim more */
+    uint64_t next_window_end; /* the same holds from this time on */
+    bool compacted;
+    uint64_t duration_us;
+};
+
+/* Lends the batch to the writer until store_take_commit returns true. One at a time. */
+void store_commit(struct store *store, const struct batch *batch);
+bool store_take_commit(struct store *store, bool wait, struct commit_result *result);
+
+/* Embed one. `run` is called on the reader thread, with a view of at least every commit taken so
+ * far. The read is lent until store_take_read returns it. */
+struct store_read {
+    void (*run)(struct store_read *read, struct view *view);
+    struct store_error fault; /* the view's; empty if there was none */
+    STAILQ_ENTRY(store_read) link;
+};
+
+void store_start_read(struct store *store, struct store_read *read);
+/* A finished read, or NULL. */
+struct store_read *store_take_read(struct store *store);
+
+/* A view for the event thread itself, for recovery and for pages known to be in memory. One at a
+ * time. */
+struct view *store_begin_view(struct store *store);
+void store_end_view(struct store *store);
+
+/* Each does one waiting job, and returns false if there is none. */
+bool store_step_writer(struct store *store);
+bool store_step_reader(struct store *store);

@@ -1,0 +1,174 @@
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "protocol/memory.h"
+#include "storage/view_internal.h"
+
+/* A compaction can remove a generation between reading its name and opening it. */
+enum { OPEN_ATTEMPTS = 3 };
+
+void view_begin(struct view *view, MDB_env *env) {
+    view->fault.text[0] = '\0';
+    view->meta = (struct meta){0};
+    if (db_begin(&view->db, env, false) && meta_get(&view->db, &view->meta) != LOOKUP_FOUND &&
+        view->db.status == 0)
+        store_fail(&view->fault, "the store's boot record is missing or damaged");
+}
+
+static MDB_env *open_current(const struct directory *directory, enum generation_mode mode,
+                             struct store_error *error) {
+    MDB_env *env = NULL;
+    for (int attempt = 0; env == NULL && attempt < OPEN_ATTEMPTS; attempt++) {
+        uint64_t generation = 0;
+        if (!directory_current(directory, &generation, error))
+            return NULL;
+        if (generation == 0) {
+            store_fail(error, "there is no wqd store in %s", directory->path);
+            return NULL;
+        }
+        env = generation_open(directory, generation, mode, error);
+    }
+    return env;
+}
+
+/* Everything but the transaction. */
+static struct view *attach(const char *path, struct store_error *error) {
+    struct view *view = must_calloc(1, sizeof *view);
+    view->directory = must_malloc(sizeof *view->directory);
+    enum generation_mode mode = GENERATION_READ_LIVE;
+    if (directory_visit(view->directory, path, &mode, error))
+        view->env = open_current(view->directory, mode, error);
+    if (view->env != NULL)
+        return view;
+    view_close(view);
+    return NULL;
+}
+
+struct view *view_open(const char *directory, struct store_error *error) {
+    struct view *view = attach(directory, error);
+    if (view != NULL)
+        view_begin(view, view->env);
+    return view;
+}
+
+void view_close(struct view *view) {
+    if (view == NULL)
+        return;
+    db_abort(&view->db);
+    mdb_env_close(view->env);
+    directory_close(view->directory);
+    free(view->directory);
+    free(view);
+}
+
+uint32_t view_boot(const struct view *view) {
+    return view->meta.boot;
+}
+
+uint64_t view_clock_offset_ms(const struct view *view) {
+    return view->meta.clock_offset_ms;
+}
+
+const char *view_fault(const struct view *view) {
+    if (view->fault.text[0] != '\0')
+        return view->fault.text;
+    return view->db.status != 0 ? mdb_strerror(view->db.status) : NULL;
+}
+
+void view_definitions(struct view *view, uint64_t after_id,
+                      bool (*visit)(void *context, const struct definition *definition),
+                      void *context) {
+    struct key prefix = key_area(AREA_DEFINITION);
+    struct key after = key_id(AREA_DEFINITION, after_id);
+    struct item item = {.key = key_bytes(&after)};
+    while (db_seek_after(&view->db, &prefix, item.key, &item)) {
+        struct definition definition;
+        char id[MESSAGE_ID_TEXT_SIZE];
+        if (!definition_read(item, &definition)) {
+            store_fail(&view->fault, "definition %s is damaged",
+                       message_id_format(definition.id, id));
+            return;
+        }
+        if (!visit(context, &definition))
+            return;
+    }
+}
+
+void view_lanes(struct view *view, uint64_t owner,
+                void (*visit)(void *context, uint16_t number, const struct lane_record *record),
+                void *context) {
+    struct key prefix = key_section(SPACE_DURABLE, owner, SECTION_LANE);
+    struct item item = {.key = key_bytes(&prefix)};
+    while (db_seek_after(&view->db, &prefix, item.key, &item)) {
+        struct owner_key at;
+        struct lane_record record;
+        char id[MESSAGE_ID_TEXT_SIZE];
+        if (!owner_key_parse(item.key, &at) || !lane_record_read(item, view->meta.boot, &record)) {
+            store_fail(&view->fault, "the counts of queue %s are damaged",
+                       message_id_format(owner, id));
+            return;
+        }
+        visit(context, at.lane.number, &record);
+    }
+}
+
+bool view_is_purged(struct view *view, const struct key *blocks, uint64_t sequence, uint64_t *end) {
+    struct key ranges = key_dead_ranges(*blocks);
+    struct key ending_here = key_plus(ranges, sequence, 8);
+    struct item item = {.key = key_bytes(&ending_here)};
+    uint64_t nearest_start = UINT64_MAX;
+    while (db_seek_after(&view->db, &ranges, item.key, &item)) {
+        struct cursor key = cursor_over(item.key);
+        take_bytes(&key, ranges.size);
+        uint64_t to = take_u64(&key);
+        uint64_t from = 0;
+        if (!unseal_number(item, &from) || to <= sequence)
+            continue;
+        if (from <= sequence) {
+            *end = to;
+            return true;
+        }
+        if (from < nearest_start)
+            nearest_start = from;
+    }
+    *end = nearest_start;
+    return false;
+}
+
+bool view_find_key(struct view *view, uint64_t owner, bool spilled, struct key_hash hash,
+                   struct key_record *record) {
+    uint32_t space = spilled ? view->meta.boot : SPACE_DURABLE;
+    struct key key = key_deduplication(space, owner, hash);
+    if (key_record_get(&view->db, &key, record) != LOOKUP_FOUND)
+        return false;
+    if (record->open_until != 0 || record->lane == LANE_DELAYED)
+        return true;
+    struct key blocks = key_blocks(space, (struct lane_id){owner, record->lane});
+    uint64_t end = 0;
+    return !view_is_purged(view, &blocks, record->sequence, &end);
+}
+
+static bool is_empty(const struct directory *directory) {
+    DIR *listing = opendir(directory->path);
+    size_t count = 0;
+    while (listing != NULL && readdir(listing) != NULL)
+        count++;
+    if (listing != NULL)
+        closedir(listing);
+    return count == 2; /* "." and ".." */
+}
+
+bool store_backup(const char *directory, const char *new_directory, struct store_error *error) {
+    struct view *source = attach(directory, error);
+    if (source == NULL)
+        return false;
+    struct directory target;
+    bool copied = directory_claim(&target, new_directory, error) &&
+                  (is_empty(&target) || store_fail(error, "%s is not empty", new_directory)) &&
+                  generation_copy(&target, 1, source->env, error) &&
+                  directory_switch(&target, 1, error);
+    directory_close(&target);
+    view_close(source);
+    return copied;
+}

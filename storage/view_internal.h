@@ -1,0 +1,20 @@
+/* What a view is made of. Internal to storage/. */
+#pragma once
+
+#include "storage/directory.h"
+#include "storage/record.h"
+#include "storage/view.h"
+
+struct view {
+    struct db db;
+    struct meta meta;
+    struct store_error fault; /* empty if there is none */
+    /* Only a view from view_open has these; the broker's own share its store's. */
+    MDB_env *env;
+    struct directory *directory;
+};
+
+/* Begins a view on an open store. End it with db_abort. A failure shows as its fault. */
+void view_begin(struct view *view, MDB_env *env);
+/* Whether a purge that is not yet reclaimed covers `sequence`. The same holds up to `*end`. */
+bool view_is_purged(struct view *view, const struct key *blocks, uint64_t sequence, uint64_t *end);

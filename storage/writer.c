@@ -1,0 +1,172 @@
+#include "storage/writer.h"
+
+#include "storage/clock.h"
+
+enum { RECLAIM_BUDGET = 2000, READER_CHECK_INTERVAL_US = 1000000, COMPACTION_SLACK = 1 << 20 };
+
+static void *remove_previous_generation(void *argument) {
+    struct writer *writer = argument;
+    mdb_env_close(writer->retired_env);
+    directory_remove_generation(&writer->directory, writer->generation - 1);
+    return NULL;
+}
+
+static void start_remover(struct writer *writer, MDB_env *retired_env) {
+    writer->retired_env = retired_env;
+    writer->has_remover =
+        !writer->hooks->threadless &&
+        pthread_create(&writer->remover, NULL, remove_previous_generation, writer) == 0;
+    if (!writer->has_remover)
+        remove_previous_generation(writer);
+}
+
+static void join_remover(struct writer *writer) {
+    if (writer->has_remover)
+        pthread_join(writer->remover, NULL);
+    writer->has_remover = false;
+}
+
+/* The lock file can be stale if a reader died while opening it. A transaction numbered from there
+ * would start from the wrong snapshot. */
+static bool follows_last_commit(struct writer *writer) {
+    MDB_envinfo info;
+    mdb_env_info(writer->env, &info);
+    return mdb_txn_id(writer->edit.db.txn) == info.me_last_txnid + 1;
+}
+
+/* This commit also syncs the last one before a crash, which may have been only in the cache. */
+static bool begin_boot(struct writer *writer, bool is_new, uint64_t clock_offset_ms,
+                       struct store_error *error) {
+    struct db *db = &writer->edit.db;
+    struct meta *meta = &writer->edit.meta;
+    const char *path = writer->directory.path;
+    if (db_begin(db, writer->env, true) && !follows_last_commit(writer))
+        return store_fail(error, "the lock file in %s is stale: end any wqdump on it, and retry",
+                          path);
+    if (meta_get(db, meta) != LOOKUP_FOUND && !is_new && db->status == 0)
+        return store_fail(error, "the store in %s is damaged: see wqdump --verify", path);
+    meta->boot = ++meta->last_epoch;
+    meta->clock_offset_ms = clock_offset_ms;
+    meta_put(db, meta);
+    return db_commit(db) ||
+           store_fail(error, "cannot write to the store in %s: %s", path, mdb_strerror(db->status));
+}
+
+bool writer_open(struct writer *writer, const struct store_options *options,
+                 struct store_error *error) {
+    struct directory *directory = &writer->directory;
+    writer->hooks = options->hooks;
+    pthread_rwlock_init(&writer->env_lock, NULL);
+    if (!directory_claim(directory, options->directory, error) ||
+        !directory_current(directory, &writer->generation, error))
+        return false;
+    directory->unsynced = writer->hooks->unsynced;
+    bool is_new = writer->generation == 0;
+    if (is_new && !directory_prepare(directory, ++writer->generation, error))
+        return false;
+    writer->env = generation_open(directory, writer->generation,
+                                  is_new ? GENERATION_CREATE : GENERATION_WRITE, error);
+    if (writer->env == NULL || !begin_boot(writer, is_new, options->clock_offset_ms, error) ||
+        (is_new && !directory_switch(directory, writer->generation, error)))
+        return false;
+    space_init(&writer->space, writer->env, options->reserve);
+    writer->edit.has_garbage = true;
+    /* A crash during a compaction leaves the generation before or the one after. */
+    directory_remove_generation(directory, writer->generation + 1);
+    if (writer->generation > 1)
+        start_remover(writer, NULL);
+    return true;
+}
+
+/* Until CURRENT is replaced a failure leaves the old generation in use. A failure to replace it
+ * leaves unknown which one a restart would open. */
+static void compact(struct writer *writer, struct commit_result *result) {
+    struct directory *directory = &writer->directory;
+    uint64_t next = writer->generation + 1;
+    join_remover(writer);
+    if (result->disk.free < result->disk.live + COMPACTION_SLACK)
+        return;
+    MDB_env *env = NULL;
+    if (generation_copy(directory, next, writer->env, &result->error))
+        env = generation_open(directory, next, GENERATION_WRITE, &result->error);
+    if (env == NULL || !directory_switch(directory, next, &result->error)) {
+        uint64_t current = 0;
+        struct store_error ignored;
+        mdb_env_close(env);
+        if (directory_current(directory, &current, &ignored) && current == writer->generation)
+            directory_remove_generation(directory, next);
+        else
+            result->status = COMMIT_FATAL;
+        return;
+    }
+    MDB_env *retired = writer->env;
+    pthread_rwlock_wrlock(&writer->env_lock);
+    writer->env = env;
+    pthread_rwlock_unlock(&writer->env_lock);
+    writer->generation = next;
+    space_init(&writer->space, env, writer->space.reserve);
+    result->disk = space_hold(&writer->space, result->disk.live, 0);
+    result->compacted = true;
+    start_remover(writer, retired);
+}
+
+/* A reader that was killed pins its pages until someone looks. */
+static void clear_dead_readers(struct writer *writer, uint64_t now_us) {
+    if (now_us - writer->readers_checked_us < READER_CHECK_INTERVAL_US)
+        return;
+    writer->readers_checked_us = now_us;
+    mdb_reader_check(writer->env, NULL);
+}
+
+/* Returns the LMDB status. After a failure the edit is as it was before. */
+static int write_batch(struct writer *writer, const struct batch *batch, uint64_t *live) {
+    struct edit *edit = &writer->edit;
+    const struct store_hooks *hooks = writer->hooks;
+    struct meta meta_before = edit->meta;
+    db_begin(&edit->db, writer->env, true);
+    *live = db_live_bytes(&edit->db);
+    edit_apply(edit, batch);
+    edit_reclaim(edit, batch->now, hooks->reclaim_budget ? hooks->reclaim_budget : RECLAIM_BUDGET);
+    uint64_t live_after = db_live_bytes(&edit->db);
+    if (edit->db.status == 0 && hooks->before_commit != NULL)
+        edit->db.status = hooks->before_commit(hooks->context);
+    if (db_commit(&edit->db)) {
+        *live = live_after;
+    } else {
+        edit->meta = meta_before;
+        edit->has_garbage = true;
+        edit->next_window_end = 0;
+    }
+    return edit->db.status;
+}
+
+void writer_commit(struct writer *writer, const struct batch *batch, struct commit_result *result) {
+    uint64_t started_us = monotonic_us();
+    uint64_t live = 0;
+    clear_dead_readers(writer, started_us);
+    int status = write_batch(writer, batch, &live);
+    *result = (struct commit_result){
+        .has_garbage = writer->edit.has_garbage,
+        .next_window_end = writer->edit.next_window_end,
+        .duration_us = monotonic_us() - started_us,
+    };
+    if (status != 0) {
+        result->status = space_ran_out(&writer->space, status) ? COMMIT_NO_SPACE : COMMIT_FATAL;
+        store_fail(&result->error, "cannot write to the store in %s: %s", writer->directory.path,
+                   mdb_strerror(status));
+    }
+    result->disk = space_hold(&writer->space, live, batch->room_wanted);
+    if (status == 0 && batch->compact)
+        compact(writer, result);
+}
+
+void writer_close(struct writer *writer) {
+    join_remover(writer);
+    db_abort(&writer->edit.db);
+    mdb_env_close(writer->env);
+    directory_close(&writer->directory);
+    pthread_rwlock_destroy(&writer->env_lock);
+    buffer_free(&writer->edit.released);
+    buffer_free(&writer->edit.doomed_keys);
+    buffer_free(&writer->edit.scratch);
+}
