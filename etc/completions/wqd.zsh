@@ -20,7 +20,7 @@ done
 
 if [[ $PREFIX == -* ]]; then
     entries=(${(f)"$(sed -nE -e 's/^ +(-., )?(--[a-z0-9-]+)( [^ ]+)?  +(.*)/\2:\4/p' -e t \
-        -e 's/^ {2,6}(-., )?(--[a-z0-9-]+).*/\2/p' <<<$help)"})
+        -e 's/^ {2,6}(-., )?(--[a-z0-9-]+).*/\2/p' <<<$help | sort -ut: -k1,1)"})
     _describe option entries
 elif [[ $words[CURRENT-1] == --* && $help =~ "$words[CURRENT-1] ([a-z]+([|][a-z]+)+)" ]]; then
     compadd -- ${(s:|:)match[1]}
