@@ -66,6 +66,10 @@ static inline struct amqp_bytes take_bytes(struct cursor *cursor, size_t size) {
     return taken;
 }
 
+static inline struct amqp_bytes take_up_to(struct cursor *cursor, size_t size) {
+    return take_bytes(cursor, size < cursor->left ? size : cursor->left);
+}
+
 static inline uint64_t take_number(struct cursor *cursor, size_t size) {
     struct amqp_bytes taken = take_bytes(cursor, size);
     uint64_t number = 0;

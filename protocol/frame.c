@@ -66,8 +66,7 @@ void put_content_header(struct buffer *out, uint16_t channel, uint64_t body_size
 void put_content(struct buffer *out, uint16_t channel, struct amqp_bytes properties,
                  struct amqp_bytes body, uint32_t frame_max) {
     put_content_header(out, channel, body.size, properties);
-    size_t most = frame_max - AMQP_FRAME_OVERHEAD;
     for (struct cursor rest = cursor_over(body); rest.left > 0;)
         put_frame(out, AMQP_FRAME_BODY, channel,
-                  take_bytes(&rest, rest.left < most ? rest.left : most));
+                  take_up_to(&rest, frame_max - AMQP_FRAME_OVERHEAD));
 }

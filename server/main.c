@@ -1,0 +1,10 @@
+#include "server/serve.h"
+
+int main(int argc, char **argv) {
+    struct settings settings;
+    int status = settings_load(&settings, argc, argv);
+    if (status == SETTINGS_PROCEED)
+        status = run_main(&settings, serve);
+    settings_free(&settings);
+    return status;
+}

@@ -1,0 +1,105 @@
+#include "server/net/loop.h"
+
+#include <errno.h>
+#include <sys/timerfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "server/net/connection.h"
+
+enum { MILLION = 1000 * 1000 };
+
+static uint64_t read_clock_us(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * MILLION + (uint64_t)now.tv_nsec / 1000;
+}
+
+uint64_t clock_wall_ms(void) {
+    return read_clock_us(CLOCK_REALTIME) / 1000;
+}
+
+uint64_t clock_monotonic_us(void) {
+    return read_clock_us(CLOCK_MONOTONIC);
+}
+
+void loop_set_time(struct loop *loop) {
+    loop->now_us = clock_monotonic_us();
+    broker_set_time(loop->broker, clock_wall_ms(), loop->now_us);
+}
+
+static void on_wake(evutil_socket_t fd, short what, void *context) {
+    (void)what;
+    struct loop *loop = context;
+    loop_set_time(loop);
+    uint64_t expirations;
+    if (fd == broker_wake_fd(loop->broker))
+        broker_collect(loop->broker);
+    else if (fd == auth_wake_fd(loop->auth))
+        auth_collect(loop->auth);
+    else if (read(fd, &expirations, sizeof expirations) > 0)
+        loop->timer_at_us = UINT64_MAX;
+}
+
+static bool watch(struct loop *loop, int fd, struct event **event) {
+    *event = fd < 0 ? NULL : event_new(loop->base, fd, EV_READ | EV_PERSIST, on_wake, loop);
+    return *event != NULL && event_add(*event, NULL) == 0;
+}
+
+/* libevent's own timers are either too coarse to pace commits, or cost a system call a turn. */
+bool loop_start(struct loop *loop) {
+    loop->timer_at_us = UINT64_MAX;
+    loop->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (watch(loop, loop->timer_fd, &loop->timer_event) &&
+        watch(loop, broker_wake_fd(loop->broker), &loop->store_event) &&
+        watch(loop, auth_wake_fd(loop->auth), &loop->auth_event))
+        return true;
+    log_error("cannot start the event loop: %s", strerror(errno));
+    return false;
+}
+
+void loop_stop(struct loop *loop) {
+    if (loop->timer_event == NULL)
+        return;
+    event_free(loop->timer_event);
+    close(loop->timer_fd);
+    if (loop->store_event != NULL)
+        event_free(loop->store_event);
+    if (loop->auth_event != NULL)
+        event_free(loop->auth_event);
+}
+
+/* A timer that is set to come sooner stays: one needless turn costs less than moving it often. */
+static void wake_by(struct loop *loop, uint64_t deadline_us) {
+    if (deadline_us >= loop->timer_at_us)
+        return;
+    struct itimerspec when = {.it_value = {.tv_sec = (time_t)(deadline_us / MILLION),
+                                           .tv_nsec = (long)(deadline_us % MILLION * 1000)}};
+    timerfd_settime(loop->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+    loop->timer_at_us = deadline_us;
+}
+
+static uint64_t sooner(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+bool loop_turn(struct loop *loop, uint64_t until_us) {
+    uint64_t deadline_us = sooner(loop->next_turn_us, until_us);
+    bool due = deadline_us <= loop->now_us;
+    if (!due)
+        wake_by(loop, deadline_us);
+    event_base_loop(loop->base, due ? EVLOOP_ONCE | EVLOOP_NONBLOCK : EVLOOP_ONCE);
+
+    loop_set_time(loop);
+    uint64_t broker_due_us = broker_turn(loop->broker);
+    if (sessions_resume(loop->sessions, loop->now_us))
+        broker_due_us = broker_turn(loop->broker);
+    const char *fatal = broker_fatal_error(loop->broker);
+    if (fatal != NULL) {
+        log_error("%s", fatal);
+        return false;
+    }
+    loop->was_active = sessions_each_changed(loop->sessions, connection_serve);
+    loop->next_turn_us = sooner(broker_due_us, sessions_next_turn(loop->sessions));
+    return true;
+}

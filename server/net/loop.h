@@ -1,0 +1,33 @@
+/* The event loop, which gives the broker and the sessions their turns. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "server/session/session.h"
+
+struct loop {
+    struct event_base *base;
+    struct broker *broker;
+    struct auth *auth;
+    struct sessions *sessions;
+    uint64_t now_us; /* monotonic, as of the last loop_set_time */
+    bool was_active; /* in the last turn, some connection had input or output */
+
+    /* The rest is loop.c's. */
+    struct event *store_event, *auth_event, *timer_event;
+    int timer_fd;
+    uint64_t next_turn_us, timer_at_us;
+};
+
+uint64_t clock_wall_ms(void);
+uint64_t clock_monotonic_us(void);
+
+/* The first four fields are the caller's to set and to free. Logs a failure. */
+bool loop_start(struct loop *loop);
+/* Harmless on a zeroed loop, and after a failed start. */
+void loop_stop(struct loop *loop);
+/* Reads the clocks, for the broker too. */
+void loop_set_time(struct loop *loop);
+/* Sleeps until there is work, or at most until `until_us`, and does it. Returns false, having
+ * logged why, if the store has failed; nothing may be sent from then on. */
+bool loop_turn(struct loop *loop, uint64_t until_us);

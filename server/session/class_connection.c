@@ -1,0 +1,95 @@
+#include "protocol/memory.h"
+#include "protocol/table.h"
+#include "server/session/call.h"
+
+static const char *const capabilities[] = {
+    "publisher_confirms",           "exchange_exchange_bindings", "basic.nack",
+    "consumer_cancel_notify",       "connection.blocked",         "consumer_priorities",
+    "authentication_failure_close", "per_consumer_qos",           "direct_reply_to",
+};
+
+void greet(struct session *session) {
+    struct buffer flags = {0}, properties = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(capabilities); i++)
+        table_put_flag(&flags, capabilities[i], true);
+    table_put_table(&properties, "capabilities", buffer_bytes(&flags));
+    table_put_text(&properties, "cluster_name", bytes_of("wqd"));
+    table_put_text(&properties, "platform", bytes_of("C"));
+    table_put_text(&properties, "product", bytes_of("wqd"));
+    table_put_text(&properties, "version", bytes_of(WQD_VERSION));
+    session->state = AWAITING_START_OK;
+    session_send(session, 0,
+                 METHOD(AMQP_CONNECTION_START, .version_minor = 9,
+                        .peer_properties = buffer_bytes(&properties),
+                        .mechanism = bytes_of(login_mechanisms(session)),
+                        .locale = bytes_of("en_US")));
+    buffer_free(&flags);
+    buffer_free(&properties);
+}
+
+/* A client that asks for no limit gets ours. */
+static bool negotiate(struct call *call, const char *name, uint32_t *value, uint32_t least,
+                      uint32_t most) {
+    if (*value == 0)
+        *value = most;
+    if (*value >= least && *value <= most)
+        return true;
+    bool low = *value < least;
+    return amqp_fail(&call->error, AMQP_NOT_ALLOWED, "negotiated %s = %u is %s allowed value (%u)",
+                     name, *value, low ? "lower than the minimum" : "higher than the maximum",
+                     low ? least : most);
+}
+
+enum outcome handle_tune_ok(struct call *call) {
+    struct session *session = call->session;
+    uint32_t frame_max = call->method.frame_max, channel_max = call->method.channel_max;
+    if (!negotiate(call, "frame_max", &frame_max, AMQP_FRAME_MIN, call_settings(call)->frame_max) ||
+        !negotiate(call, "channel_max", &channel_max, 1, call_settings(call)->max_channels))
+        return OUTCOME_FAILED;
+    session->info.frame_max = frame_max;
+    session->info.channel_max = (uint16_t)channel_max;
+    session->info.heartbeat_s = call->method.heartbeat;
+    session->state = AWAITING_OPEN;
+    return OUTCOME_DONE;
+}
+
+enum outcome handle_connection_open(struct call *call) {
+    struct session *session = call->session;
+    struct session_totals *totals = &session->sessions->totals;
+    if (totals->connections >= call_settings(call)->max_connections)
+        return REFUSE(call, AMQP_NOT_ALLOWED, "connection refused: max-connections (%u) is reached",
+                      call_settings(call)->max_connections);
+    session->info.vhost = bytes_copy(call->method.vhost);
+    session->access = (struct access){
+        .auth = session->sessions->auth, .user = session->info.user, .vhost = session->info.vhost};
+    session->vhost = access_enter(&session->access, &call->error);
+    if (session->vhost == NULL)
+        return OUTCOME_FAILED;
+    session->state = SESSION_OPEN;
+    totals->connections++;
+    totals->connections_opened++;
+    session_start_heartbeats(session);
+    log_info("connection %s opened by user '%.*s' on vhost '%.*s'", session->info.name,
+             BYTES_ARGS(session->info.user), BYTES_ARGS(session->info.vhost));
+    return reply(call, METHOD(AMQP_CONNECTION_OPEN_OK));
+}
+
+enum outcome handle_connection_close(struct call *call) {
+    struct session *session = call->session;
+    if (session->state == SESSION_OPEN)
+        log_info("connection %s closed", session->info.name);
+    session_enter_closing(session, SESSION_ENDED);
+    session_send_when_synced(session, 0, METHOD(AMQP_CONNECTION_CLOSE_OK),
+                             broker_sync(call_broker(call)));
+    return OUTCOME_DONE;
+}
+
+enum outcome handle_connection_close_ok(struct call *call) {
+    session_enter_closing(call->session, SESSION_ENDED);
+    return OUTCOME_DONE;
+}
+
+/* Only tokens expire, and there are none: as in RabbitMQ, a password login has nothing to renew. */
+enum outcome handle_update_secret(struct call *call) {
+    return reply(call, METHOD(AMQP_CONNECTION_UPDATE_SECRET_OK));
+}

@@ -1,0 +1,203 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "protocol/frame.h"
+#include "protocol/method.h"
+#include "server/broker/declare.h"
+#include "server/session/output.h"
+#include "server/session/session.h"
+
+TAILQ_HEAD(session_list, session);
+
+enum { SPARE_BUFFERS_MAX = 8 };
+
+struct sessions {
+    const struct settings *settings;
+    struct broker *broker;
+    struct auth *auth;
+    struct session_totals totals;
+    uint64_t last_id;
+    struct session_list all, changed, woken;
+    bool broker_changed; /* since its turn, so that it needs another */
+
+    /* Emptied output buffers, so that busy connections share a few and idle ones have none. */
+    struct buffer spares[SPARE_BUFFERS_MAX];
+    size_t spare_count;
+
+    /* budget.c's */
+    size_t unfinished_size, input_size, output_size, charged_size;
+    struct session *favoured; /* alone may go on past the budget for unfinished messages */
+    struct session_list awaiting_room;
+    uint64_t review_at_us, favoured_had_received;
+};
+
+enum session_state {
+    AWAITING_HEADER,
+    AWAITING_START_OK,
+    AWAITING_LOGIN,
+    AWAITING_TUNE_OK,
+    AWAITING_OPEN,
+    SESSION_OPEN,
+    SESSION_CLOSING, /* we sent connection.close, and ignore all but the answer */
+    SESSION_ENDED,   /* input is ignored; the output may still be going out */
+};
+
+/* Why input is kept and not acted on. */
+enum pause {
+    NOT_PAUSED,
+    PAUSED_FOR_BROKER, /* the first frame is to be tried again */
+    PAUSED_FOR_ROOM,   /* the same, once other unfinished messages have made room */
+    PAUSED_FOR_SYNC,
+    PAUSED_FOR_LOGIN,
+    PAUSED_FOR_OUTPUT, /* the peer does not read its replies */
+};
+
+struct session {
+    struct sessions *sessions;
+    void *context;
+    struct session_info info; /* owns its bytes and its name */
+    enum session_state state;
+    TAILQ_ENTRY(session) link, changed_link, woken_link, room_link;
+    bool changed, woken, awaits_room; /* which of those lists it is in */
+
+    struct buffer input; /* an incomplete frame or, while paused, all that has come */
+    size_t input_wanted; /* the size of that incomplete frame */
+    size_t input_passed; /* while blocked: how far acks have been picked out */
+    bool input_ended;
+    enum pause pause;
+    struct waiter waiter;
+    struct buffer held_reply; /* goes out when `ticket` is synced */
+    uint64_t ticket;
+
+    struct output output;
+    size_t delivery_backlog; /* the unsent output up to the last delivery */
+    bool deliveries_stopped; /* some channel was told that the output is full */
+    bool output_ended;
+    bool dropped;
+
+    uint64_t timer_ms;
+    uint64_t received_at_tick, sent_at_tick;
+    unsigned silent_ticks;
+
+    struct login login;
+    struct amqp_bytes common_name; /* of its certificate */
+    struct access access;
+    struct vhost *vhost;
+    struct queue_owner owner;
+    bool hears_blocked, hears_cancel, hears_login_failure, changes_running_prefetch;
+
+    struct session_channel **channels; /* by number; `info.channel_count` of them */
+    size_t channel_capacity, first_to_resume;
+    bool has_failed_channel;
+
+    size_t unfinished_size, counted_input, counted_output; /* budget.c's */
+};
+
+/* A short string, held in place. */
+struct name {
+    uint8_t size;
+    uint8_t data[NAME_SIZE_MAX];
+};
+
+static inline void name_set(struct name *name, struct amqp_bytes bytes) {
+    name->size = (uint8_t)bytes.size;
+    if (bytes.size > 0)
+        memmove(name->data, bytes.data, bytes.size);
+}
+
+static inline struct amqp_bytes name_bytes(const struct name *name) {
+    return (struct amqp_bytes){name->data, name->size};
+}
+
+enum publish_step { PUBLISH_NONE, PUBLISH_HEADER, PUBLISH_BODY, PUBLISH_COMPLETE };
+
+/* A message on its way in. */
+struct publish {
+    enum publish_step step; /* what comes next */
+    bool mandatory;
+    struct message *message;
+    size_t body_size, received;
+    struct buffer large_body; /* grows as it comes; `message` has no body meanwhile */
+    size_t counted;           /* against the budget */
+    struct name exchange, routing_key;
+};
+
+struct session_channel {
+    struct channel_handle handle;
+    bool may_reopen;            /* while closing: the client's own close crossed ours */
+    struct amqp_error *failure; /* the broker's reason to close it soon */
+    struct publish publish;
+    struct name last_queue;
+    struct amqp_bytes reply_tag, reply_queue; /* owned; empty without a direct reply-to consumer */
+};
+
+/* session.c */
+
+/* Ends the work of all channels and deletes the exclusive queues. */
+void session_enter_closing(struct session *session, enum session_state state);
+/* Logs the error and closes the connection for it. */
+void session_fail(struct session *session, const struct amqp_error *error, uint32_t failed_method);
+/* Starts the heartbeats, if any were agreed on. */
+void session_start_heartbeats(struct session *session);
+
+/* sessions.c */
+
+/* Has the next sessions_resume continue it. */
+void session_wake(struct session *session);
+void sessions_add(struct sessions *sessions, struct session *session);
+void sessions_remove(struct sessions *sessions, struct session *session);
+
+/* input.c */
+
+void session_resume(struct session *session);
+bool session_wants_input(const struct session *session);
+
+/* sending.c */
+
+/* Where to append frames. */
+struct buffer *session_buffer(struct session *session);
+void session_send(struct session *session, uint16_t channel, const struct amqp_method *method);
+void session_send_message(struct session *session, uint16_t channel,
+                          const struct amqp_method *method, struct message *message,
+                          struct amqp_bytes properties);
+/* Pauses the input, and sends `method` once the ticket is synced. */
+void session_send_when_synced(struct session *session, uint16_t channel,
+                              const struct amqp_method *method, uint64_t ticket);
+/* channel.close, or connection.close on channel 0. */
+void session_send_close(struct session *session, uint16_t channel, const struct amqp_error *error,
+                        uint32_t failed_method);
+/* False while the consumers have enough waiting; they go on by themselves when it has gone out. */
+bool session_takes_deliveries(struct session *session);
+/* False while so many replies are unsent that no further request should be acted on. */
+bool session_takes_requests(const struct session *session);
+/* Lets go on whatever waited for the output to shrink. */
+void session_review_output(struct session *session);
+
+/* channels.c */
+
+/* NULL if there is none. */
+struct session_channel *session_find_channel(const struct session *session, uint16_t number);
+void session_add_channel(struct session *session, uint16_t number);
+/* Ends its work, if it has not ended, and frees it. */
+void session_remove_channel(struct session_channel *channel);
+void session_remove_channels(struct session *session);
+void session_set_writable(struct session *session, bool writable);
+/* Logs the error, ends the channel's work and sends channel.close. */
+void session_fail_channel(struct session_channel *channel, const struct amqp_error *error,
+                          uint32_t failed_method);
+void session_close_failed_channels(struct session *session);
+
+/* events.c */
+
+extern const struct channel_events session_channel_events;
+
+/* budget.c */
+
+/* Counts `size` more bytes of an unfinished message. On OUTCOME_LATER the session is paused. */
+enum outcome budget_take(struct session *session, size_t size, struct amqp_error *error);
+void budget_give_back(struct session *session, size_t size);
+void budget_stop_waiting(struct session *session);
+/* Brings what the broker is charged for the session's buffers up to date. */
+void budget_count_buffers(struct session *session);
+/* Closes a favoured session that keeps others waiting. Returns whether it did. */
+bool budget_review(struct sessions *sessions, uint64_t monotonic_us);
