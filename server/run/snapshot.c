@@ -2,8 +2,10 @@
 
 #include "server/base/log.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +14,7 @@
 
 /* The names are those of docs/storage-format.md. */
 #define CURRENT_FILE "CURRENT"
+#define GENERATIONS "generation-[0-9]*"
 #define DATA_FILE "data.mdb"
 #define LOCK_FILE "lock.mdb"
 
@@ -25,12 +28,14 @@ static struct path path_in(const struct snapshot *snapshot, const char *folder, 
     return path;
 }
 
-static void read_current(const struct snapshot *snapshot, char generation[NAME_MAX + 1]) {
+/* CURRENT has two lines: the format, and the generation. */
+static void read_current(struct snapshot *snapshot) {
     FILE *file = fopen(path_in(snapshot, ".", CURRENT_FILE).text, "re");
-    if (file == NULL || fscanf(file, "%255[^./\n]", generation) != 1)
-        generation[0] = '\0';
-    if (file != NULL)
-        fclose(file);
+    if (file == NULL)
+        return;
+    if (fscanf(file, "%63[^\n] %255[^./\r\n]", snapshot->format, snapshot->generation) != 2)
+        snapshot->generation[0] = '\0';
+    fclose(file);
 }
 
 /* Skips the unwritten space that the store holds in reserve. */
@@ -47,7 +52,7 @@ static bool copy_data(int from, int to) {
 
 void snapshot_take(struct snapshot *snapshot, const char *data_dir) {
     *snapshot = (struct snapshot){.data_dir = data_dir, .copy = -1};
-    read_current(snapshot, snapshot->generation);
+    read_current(snapshot);
     if (snapshot->generation[0] == '\0')
         return;
     struct path copy = path_in(snapshot, ".", ".snapshot-XXXXXX");
@@ -73,12 +78,27 @@ static bool remove_generation(const struct snapshot *snapshot, const char *gener
            removed(path_in(snapshot, ".", generation));
 }
 
+/* A compaction that was cut short leaves more than one. */
+static bool remove_other_generations(const struct snapshot *snapshot) {
+    DIR *listing = opendir(snapshot->data_dir);
+    if (listing == NULL)
+        return false;
+    bool all_removed = true;
+    for (const struct dirent *entry; all_removed && (entry = readdir(listing)) != NULL;) {
+        if (fnmatch(GENERATIONS, entry->d_name, 0) == 0 &&
+            strcmp(entry->d_name, snapshot->generation) != 0)
+            all_removed = remove_generation(snapshot, entry->d_name);
+    }
+    closedir(listing);
+    return all_removed;
+}
+
 static bool write_data(const struct snapshot *snapshot, int fd) {
     return copy_data(snapshot->copy, fd);
 }
 
 static bool write_current(const struct snapshot *snapshot, int fd) {
-    return dprintf(fd, "%s\n", snapshot->generation) > 0;
+    return dprintf(fd, "%s\n%s\n", snapshot->format, snapshot->generation) > 0;
 }
 
 /* Whole or not at all, so a failure leaves a store that opens. */
@@ -108,11 +128,7 @@ static bool put_back(const struct snapshot *snapshot) {
 }
 
 bool snapshot_restore(const struct snapshot *snapshot) {
-    char latest[NAME_MAX + 1];
-    read_current(snapshot, latest);
-    bool is_new = latest[0] != '\0' && strcmp(latest, snapshot->generation) != 0;
-    if (snapshot->failure == 0 && put_back(snapshot) &&
-        (!is_new || remove_generation(snapshot, latest)))
+    if (snapshot->failure == 0 && put_back(snapshot) && remove_other_generations(snapshot))
         return true;
     log_error("cannot reset the store in %s: %s", snapshot->data_dir,
               strerror(snapshot->failure != 0 ? snapshot->failure : errno));

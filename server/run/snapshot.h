@@ -7,7 +7,8 @@
 #include <stdbool.h>
 
 struct snapshot {
-    const char *data_dir;          /* Borrowed. */
+    const char *data_dir; /* Borrowed. */
+    char format[64];
     char generation[NAME_MAX + 1]; /* Empty if there was no store. */
     int copy;    /* Of its data file; nameless, so that it is never left behind. */
     int failure; /* Why there is no copy, as an errno. */
