@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from isolation import ISOLATED, needs_isolation
 from support import BIN_DIR, ROOT
 from support.programs import environment
 
@@ -74,17 +75,11 @@ def test_bash_completes(line, expected):
     assert output("bash", "-c", script, "bash", *words, cwd=ROOT).split() == expected
 
 
-def can_isolate():
-    return subprocess.run(["unshare", "--net", "--mount", "--pid", "--fork", "true"],
-                          capture_output=True, check=False).returncode == 0
-
-
-@pytest.mark.skipif(not can_isolate(), reason="needs root, for a network namespace of its own")
+@needs_isolation
 def test_the_image_stands_in_for_rabbitmqs(tmp_path):
     rootfs = tmp_path / "rootfs"
     output(ROOT / "etc/image/assemble", BIN_DIR, rootfs)
     for folder in ["data", "dev", "proc"]:
         (rootfs / folder).mkdir()
     shutil.chown(rootfs / "data", 999, 999)
-    output("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
-           ROOT / "tests/release/image-check", rootfs)
+    output(*ISOLATED, ROOT / "tests/release/image-check", rootfs)
