@@ -98,6 +98,24 @@ void session_set_writable(struct session *session, bool writable) {
     }
 }
 
+static void note_tag(void *tags, const struct consumer_info *consumer) {
+    put_short_string(tags, consumer->options.tag);
+}
+
+static void stop_consuming(void *context, const struct channel_handle *handle) {
+    (void)context;
+    struct buffer tags = {0};
+    channel_each_consumer(handle->channel, note_tag, &tags);
+    for (struct cursor rest = cursor_over(buffer_bytes(&tags)); rest.left > 0;)
+        channel_cancel(handle->channel, take_short_string(&rest));
+    buffer_free(&tags);
+    channel_recover(handle->channel);
+}
+
+void session_stop_consuming(struct session *session) {
+    session_each_channel(session, stop_consuming, NULL);
+}
+
 void session_fail_channel(struct session_channel *channel, const struct amqp_error *error,
                           uint32_t failed_method) {
     struct session *session = channel->handle.session;

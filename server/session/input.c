@@ -151,12 +151,8 @@ static void let_acks_through(struct session *session) {
     session->input_passed = to;
 
     /* A dead worker's deliveries need not wait for its last publishes. */
-    if (!session->input_ended || overtaking == FRAME_BARS)
-        return;
-    for (size_t i = 0; i < session->info.channel_count; i++) {
-        if (session->channels[i]->handle.channel != NULL)
-            channel_recover(session->channels[i]->handle.channel);
-    }
+    if (session->input_ended && overtaking != FRAME_BARS)
+        session_stop_consuming(session);
 }
 
 static void after_input(struct session *session) {
@@ -190,7 +186,8 @@ void session_end_input(struct session *session) {
 }
 
 bool session_wants_input(const struct session *session) {
-    size_t most = session->info.blocked ? BLOCKED_INPUT_MAX : PAUSED_INPUT_MAX;
+    bool seeks_acks = session->info.blocked && session->was_delivered_to;
+    size_t most = seeks_acks ? BLOCKED_INPUT_MAX : PAUSED_INPUT_MAX;
     return !session->input_ended && (session->pause == NOT_PAUSED || session->input.size < most);
 }
 

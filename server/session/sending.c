@@ -40,6 +40,7 @@ void session_send(struct session *session, uint16_t channel, const struct amqp_m
 void session_send_message(struct session *session, uint16_t channel,
                           const struct amqp_method *method, struct message *message,
                           struct amqp_bytes properties) {
+    session->was_delivered_to |= method->id != AMQP_BASIC_RETURN;
     session_send(session, channel, method);
     output_put_content(&session->output, channel, message, properties, session->info.frame_max);
 }

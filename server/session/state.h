@@ -72,6 +72,7 @@ struct session {
     struct output output;
     size_t delivery_backlog; /* the unsent output up to the last delivery */
     bool deliveries_stopped; /* some channel was told that the output is full */
+    bool was_delivered_to;
     bool output_ended;
     bool dropped;
 
@@ -182,6 +183,8 @@ void session_add_channel(struct session *session, uint16_t number);
 void session_remove_channel(struct session_channel *channel);
 void session_remove_channels(struct session *session);
 void session_set_writable(struct session *session, bool writable);
+/* Cancels its consumers and requeues what it holds. The channels stay open. */
+void session_stop_consuming(struct session *session);
 /* Logs the error, ends the channel's work and sends channel.close. */
 void session_fail_channel(struct session_channel *channel, const struct amqp_error *error,
                           uint32_t failed_method);

@@ -1,0 +1,184 @@
+"""AMQPS and HTTPS, logins by certificate, and new certificates on SIGHUP."""
+
+import http.client
+import random
+import shutil
+import signal
+import socket
+import ssl
+import subprocess
+from urllib.parse import urlsplit
+
+import pytest
+
+from support import PATIENCE, Closed, Server, refused, run_program, wire
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory):
+    """A folder of NAME.pem and NAME.key. `ca` signed all but `forged`."""
+    folder = tmp_path_factory.mktemp("keys")
+
+    def make(name, subject, *options):
+        subprocess.run(
+            ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+             "-noenc", "-keyout", f"{name}.key", "-out", f"{name}.pem", "-subj", subject,
+             *options], cwd=folder, check=True, capture_output=True)
+
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"]
+    make("ca", "/CN=authority", "-addext", "keyUsage=keyCertSign")
+    make("forged", "/CN=worker")
+    for name in ("server", "renewed", "worker", "stranger"):
+        make(name, f"/O=shop/CN={name}", *signed)
+    subprocess.run(["openssl", "pkey", "-in", "server.key", "-out", "locked.key", "-aes128",
+                    "-passout", "pass:secret"], cwd=folder, check=True)
+    return folder
+
+
+def install(keys, name, folder):
+    shutil.copy(keys / f"{name}.pem", folder / "cert.pem")
+    shutil.copy(keys / f"{name}.key", folder / "key.pem")
+
+
+@pytest.fixture
+def broker(start_broker, keys, tmp_path):
+    install(keys, "server", tmp_path)
+    return start_broker(
+        "--tls-port", 0, "--https-port", 0, "--tls-cert", tmp_path / "cert.pem",
+        "--tls-key", tmp_path / "key.pem", "--tls-ca", keys / "ca.pem", "--user", "worker:secret")
+
+
+def url_of(broker, scheme):
+    return next(url for url in map(broker.output_line, range(4)) if url.startswith(scheme + ":"))
+
+
+@pytest.fixture
+def amqps(broker):
+    server = Server(url_of(broker, "amqps"))
+    yield server
+    server.disconnect_all()
+
+
+def context(keys, identity=None, version=None):
+    tls = ssl.create_default_context(cafile=keys / "ca.pem")
+    if identity:
+        tls.load_cert_chain(keys / f"{identity}.pem", keys / f"{identity}.key")
+    if version:
+        tls.set_ciphers("DEFAULT:@SECLEVEL=0")
+        tls.minimum_version = tls.maximum_version = version
+    return tls
+
+
+def name_shown(broker, keys, scheme):
+    with socket.create_connection(("127.0.0.1", urlsplit(url_of(broker, scheme)).port)) as plain:
+        with context(keys).wrap_socket(plain, server_hostname="127.0.0.1") as secure:
+            return secure.getpeercert()["subject"][-1][0][1]
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_messages_of_any_size_cross_tls_to_a_reader_that_falls_behind(broker, amqps, keys, version):
+    producer, worker = (amqps.channel(tls=context(keys, version=version)) for _ in range(2))
+    queue, chance = producer.declare_queue(), random.Random(1)
+    sent = [chance.randbytes(size) for size in (0, 1, 16384, 6_000_000, 100, 300_000)]
+    worker.consume(queue)
+    producer.put(queue, *sent)
+    assert [message.body for message in worker.deliveries(len(sent))] == sent
+
+
+@pytest.mark.filterwarnings("ignore:ssl.TLSVersion")
+def test_tls_1_1_is_refused(broker, amqps, keys):
+    with pytest.raises(ssl.SSLError, match="PROTOCOL_VERSION"):
+        amqps.connect(tls=context(keys, version=ssl.TLSVersion.TLSv1_1))
+    broker.wait_for_log("the TLS handshake failed: unsupported protocol")
+
+
+def test_a_last_ack_counts_although_no_close_notify_follows(broker, amqps, keys):
+    channel, worker = broker.channel(), amqps.channel(tls=context(keys))
+    queue = channel.declare_queue()
+    channel.put(queue, "done", "undone")
+    done, _ = worker.get(queue), worker.get(queue)
+    worker.ack(done)
+    worker.client.drop()
+    assert channel.wait_for_message(queue).body == b"undone"
+
+
+def test_the_wrong_port_is_explained_in_the_log(broker, amqps, keys):
+    with pytest.raises(OSError):
+        broker.connect(tls=context(keys))
+    broker.wait_for_log("for TLS, connect to tls-port")
+    plain = amqps.connect(handshake=False)
+    plain.write(wire.PROTOCOL_HEADER)
+    broker.wait_for_log("the TLS handshake failed")
+
+
+def test_a_handshake_that_stalls_is_given_up(broker):
+    stalled = Server(url_of(broker.restart("--login-timeout", "200ms"), "amqps"))
+    client = stalled.connect(handshake=False)
+    client.write(b"\x16\x03\x01")
+    with refused(0, scope="socket"):
+        client.wait_for_close()
+    stalled.disconnect_all()
+
+
+def test_a_certificate_logs_in_by_its_common_name_or_its_whole_subject(broker, amqps, keys):
+    def assert_logs_in_as(user):
+        channel = amqps.channel(tls=context(keys, "worker"), mechanism="EXTERNAL", response="")
+        assert "EXTERNAL" in channel.client.start.mechanisms
+        channel.put("nowhere", "task", user_id=user)
+
+    assert_logs_in_as("worker")
+    subject = "CN=worker,O=shop"
+    broker.api("PUT", f"/users/{subject}", {"password": "unused", "tags": ""})
+    broker.api("PUT", f"/permissions/%2F/{subject}", {"configure": "", "write": ".*", "read": ""})
+    assert_logs_in_as(subject)
+
+
+def test_external_needs_a_trusted_certificate_of_a_known_user(broker, amqps, keys):
+    external = {"mechanism": "EXTERNAL", "response": "worker"}
+    assert "EXTERNAL" not in amqps.connect(tls=context(keys)).start.mechanisms
+    for server, tls in (broker, None), (amqps, context(keys)), (amqps, context(keys, "stranger")):
+        with refused(403, scope="connection"):
+            server.connect(tls=tls, **external)
+    forged = context(keys, "forged")
+    with pytest.raises((ssl.SSLError, Closed)):
+        amqps.connect(tls=forged, **external)
+    broker.wait_for_log("the TLS handshake failed: self-signed certificate")
+
+
+def test_https_serves_the_api(broker, keys):
+    connection = http.client.HTTPSConnection(
+        urlsplit(url_of(broker, "https")).netloc, context=context(keys), timeout=PATIENCE)
+    connection.request("GET", "/api/whoami", headers={"Authorization": "Basic Z3Vlc3Q6Z3Vlc3Q="})
+    assert b'"guest"' in connection.getresponse().read()
+    connection.close()
+
+
+def test_sighup_takes_a_good_new_certificate_and_keeps_connections(broker, amqps, keys, tmp_path):
+    channel = amqps.channel(tls=context(keys))
+    shutil.copy(keys / "renewed.pem", tmp_path / "cert.pem")
+    broker.process.send_signal(signal.SIGHUP)
+    broker.wait_for_log("keeping the certificates in use")
+    assert name_shown(broker, keys, "amqps") == "server"
+
+    install(keys, "renewed", tmp_path)
+    broker.process.send_signal(signal.SIGHUP)
+    broker.wait_for_log("reloaded the certificates")
+    assert name_shown(broker, keys, "amqps") == name_shown(broker, keys, "https") == "renewed"
+    channel.sync()
+
+
+def test_sighup_without_tls_changes_nothing(start_broker):
+    broker = start_broker()
+    broker.process.send_signal(signal.SIGHUP)
+    broker.channel().sync()
+
+
+@pytest.mark.parametrize("cert, key, words", [
+    ("server.key", "server.key", "expected certificates in PEM"),
+    ("server.pem", "worker.key", "expected the certificate's private key"),
+    ("server.pem", "locked.key", "expected a key without a passphrase"),
+])
+def test_an_unusable_file_stops_the_start_with_its_cause(keys, tmp_path, cert, key, words):
+    result = run_program("wqd", "--data-dir", tmp_path / "data", "--port", 0, "--tls-port", 0,
+                         "--tls-cert", keys / cert, "--tls-key", keys / key, status=1)
+    assert words in result.stderr and result.stdout == ""

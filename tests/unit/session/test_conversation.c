@@ -1,0 +1,163 @@
+/* The order and the timing of what a session says. */
+#include "protocol/memory.h"
+#include "tests/unit/session/expect.h"
+
+static void input_may_be_cut_anywhere(void **state) {
+    struct peer *peer = join(*state, 0);
+    struct buffer wire = {0};
+    put_method(&wire, 1, METHOD(AMQP_BASIC_PUBLISH, .routing_key = bytes_of("jobs")));
+    put_content(&wire, 1, zeros(2), bytes_of("a task"), AMQP_FRAME_OVERHEAD + 6);
+    put_method(&wire, 1, METHOD(AMQP_BASIC_GET, JOBS, .no_ack = true));
+    for (size_t step = 1; step <= wire.size; step++) {
+        for (struct cursor rest = cursor_over(buffer_bytes(&wire)); rest.left > 0;)
+            peer_write(peer, take_up_to(&rest, step));
+        EXPECT(peer, AMQP_BASIC_GET_OK);
+        struct amqp_frame frame;
+        assert_true(peer_take_frame(peer, &frame) && peer_take_frame(peer, &frame));
+        assert_true(bytes_are(frame.payload, "a task"));
+    }
+    buffer_free(&wire);
+}
+
+static void a_reply_that_promises_the_disk_waits_for_it(void **state) {
+    struct stage *stage = *state;
+    struct amqp_bytes name = bytes_of("kept");
+    const struct {
+        struct amqp_method request;
+        uint32_t reply;
+    } cases[] = {
+        {{AMQP_QUEUE_DECLARE, .queue = name, .durable = true}, AMQP_QUEUE_DECLARE_OK},
+        {{AMQP_EXCHANGE_DECLARE, .exchange = name, .type = bytes_of("direct"), .durable = true},
+         AMQP_EXCHANGE_DECLARE_OK},
+        {{AMQP_QUEUE_BIND, .queue = name, .exchange = name}, AMQP_QUEUE_BIND_OK},
+        {{AMQP_QUEUE_UNBIND, .queue = name, .exchange = name}, AMQP_QUEUE_UNBIND_OK},
+        {{AMQP_EXCHANGE_DELETE, .exchange = name}, AMQP_EXCHANGE_DELETE_OK},
+        {{AMQP_QUEUE_DELETE, .queue = name}, AMQP_QUEUE_DELETE_OK},
+        {{AMQP_QUEUE_PURGE, JOBS}, AMQP_QUEUE_PURGE_OK},
+        {{.id = AMQP_CHANNEL_CLOSE}, AMQP_CHANNEL_CLOSE_OK},
+    };
+    struct peer *peer = join(stage, 0);
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        stage->disk_stalled = true;
+        peer_publish(peer, "jobs", bytes_of("task"));
+        peer_send(peer, 1, &cases[i].request);
+        peer_send(peer, (uint16_t)(2 + i), METHOD(AMQP_CHANNEL_OPEN));
+        EXPECT(peer, 0);
+        stage->disk_stalled = false;
+        stage_settle(stage);
+        EXPECT(peer, cases[i].reply);
+        EXPECT(peer, AMQP_CHANNEL_OPEN_OK);
+    }
+}
+
+static void a_commit_and_a_close_outwait_a_slow_disk_and_others_do_not(void **state) {
+    struct stage *stage = *state;
+    struct peer *committing = join(stage, 0), *closing = join(stage, 0), *other = join(stage, 0);
+    peer_send(committing, 1, METHOD(AMQP_TX_SELECT));
+    EXPECT(committing, AMQP_TX_SELECT_OK);
+    stage->disk_stalled = true;
+    peer_publish(committing, "jobs", bytes_of("task"));
+    peer_send(committing, 1, METHOD(AMQP_TX_COMMIT));
+    peer_publish(closing, "jobs", bytes_of("task"));
+    peer_send(closing, 0, METHOD(AMQP_CONNECTION_CLOSE));
+    stage_pass_time(stage, 60000);
+    EXPECT(committing, 0);
+    EXPECT(closing, 0);
+    peer_send(other, 2, METHOD(AMQP_CHANNEL_OPEN));
+    EXPECT(other, AMQP_CHANNEL_OPEN_OK);
+    stage->disk_stalled = false;
+    stage_settle(stage);
+    EXPECT(committing, AMQP_TX_COMMIT_OK);
+    EXPECT(closing, AMQP_CONNECTION_CLOSE_OK);
+    assert_true(closing->needs.end_output);
+}
+
+static void what_a_client_sent_before_hanging_up_is_acted_on_after_a_wait(void **state) {
+    struct stage *stage = *state;
+    struct peer *hasty = join(stage, 0), *other = join(stage, 0);
+    stage->disk_stalled = true;
+    peer_send(hasty, 1, METHOD(AMQP_QUEUE_DECLARE, .durable = true));
+    peer_publish(hasty, "jobs", bytes_of("task"));
+    peer_hang_up(hasty);
+    assert_int_equal(count_jobs(other), 0);
+    stage->disk_stalled = false;
+    stage_settle(stage);
+    assert_int_equal(count_jobs(other), 1);
+    assert_null(hasty->session);
+}
+
+static void heartbeats_go_out_twice_a_period_and_two_silent_periods_end_it(void **state) {
+    struct peer *peer = join(*state, 10);
+    struct amqp_frame frame;
+    stage_pass_time(*state, 5000);
+    for (int i = 0; i < 10; i++) {
+        peer_send_frame(peer, AMQP_FRAME_HEARTBEAT, 0, zeros(0));
+        stage_pass_time(*state, 5000);
+        assert_true(peer_take_frame(peer, &frame) && frame.type == AMQP_FRAME_HEARTBEAT);
+        assert_false(peer_take_frame(peer, &frame));
+    }
+    for (int i = 0; i < 4; i++) {
+        assert_non_null(peer->session);
+        stage_pass_time(*state, 5000);
+    }
+    assert_null(peer->session);
+}
+
+static void without_heartbeats_an_idle_client_stays(void **state) {
+    struct peer *peer = join(*state, 0);
+    for (int i = 0; i < 10; i++)
+        stage_pass_time(*state, 3600000);
+    assert_int_equal(peer->taken, peer->received.size);
+    assert_int_equal(count_jobs(peer), 0);
+}
+
+static void trickling_does_not_extend_the_time_to_log_in(void **state) {
+    struct stage *stage = *state;
+    struct peer *peer = stage->peers;
+    peer_connect(peer, stage);
+    stage_pass_time(stage, 9000);
+    peer_write(peer, AMQP_PROTOCOL_HEADER);
+    EXPECT(peer, AMQP_CONNECTION_START);
+    stage_pass_time(stage, 1000);
+    expect_close(peer, AMQP_NOT_ALLOWED, "login-timeout (10000 ms)");
+}
+
+static void a_close_that_is_not_answered_ends_after_two_seconds(void **state) {
+    struct peer *peer = join(*state, 0), *other = join(*state, 0);
+    session_close(peer->session, "maintenance");
+    peer_publish(peer, "jobs", bytes_of("too late"));
+    expect_close(peer, AMQP_CONNECTION_FORCED, "maintenance");
+    assert_int_equal(count_jobs(other), 0);
+    stage_pass_time(*state, 1900);
+    assert_non_null(peer->session);
+    stage_pass_time(*state, 100);
+    assert_null(peer->session);
+}
+
+static void connections_that_close_together_inherit_nothing_from_each_other(void **state) {
+    struct stage *stage = *state;
+    struct peer *first = join(stage, 0), *second = join(stage, 0);
+    peer_send(first, 1, METHOD(AMQP_BASIC_CONSUME, JOBS, .no_wait = true));
+    peer_publish(first, "jobs", bytes_of("task"));
+    EXPECT(first, AMQP_BASIC_DELIVER);
+    peer_send(second, 1, METHOD(AMQP_BASIC_CONSUME, JOBS, .no_ack = true, .no_wait = true));
+    assert_int_equal(sessions_close_of_user(stage->sessions, bytes_of("nobody"), "gone"), 0);
+    assert_int_equal(sessions_close_all(stage->sessions, "gone"), 2);
+    assert_int_equal(count_jobs(join(stage, 0)), 1);
+    expect_close(second, AMQP_CONNECTION_FORCED, "gone");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        STAGED(input_may_be_cut_anywhere),
+        STAGED(a_reply_that_promises_the_disk_waits_for_it),
+        STAGED(a_commit_and_a_close_outwait_a_slow_disk_and_others_do_not),
+        STAGED(what_a_client_sent_before_hanging_up_is_acted_on_after_a_wait),
+        STAGED(heartbeats_go_out_twice_a_period_and_two_silent_periods_end_it),
+        STAGED(without_heartbeats_an_idle_client_stays),
+        STAGED(trickling_does_not_extend_the_time_to_log_in),
+        STAGED(a_close_that_is_not_answered_ends_after_two_seconds),
+        STAGED(connections_that_close_together_inherit_nothing_from_each_other),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
