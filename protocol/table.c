@@ -106,9 +106,12 @@ bool value_to_integer(struct amqp_value value, int64_t *number) {
     if (type->integer == NOT_INTEGER)
         return false;
     struct cursor cursor = cursor_over(value.bytes);
-    uint64_t bits = take_number(&cursor, type->size);
-    uint64_t sign = type->integer == SIGNED ? UINT64_C(1) << (type->size * 8 - 1) : 0;
-    *number = (int64_t)((bits ^ sign) - sign);
+    uint64_t bits = take_u8(&cursor);
+    if (type->integer == SIGNED && bits > INT8_MAX)
+        bits |= UINT64_MAX << 8;
+    for (unsigned i = 1; i < type->size; i++)
+        bits = bits << 8 | take_u8(&cursor);
+    *number = (int64_t)bits;
     return true;
 }
 

@@ -73,8 +73,11 @@ void session_remove_channel(struct session_channel *channel) {
 
 void session_remove_channels(struct session *session) {
     session_set_writable(session, false);
-    while (session->info.channel_count > 0)
-        session_remove_channel(session->channels[session->info.channel_count - 1]);
+    for (size_t i = 0; i < session->info.channel_count; i++) {
+        end_work(session->channels[i]);
+        free(session->channels[i]);
+    }
+    session->info.channel_count = 0;
     free(session->channels);
     session->channels = NULL;
     session->channel_capacity = 0;

@@ -68,13 +68,14 @@ static bool decode_header(struct call *call, struct amqp_bytes payload,
                           struct amqp_content_header *header, struct amqp_properties *properties) {
     if (!content_header_decode(payload, header, &call->error))
         return false;
+    bool decoded = properties_decode(header->properties, properties);
     if (header->class_id != AMQP_CLASS_BASIC)
         return amqp_fail(&call->error, AMQP_UNEXPECTED_FRAME,
                          "expected content header for class 60, got one for class %u instead",
                          header->class_id);
     if (!check_sizes(call, header))
         return false;
-    if (!properties_decode(header->properties, properties))
+    if (!decoded)
         return amqp_fail(&call->error, AMQP_FRAME_ERROR,
                          "a content header's properties do not match its flags");
     return properties->headers.size == 0 ||

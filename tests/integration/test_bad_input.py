@@ -148,9 +148,9 @@ def test_limits_on_what_clients_declare_name_themselves(start_broker):
     queue, exchange = channel.declare_queue(), channel.declare_exchange()
     channel.bind(queue, exchange)
     channel.consume(queue)
-    assert_refused_by_name("queue limit", 406, "channel", broker.channel().declare_queue)
-    assert_refused_by_name("exchange limit", 406, "channel", broker.channel().declare_exchange)
-    assert_refused_by_name("binding limit", 406, "channel",
+    assert_refused_by_name("max-queues", 406, "channel", broker.channel().declare_queue)
+    assert_refused_by_name("max-exchanges", 406, "channel", broker.channel().declare_exchange)
+    assert_refused_by_name("max-bindings", 406, "channel",
                            lambda: broker.channel().bind(queue, exchange, "another"))
     assert_refused_by_name("consumers", 530, "connection", lambda: channel.consume(queue))
 
