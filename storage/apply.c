@@ -313,3 +313,9 @@ void edit_apply(struct edit *edit, const struct batch *batch) {
             apply_command(edit, batch, &batch->commands[i]);
     edit_release_now(edit);
 }
+
+void edit_free(struct edit *edit) {
+    buffer_free(&edit->released);
+    buffer_free(&edit->doomed_keys);
+    buffer_free(&edit->scratch);
+}

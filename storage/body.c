@@ -32,7 +32,8 @@ bool body_read(struct db *db, uint64_t body_id, uint8_t *body, size_t size) {
         if (db_get_sealed(db, &key, &chunk) != LOOKUP_FOUND ||
             chunk.size != chunk_size(size, offset))
             return false;
-        memcpy(body + offset, chunk.data, chunk.size);
+        if (body != NULL)
+            memcpy(body + offset, chunk.data, chunk.size);
     }
     return true;
 }

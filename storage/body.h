@@ -7,7 +7,7 @@ enum { CHUNK_SIZE = PAGE_VALUE_SIZE - CHECKSUM_SIZE };
 
 /* Writes the chunks that begin within bytes `from` to `to` of `body`. */
 void body_write(struct db *db, uint64_t body_id, struct amqp_bytes body, size_t from, size_t to);
-/* False if a chunk is missing or damaged. */
+/* False if a chunk is missing or damaged. With `body` NULL it only checks. */
 bool body_read(struct db *db, uint64_t body_id, uint8_t *body, size_t size);
 /* Adds a reference. Returns true if it is the first, and the chunks are yet to be written. */
 bool body_retain(struct db *db, uint64_t body_id);

@@ -107,6 +107,35 @@ bool directory_claim(struct directory *directory, const char *path, struct store
     return lock_exclusively(directory, error);
 }
 
+static bool has_entry(const char *path, const char *prefix) {
+    DIR *listing = opendir(path);
+    if (listing == NULL)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(listing)) != NULL;) {
+        struct amqp_bytes name = bytes_of(entry->d_name);
+        found = bytes_start_with(name, bytes_of(prefix)) && !bytes_are(name, ".") &&
+                !bytes_are(name, "..") && !bytes_are(name, "lost+found");
+    }
+    closedir(listing);
+    return found;
+}
+
+static bool check_empty(const char *path, struct store_error *error) {
+    return !has_entry(path, "") || store_fail(error, "%s is not empty", path);
+}
+
+/* It looks before locking too, as the caller may hold this very directory's lock as a reader. */
+bool directory_claim_empty(struct directory *directory, const char *path,
+                           struct store_error *error) {
+    directory->fd = -1;
+    if (!check_empty(path, error) || !directory_claim(directory, path, error) ||
+        !check_empty(path, error))
+        return false;
+    (void)fchmod(directory->fd, PRIVATE_DIRECTORY);
+    return true;
+}
+
 bool directory_visit(struct directory *directory, const char *path, enum generation_mode *mode,
                      struct store_error *error) {
     if (!open_directory(directory, path, error))
@@ -120,18 +149,6 @@ void directory_close(struct directory *directory) {
     if (directory->fd >= 0)
         close(directory->fd);
     directory->fd = -1;
-}
-
-static bool has_generations(const struct directory *directory) {
-    DIR *listing = opendir(directory->path);
-    if (listing == NULL)
-        return false;
-    const struct dirent *entry = readdir(listing);
-    while (entry != NULL && !bytes_start_with(bytes_of(entry->d_name), bytes_of(GENERATION_PREFIX)))
-        entry = readdir(listing);
-    bool found = entry != NULL;
-    closedir(listing);
-    return found;
 }
 
 static bool take_labelled(char **text, const char *label, uint64_t *number) {
@@ -150,7 +167,7 @@ bool directory_current(const struct directory *directory, uint64_t *generation,
         return fail_errno(error, "read", directory, "CURRENT");
     if (fd < 0)
         return faccessat(directory->fd, CURRENT_CREATING, F_OK, 0) == 0 ||
-               !has_generations(directory) ||
+               !has_entry(directory->path, GENERATION_PREFIX) ||
                store_fail(error, "%s holds a store, but its file CURRENT is missing",
                           directory->path);
     char content[2 * NAME_SIZE] = "";
@@ -169,7 +186,7 @@ bool directory_current(const struct directory *directory, uint64_t *generation,
 }
 
 /* The mode is for a directory that was made for us, as a volume or by mkdir. */
-static bool begin_creation(const struct directory *directory, struct store_error *error) {
+bool directory_begin_creation(const struct directory *directory, struct store_error *error) {
     (void)fchmod(directory->fd, PRIVATE_DIRECTORY);
     int fd = openat(directory->fd, CURRENT_CREATING, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE_FILE);
     if (fd < 0)
@@ -180,8 +197,6 @@ static bool begin_creation(const struct directory *directory, struct store_error
 
 bool directory_prepare(const struct directory *directory, uint64_t generation,
                        struct store_error *error) {
-    if (generation == 1 && !begin_creation(directory, error))
-        return false;
     directory_remove_generation(directory, generation);
     struct name name = generation_name(generation, "");
     return mkdirat(directory->fd, name.text, PRIVATE_DIRECTORY) == 0 ||
@@ -213,6 +228,11 @@ void directory_remove_generation(const struct directory *directory, uint64_t gen
     unlinkat(directory->fd, folder.text, AT_REMOVEDIR);
 }
 
+void generation_data_path(const char *directory, uint64_t generation, char path[PATH_MAX]) {
+    (void)snprintf(path, PATH_MAX, "%s/%s", directory,
+                   generation_name(generation, "/data.mdb").text);
+}
+
 static unsigned open_flags(const struct directory *directory, enum generation_mode mode) {
     if (mode == GENERATION_READ_LOCKED)
         return MDB_NOTLS | MDB_RDONLY | MDB_NOLOCK;
@@ -221,18 +241,20 @@ static unsigned open_flags(const struct directory *directory, enum generation_mo
     return MDB_NOTLS | (directory->unsynced ? MDB_NOSYNC : 0U);
 }
 
-MDB_env *generation_open(const struct directory *directory, uint64_t generation,
-                         enum generation_mode mode, struct store_error *error) {
-    /* LMDB would take a missing or empty file for a new store. */
+bool generation_exists(const struct directory *directory, uint64_t generation,
+                       struct store_error *error) {
     struct name data = generation_name(generation, "/data.mdb");
     struct stat status;
-    if (mode != GENERATION_CREATE &&
-        (fstatat(directory->fd, data.text, &status, 0) != 0 ? errno == ENOENT
-                                                            : status.st_size == 0)) {
-        store_fail(error, "the store's data file %s/%s is missing or empty", directory->path,
-                   data.text);
+    if (fstatat(directory->fd, data.text, &status, 0) != 0 ? errno != ENOENT : status.st_size > 0)
+        return true;
+    return store_fail(error, "the store's data file %s/%s is missing or empty", directory->path,
+                      data.text);
+}
+
+MDB_env *generation_open(const struct directory *directory, uint64_t generation,
+                         enum generation_mode mode, struct store_error *error) {
+    if (mode != GENERATION_CREATE && !generation_exists(directory, generation, error))
         return NULL;
-    }
     char path[PATH_MAX];
     struct name folder = generation_name(generation, "");
     (void)snprintf(path, sizeof path, "%s/%s", directory->path, folder.text);

@@ -23,6 +23,10 @@ enum generation_mode {
 
 /* For the one writer: creates the directory if need be, and locks it. */
 bool directory_claim(struct directory *directory, const char *path, struct store_error *error);
+/* The same for a copy, whose directory must be new or empty. A copy that is cut short has no
+ * CURRENT, and so is never taken for a store. */
+bool directory_claim_empty(struct directory *directory, const char *path,
+                           struct store_error *error);
 /* For a reader. `*mode` tells whether a broker is running; if not, none starts before the close. */
 bool directory_visit(struct directory *directory, const char *path, enum generation_mode *mode,
                      struct store_error *error);
@@ -31,6 +35,8 @@ void directory_close(struct directory *directory);
 /* Reads CURRENT. `*generation` is 0 if there is no store yet. Refuses a newer format. */
 bool directory_current(const struct directory *directory, uint64_t *generation,
                        struct store_error *error);
+/* Notes that a new store is being made, so that a start after a crash may make it again. */
+bool directory_begin_creation(const struct directory *directory, struct store_error *error);
 /* Makes an empty directory for a generation, in place of any that a crash left. */
 bool directory_prepare(const struct directory *directory, uint64_t generation,
                        struct store_error *error);
@@ -39,6 +45,10 @@ bool directory_switch(const struct directory *directory, uint64_t generation,
                       struct store_error *error);
 void directory_remove_generation(const struct directory *directory, uint64_t generation);
 
+void generation_data_path(const char *directory, uint64_t generation, char path[PATH_MAX]);
+/* False if its data file is missing or empty, which LMDB would take for a new store. */
+bool generation_exists(const struct directory *directory, uint64_t generation,
+                       struct store_error *error);
 MDB_env *generation_open(const struct directory *directory, uint64_t generation,
                          enum generation_mode mode, struct store_error *error);
 /* Prepares a generation and fills it with a compact, synced snapshot of `source`. */

@@ -26,6 +26,7 @@ static inline uint32_t edit_space(const struct edit *edit, bool spilled) {
 void edit_apply(struct edit *edit, const struct batch *batch);
 /* Deletes at most `budget` dead keys, for a few milliseconds at most, and updates `has_garbage`. */
 void edit_reclaim(struct edit *edit, uint64_t now, size_t budget);
+void edit_free(struct edit *edit);
 
 /* Releases are put off so that a message moved within one batch keeps its chunks. */
 void edit_release_later(struct edit *edit, uint64_t body_id);

@@ -90,11 +90,7 @@ void record_write(uint8_t *room, const struct record *record, struct lane_id lan
     set_number(room, checksum(written, lane, sequence), CHECKSUM_SIZE);
 }
 
-bool record_read(struct amqp_bytes bytes, struct lane_id lane, uint64_t sequence,
-                 struct record *record) {
-    struct cursor cursor = cursor_over(bytes);
-    uint32_t stored = take_u32(&cursor);
-    struct amqp_bytes payload = {cursor.next, cursor.left};
+static bool parse(struct cursor cursor, struct record *record) {
     *record = (struct record){.expiration_ms = MESSAGE_NEVER_EXPIRES};
     record->flags = take_u8(&cursor);
     record->priority = take_u8(&cursor);
@@ -122,7 +118,22 @@ bool record_read(struct amqp_bytes bytes, struct lane_id lane, uint64_t sequence
         record->parts.body = take_long_string(&cursor);
         record->body_id = record->id;
     }
-    return cursor_done(&cursor) && stored == checksum(payload, lane, sequence);
+    return cursor_done(&cursor);
+}
+
+bool record_read(struct amqp_bytes bytes, struct lane_id lane, uint64_t sequence,
+                 struct record *record) {
+    struct cursor cursor = cursor_over(bytes);
+    uint32_t stored = take_u32(&cursor);
+    struct amqp_bytes payload = {cursor.next, cursor.left};
+    return parse(cursor, record) && stored == checksum(payload, lane, sequence);
+}
+
+uint64_t record_claimed_id(struct amqp_bytes bytes) {
+    struct cursor cursor = cursor_over(bytes);
+    struct record record;
+    take_u32(&cursor);
+    return parse(cursor, &record) ? record.id : 0;
 }
 
 uint8_t record_peek_flags(struct amqp_bytes bytes) {

@@ -33,6 +33,8 @@ void record_write(uint8_t *room, const struct record *record, struct lane_id lan
 /* False if it is damaged. */
 bool record_read(struct amqp_bytes bytes, struct lane_id lane, uint64_t sequence,
                  struct record *record);
+/* The id in a damaged record, or 0 if it is too far gone for that to be likely right. */
+uint64_t record_claimed_id(struct amqp_bytes bytes);
 /* The flags alone, unchecked. */
 uint8_t record_peek_flags(struct amqp_bytes bytes);
 /* A new message from a record that was read, or NULL if its chunks are damaged. */

@@ -99,9 +99,12 @@ static struct stored_message describe(struct view *view, const struct source *so
     const struct slot *slot = &source->slot;
     struct stored_message found = {.place = source->place, .state = state_of(source)};
     struct record record;
-    if (!record_read(source->bytes, found.place.lane, found.place.sequence, &record))
+    if (!record_read(source->bytes, found.place.lane, found.place.sequence, &record)) {
+        found.damaged_id = record_claimed_id(source->bytes);
         return found;
+    }
     found.message = record_load(&view->db, &record);
+    found.damaged_id = found.message == NULL ? record.id : 0;
     found.has_key = record.flags & RECORD_KEYED;
     found.key = record.key;
     found.deliveries = slot->status == SLOT_FRESH ? record.deliveries : slot->deliveries;

@@ -97,6 +97,7 @@ const char *message_state_name(enum message_state state);
 /* A message as a reader finds it. */
 struct stored_message {
     struct message *message; /* NULL if it is damaged */
+    uint64_t damaged_id;     /* then the id that its record claims, or 0 */
     struct place place;
     enum message_state state;
     bool redelivered;

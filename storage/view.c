@@ -1,6 +1,6 @@
-#include <dirent.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "protocol/memory.h"
 #include "storage/view_internal.h"
@@ -8,38 +8,44 @@
 /* A compaction can remove a generation between reading its name and opening it. */
 enum { OPEN_ATTEMPTS = 3 };
 
-void view_begin(struct view *view, MDB_env *env) {
+void view_read_meta(struct view *view) {
     view->fault.text[0] = '\0';
-    view->meta = (struct meta){0};
-    if (db_begin(&view->db, env, false) && meta_get(&view->db, &view->meta) != LOOKUP_FOUND &&
-        view->db.status == 0)
+    if (meta_get(&view->db, &view->meta) != LOOKUP_FOUND && view->db.status == 0)
         store_fail(&view->fault, "the store's boot record is missing or damaged");
 }
 
-static MDB_env *open_current(const struct directory *directory, enum generation_mode mode,
-                             struct store_error *error) {
-    MDB_env *env = NULL;
-    for (int attempt = 0; env == NULL && attempt < OPEN_ATTEMPTS; attempt++) {
-        uint64_t generation = 0;
-        if (!directory_current(directory, &generation, error))
-            return NULL;
-        if (generation == 0) {
-            store_fail(error, "there is no wqd store in %s", directory->path);
-            return NULL;
-        }
-        env = generation_open(directory, generation, mode, error);
+void view_begin(struct view *view, MDB_env *env) {
+    db_begin(&view->db, env, false);
+    view_read_meta(view);
+}
+
+static bool find_generation(struct view *view, struct store_error *error) {
+    return directory_current(view->directory, &view->generation, error) &&
+           (view->generation != 0 ||
+            store_fail(error, "there is no wqd store in %s", view->directory->path));
+}
+
+struct view *view_locate(const char *path, struct store_error *error) {
+    struct view *view = must_calloc(1, sizeof *view);
+    view->directory = must_malloc(sizeof *view->directory);
+    if (directory_visit(view->directory, path, &view->mode, error) && find_generation(view, error))
+        return view;
+    view_close(view);
+    return NULL;
+}
+
+bool view_map(struct view *view, struct store_error *error) {
+    for (int attempt = 1;; attempt++) {
+        view->env = generation_open(view->directory, view->generation, view->mode, error);
+        if (view->env != NULL || attempt == OPEN_ATTEMPTS || !find_generation(view, error))
+            return view->env != NULL;
     }
-    return env;
 }
 
 /* Everything but the transaction. */
 static struct view *attach(const char *path, struct store_error *error) {
-    struct view *view = must_calloc(1, sizeof *view);
-    view->directory = must_malloc(sizeof *view->directory);
-    enum generation_mode mode = GENERATION_READ_LIVE;
-    if (directory_visit(view->directory, path, &mode, error))
-        view->env = open_current(view->directory, mode, error);
-    if (view->env != NULL)
+    struct view *view = view_locate(path, error);
+    if (view == NULL || view_map(view, error))
         return view;
     view_close(view);
     return NULL;
@@ -149,26 +155,24 @@ bool view_find_key(struct view *view, uint64_t owner, bool spilled, struct key_h
     return !view_is_purged(view, &blocks, record->sequence, &end);
 }
 
-static bool is_empty(const struct directory *directory) {
-    DIR *listing = opendir(directory->path);
-    size_t count = 0;
-    while (listing != NULL && readdir(listing) != NULL)
-        count++;
-    if (listing != NULL)
-        closedir(listing);
-    return count == 2; /* "." and ".." */
-}
-
 bool store_backup(const char *directory, const char *new_directory, struct store_error *error) {
     struct view *source = attach(directory, error);
     if (source == NULL)
         return false;
     struct directory target;
-    bool copied = directory_claim(&target, new_directory, error) &&
-                  (is_empty(&target) || store_fail(error, "%s is not empty", new_directory)) &&
-                  generation_copy(&target, 1, source->env, error) &&
-                  directory_switch(&target, 1, error);
+    bool claimed = directory_claim_empty(&target, new_directory, error);
+    bool copied = claimed && generation_copy(&target, 1, source->env, error);
+    if (claimed && !copied)
+        directory_remove_generation(&target, 1);
+    copied = copied && directory_switch(&target, 1, error);
     directory_close(&target);
     view_close(source);
     return copied;
+}
+
+uint64_t store_backup_size(const char *new_directory) {
+    char path[PATH_MAX];
+    struct stat status;
+    generation_data_path(new_directory, 1, path);
+    return stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
 }

@@ -56,3 +56,5 @@ bool view_find_key(struct view *view, uint64_t owner, bool spilled, struct key_h
 
 /* Writes a compact, synced copy of the store into `new_directory`, which must be new or empty. */
 bool store_backup(const char *directory, const char *new_directory, struct store_error *error);
+/* The bytes that such a copy has so far. */
+uint64_t store_backup_size(const char *new_directory);

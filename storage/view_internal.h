@@ -12,9 +12,16 @@ struct view {
     /* Only a view from view_open has these; the broker's own share its store's. */
     MDB_env *env;
     struct directory *directory;
+    enum generation_mode mode;
+    uint64_t generation;
 };
 
+/* The steps of view_open before view_begin: the first reads CURRENT, the second opens LMDB. */
+struct view *view_locate(const char *path, struct store_error *error);
+bool view_map(struct view *view, struct store_error *error);
 /* Begins a view on an open store. End it with db_abort. A failure shows as its fault. */
 void view_begin(struct view *view, MDB_env *env);
+/* The part of view_begin that follows its transaction. */
+void view_read_meta(struct view *view);
 /* Whether a purge that is not yet reclaimed covers `sequence`. The same holds up to `*end`. */
 bool view_is_purged(struct view *view, const struct key *blocks, uint64_t sequence, uint64_t *end);

@@ -62,7 +62,8 @@ bool writer_open(struct writer *writer, const struct store_options *options,
         return false;
     directory->unsynced = writer->hooks->unsynced;
     bool is_new = writer->generation == 0;
-    if (is_new && !directory_prepare(directory, ++writer->generation, error))
+    if (is_new && (!directory_begin_creation(directory, error) ||
+                   !directory_prepare(directory, ++writer->generation, error)))
         return false;
     writer->env = generation_open(directory, writer->generation,
                                   is_new ? GENERATION_CREATE : GENERATION_WRITE, error);
@@ -166,7 +167,5 @@ void writer_close(struct writer *writer) {
     mdb_env_close(writer->env);
     directory_close(&writer->directory);
     pthread_rwlock_destroy(&writer->env_lock);
-    buffer_free(&writer->edit.released);
-    buffer_free(&writer->edit.doomed_keys);
-    buffer_free(&writer->edit.scratch);
+    edit_free(&writer->edit);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -36,6 +37,11 @@ const char *colour_code(enum colour colour) {
 size_t terminal_width(FILE *stream) {
     struct winsize window;
     return ioctl(fileno(stream), TIOCGWINSZ, &window) == 0 ? window.ws_col : 0;
+}
+
+bool output_is_piped(void) {
+    struct stat status;
+    return fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
 __attribute__((format(printf, 1, 0))) static void complain_list(const char *format,

@@ -8,7 +8,15 @@
 
 enum { EXIT_USAGE = 2 };
 
-enum colour { COLOUR_NONE, COLOUR_BOLD, COLOUR_DIM, COLOUR_RED, COLOUR_GREEN, COLOUR_YELLOW, COLOUR_CYAN };
+enum colour {
+    COLOUR_NONE,
+    COLOUR_BOLD,
+    COLOUR_DIM,
+    COLOUR_RED,
+    COLOUR_GREEN,
+    COLOUR_YELLOW,
+    COLOUR_CYAN
+};
 
 /* True on a terminal, unless NO_COLOR is set or TERM is dumb. */
 bool terminal_has_colour(FILE *stream);
@@ -16,6 +24,9 @@ bool terminal_has_colour(FILE *stream);
 const char *colour_code(enum colour colour);
 /* 0 if `stream` is no terminal. */
 size_t terminal_width(FILE *stream);
+
+/* Whether standard output goes to another program, which may be a pager. */
+bool output_is_piped(void);
 
 /* Prints "PROGRAM: text" on standard error, escaped, after clearing any progress line. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

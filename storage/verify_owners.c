@@ -1,0 +1,222 @@
+/* Checks each owner's messages against their checksums, its counts and its deduplication keys. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "protocol/memory.h"
+#include "storage/block.h"
+#include "storage/body.h"
+#include "storage/verify_internal.h"
+
+struct tally {
+    bool has_record;
+    bool is_partial; /* damage hides part of the truth */
+    struct lane_record stored;
+    uint64_t count, bytes, unacked;
+    uint64_t end; /* one past the highest sequence number */
+};
+
+/* One owner in one space. */
+struct owner {
+    struct check *check;
+    uint32_t space;
+    uint64_t id;
+    bool is_dead;
+    struct tally lanes[LANE_DELAYED + 1];
+    struct block block;
+};
+
+/* A message that was purged keeps its claim on a body until it is reclaimed. */
+static void check_message(struct owner *owner, struct lane_id lane, uint64_t sequence,
+                          struct amqp_bytes bytes, bool is_live) {
+    struct check *check = owner->check;
+    struct tally *tally = &owner->lanes[lane.number];
+    struct record record;
+    bool sound = record_read(bytes, lane, sequence, &record);
+    if (sound && record.flags & RECORD_CHUNKED)
+        check_claim(check, record.body_id);
+    check->claims_are_partial |= !sound;
+    if (!is_live)
+        return;
+    tally->count++;
+    tally->bytes += record.parts.body.size;
+    tally->is_partial |= !sound;
+    if (!sound)
+        audit_damaged_message(&check->audit, lane, sequence, record_claimed_id(bytes),
+                              "is damaged");
+    else if (record.flags & RECORD_CHUNKED &&
+             !body_read(&check->view->db, record.body_id, NULL, record.parts.body.size))
+        audit_damaged_message(&check->audit, lane, sequence, record.id, "has a damaged body");
+    else if (owner->space == SPACE_DURABLE)
+        check->audit.findings->messages++;
+}
+
+static void check_block(struct owner *owner, struct item item, const struct owner_key *at) {
+    struct check *check = owner->check;
+    struct view *view = check->view;
+    struct block *block = &owner->block;
+    struct tally *tally = &owner->lanes[at->lane.number];
+    struct key blocks = key_blocks(at->space, at->lane);
+    if (owner_key_first(at) < tally->end)
+        audit_problem(&check->audit, "%s: overlaps the block before it",
+                      audit_key_label(&check->audit, item.key).text);
+    tally->end = at->sequence + 1;
+    if (!block_find(&view->db, &blocks, at->sequence, view->meta.boot, block))
+        return;
+    if (block->state_was_lost) {
+        audit_problem(&check->audit, "%s: what was delivered and acked is lost",
+                      audit_key_label(&check->audit, item.key).text);
+        tally->is_partial = check->claims_are_partial = true;
+    }
+    bool purged = false;
+    uint64_t same_until = 0;
+    for (size_t i = 0; i < block->count; i++) {
+        uint64_t sequence = block->first + i;
+        if (sequence >= same_until)
+            purged = owner->is_dead || view_is_purged(view, &blocks, sequence, &same_until);
+        if (block->slots[i].status != SLOT_SETTLED && !(purged && block->state_was_lost))
+            check_message(owner, at->lane, sequence, block_record(block, i), !purged);
+        tally->unacked += !purged && block->slots[i].status == SLOT_HELD;
+    }
+}
+
+static void check_state(struct owner *owner, struct item item) {
+    struct key messages = key_copy(item.key);
+    messages.data[messages.size - 1] = PART_MESSAGES;
+    if (!db_get(&owner->check->view->db, &messages, &item.value))
+        audit_problem(&owner->check->audit, "%s: its messages are missing",
+                      audit_key_label(&owner->check->audit, item.key).text);
+}
+
+static void check_lane_record(struct owner *owner, struct item item, struct tally *tally) {
+    tally->has_record = lane_record_read(item, owner->check->view->meta.boot, &tally->stored);
+    tally->is_partial |= !tally->has_record;
+    if (!tally->has_record)
+        check_note_damage(owner->check, item);
+}
+
+static void check_delayed(struct owner *owner, struct item item, const struct owner_key *at) {
+    struct tally *tally = &owner->lanes[LANE_DELAYED];
+    bool is_live = !owner->is_dead &&
+                   !check_is_dead(owner->check, key_schedule(at->space, owner->id, at->schedule));
+    if (is_live && tally->has_record && at->schedule != tally->stored.schedule)
+        audit_problem(&owner->check->audit, "%s: is in no schedule, and will never be due",
+                      audit_key_label(&owner->check->audit, item.key).text);
+    if (is_live && at->sequence >= tally->end)
+        tally->end = at->sequence + 1;
+    check_message(owner, at->lane, at->sequence, item.value, is_live);
+}
+
+/* Whether the message that a stored key names exists, if only until a purge is reclaimed. */
+static bool names_a_message(struct owner *owner, const struct key_record *record) {
+    struct view *view = owner->check->view;
+    struct block *block = &owner->block;
+    if (owner->space != SPACE_DURABLE || record->lane == LANE_DELAYED)
+        return true;
+    struct key blocks = key_blocks(SPACE_DURABLE, (struct lane_id){owner->id, record->lane});
+    return block_find(&view->db, &blocks, record->sequence, view->meta.boot, block) &&
+           block->first <= record->sequence &&
+           block->slots[record->sequence - block->first].status != SLOT_SETTLED;
+}
+
+static void check_key(struct owner *owner, struct item item) {
+    struct check *check = owner->check;
+    struct key key = key_copy(item.key);
+    struct key_record record;
+    if (key_record_get(&check->view->db, &key, &record) != LOOKUP_FOUND) {
+        check_note_damage(check, item);
+        return;
+    }
+    struct key window = key_join(key_id(AREA_WINDOW, record.open_until), item.key);
+    if (record.open_until != 0 ? !db_get(&check->view->db, &window, &item.value)
+                               : !names_a_message(owner, &record))
+        audit_problem(&check->audit, "%s: its %s is missing",
+                      audit_key_label(&check->audit, item.key).text,
+                      record.open_until != 0 ? "window" : "message");
+}
+
+static void check_item(struct owner *owner, struct item item, const struct owner_key *at) {
+    if (at->section == SECTION_BLOCK && at->part == PART_MESSAGES)
+        check_block(owner, item, at);
+    else if (at->section == SECTION_DELAYED)
+        check_delayed(owner, item, at);
+    else if (owner->is_dead)
+        return;
+    else if (at->section == SECTION_BLOCK)
+        check_state(owner, item);
+    else if (at->section == SECTION_LANE)
+        check_lane_record(owner, item, &owner->lanes[at->lane.number]);
+    else
+        check_key(owner, item);
+}
+
+static void compare_count(struct owner *owner, size_t lane, const char *what, uint64_t stored,
+                          uint64_t found) {
+    if (stored != found)
+        audit_problem(&owner->check->audit,
+                      "%s: lane %zu counts %" PRIu64 " %s, but holds %" PRIu64,
+                      audit_label(&owner->check->audit, owner->id).text, lane, stored, what, found);
+}
+
+/* The size of a message that was set aside is not known, so its bytes stay in the count. */
+static void compare_counts(struct owner *owner) {
+    struct audit *audit = &owner->check->audit;
+    struct key set_aside = key_id(AREA_SET_ASIDE, owner->id);
+    struct item item;
+    bool bytes_are_exact = !db_seek(&owner->check->view->db, &set_aside, &set_aside, &item);
+    for (size_t lane = 0; lane < ARRAY_COUNT(owner->lanes); lane++) {
+        const struct tally *tally = &owner->lanes[lane];
+        if (tally->is_partial)
+            continue;
+        compare_count(owner, lane, "messages", tally->stored.count, tally->count);
+        compare_count(owner, lane, "unacked messages", tally->stored.unacked, tally->unacked);
+        if (bytes_are_exact)
+            compare_count(owner, lane, "bytes", tally->stored.bytes, tally->bytes);
+        if (tally->has_record && tally->end > tally->stored.next_sequence)
+            audit_problem(audit, "%s: lane %zu has messages past its end",
+                          audit_label(audit, owner->id).text, lane);
+    }
+}
+
+static void finish_owner(struct owner *owner) {
+    struct audit *audit = &owner->check->audit;
+    if (owner->is_dead || owner->space != SPACE_DURABLE)
+        return;
+    const struct definition *definition = audit_definition(audit, owner->id);
+    if (definition == NULL ||
+        (definition->kind != DEFINITION_QUEUE && definition->kind != DEFINITION_EXCHANGE))
+        audit_problem(audit, "%s has records, but no definition",
+                      audit_label(audit, owner->id).text);
+    compare_counts(owner);
+}
+
+static void begin_owner(struct owner *owner, const struct owner_key *at) {
+    owner->space = at->space;
+    owner->id = at->lane.owner;
+    owner->is_dead = (at->space != SPACE_DURABLE && at->space < owner->check->view->meta.boot) ||
+                     check_is_dead(owner->check, key_owner(at->space, owner->id));
+    memset(owner->lanes, 0, sizeof owner->lanes);
+}
+
+void check_owners(struct check *check) {
+    struct owner *owner = must_calloc(1, sizeof *owner);
+    owner->check = check;
+    bool begun = false;
+    struct key area = key_area(AREA_OWNER);
+    for (struct item item = {0}; check_next(check, &area, &item);) {
+        struct owner_key at;
+        if (!owner_key_parse(item.key, &at) || at.lane.number > LANE_DELAYED) {
+            check_note_damage(check, item);
+            continue;
+        }
+        if (!begun || at.space != owner->space || at.lane.owner != owner->id) {
+            if (begun)
+                finish_owner(owner);
+            begin_owner(owner, &at);
+            begun = true;
+        }
+        check_item(owner, item, &at);
+    }
+    if (begun && check->view->db.status == 0)
+        finish_owner(owner);
+    free(owner);
+}

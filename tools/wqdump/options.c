@@ -1,0 +1,93 @@
+#include "tools/wqdump/options.h"
+
+#include "protocol/memory.h"
+#include "tools/common/flags.h"
+#include "tools/common/terminal.h"
+
+/* The filter words its own errors, so they are kept until the flags are read. */
+static bool take_filter(struct options *options, const char *part, const char *value) {
+    if (options->filter_error.text[0] == '\0')
+        filter_add(&options->filter, part, value, &options->filter_error);
+    return true;
+}
+
+static bool take_state(void *options, char *value) {
+    return take_filter(options, "state", value);
+}
+
+static bool take_header(void *options, char *value) {
+    return take_filter(options, "header", value);
+}
+
+static bool take_grep(void *options, char *value) {
+    return take_filter(options, "grep", value);
+}
+
+static bool take_id(void *options, char *value) {
+    return take_filter(options, "id", value);
+}
+
+#define TEXT(member) .kind = FLAG_TEXT, .offset = offsetof(struct options, member)
+#define SWITCH(member) .kind = FLAG_SWITCH, .offset = offsetof(struct options, member)
+
+static const struct flag flags[] = {
+    {"vhost", 0, "VHOST", "look only in this vhost", TEXT(vhost)},
+    {"exchange", 0, NULL, "QUEUE names a delaying exchange", SWITCH(exchange)},
+    {"state", 0, "STATE", "only ready, unacked, delayed or parked; repeatable", .take = take_state},
+    {"header", 0, "NAME=VALUE", "only messages with this header; repeatable", .take = take_header},
+    {"grep", 0, "TEXT", "only messages whose body contains this", .take = take_grep},
+    {"id", 0, "ID", "only this message", .take = take_id},
+    {"limit", 0, "N", "at most this many rows", .kind = FLAG_COUNT,
+     .offset = offsetof(struct options, limit), .max = UINT64_MAX},
+    {"json", 0, NULL, "print one JSON object a line", SWITCH(json)},
+    {"body", 0, NULL, "print only the bodies, byte for byte", SWITCH(body)},
+    {"definitions", 0, NULL, "print a RabbitMQ definitions file", SWITCH(definitions)},
+    {"verify", 0, NULL, "check the whole store, and name what is wrong", SWITCH(verify)},
+    {"backup", 0, "NEW_DIR", "write a consistent, compact copy", TEXT(backup)},
+    {"salvage", 0, "NEW_DIR", "copy what is readable into a sound store", TEXT(salvage)},
+};
+
+static const struct program program = {
+    .name = "wqdump",
+    .usage = "Usage: wqdump DIR [OPTIONS]\n"
+             "       wqdump DIR QUEUE [OPTIONS]\n"
+             "       wqdump DIR --definitions | --verify | --backup NEW_DIR | --salvage NEW_DIR\n\n"
+             "Reads the store of a running, stopped or crashed wqd, and changes nothing. It lists\n"
+             "the queues in the data directory DIR, or a queue's messages in delivery order.\n",
+    .flags = flags,
+    .flag_count = ARRAY_COUNT(flags),
+};
+
+static const char *contradiction_in(const struct options *options) {
+    int jobs = options->verify + options->definitions + (options->backup != NULL) +
+               (options->salvage != NULL);
+    if (options->filter_error.text[0] != '\0')
+        return options->filter_error.text;
+    if (jobs > 1)
+        return "give only one of --definitions, --verify, --backup and --salvage";
+    if (jobs > 0 && (options->queue || options->vhost || options->limit != UINT64_MAX))
+        return "--definitions, --verify, --backup and --salvage take the whole store: "
+               "give no queue, --vhost or --limit";
+    if (options->queue == NULL &&
+        (options->body || options->exchange || !filter_is_empty(&options->filter)))
+        return "name a queue: --state, --header, --grep, --id, --exchange and --body need one";
+    if (options->json && options->body)
+        return "give --json or --body, not both";
+    return NULL;
+}
+
+int options_parse(struct options *options, int argc, char **argv) {
+    *options = (struct options){.limit = UINT64_MAX};
+    int word;
+    int status = flags_parse(&program, options, argc, argv, &word);
+    if (status != FLAGS_PROCEED)
+        return status;
+    if (word == argc)
+        return complain_of_usage("name the broker's data directory");
+    if (argc - word > 2)
+        return complain_of_usage("'%s' is one word too many", argv[word + 2]);
+    options->directory = argv[word];
+    options->queue = argv[word + 1];
+    const char *contradiction = contradiction_in(options);
+    return contradiction != NULL ? complain_of_usage("%s", contradiction) : FLAGS_PROCEED;
+}
