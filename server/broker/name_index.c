@@ -11,6 +11,10 @@ static const char seed;
 
 #include "server/broker/name_index.h"
 
+/* Each link of a chain is a cache miss in a large index, so it grows sooner than uthash would. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 7U
+
 /* uthash passes even an empty key to memcmp, which takes no NULL. */
 static const void *address_of(struct amqp_bytes key) {
     return key.size > 0 ? (const void *)key.data : "";

@@ -18,14 +18,17 @@ bool word_is_among(struct amqp_bytes word, const char *words) {
 }
 
 bool text_to_integer(struct amqp_bytes text, int64_t *number) {
-    char terminated[NAME_SIZE_MAX + 1];
-    if (text.size == 0 || text.size >= sizeof terminated)
-        return false;
-    memcpy(terminated, text.data, text.size);
-    terminated[text.size] = '\0';
+    struct value_text copy = value_show((struct amqp_value){'S', text});
     char *end = NULL;
-    *number = strtoll(terminated, &end, 10);
-    return end == terminated + text.size;
+    *number = strtoll(copy.text, &end, 10);
+    return text.size > 0 && (size_t)(end - copy.text) == text.size;
+}
+
+bool text_to_double(struct amqp_bytes text, double *number) {
+    struct value_text copy = value_show((struct amqp_value){'S', text});
+    char *end = NULL;
+    *number = strtod(copy.text, &end);
+    return text.size > 0 && (size_t)(end - copy.text) == text.size;
 }
 
 struct value_text value_show(struct amqp_value value) {

@@ -13,6 +13,7 @@ enum { ARGUMENTS_SIZE_MAX = 128 * 1024 };
 bool word_is_among(struct amqp_bytes word, const char *words);
 /* A whole decimal number with an optional sign. One that is too large becomes the largest. */
 bool text_to_integer(struct amqp_bytes text, int64_t *number);
+bool text_to_double(struct amqp_bytes text, double *number);
 
 struct value_text {
     char text[NAME_SIZE_MAX + 1];
@@ -47,7 +48,7 @@ bool queue_arguments_check(struct resource resource, struct amqp_bytes arguments
 /* `type` is queue_type_of the redeclare. */
 bool queue_arguments_equivalent(const struct declared_queue *declared, struct amqp_bytes received,
                                 struct amqp_bytes type, struct amqp_error *error);
-bool policy_key_check(struct amqp_field key, struct amqp_error *error);
+bool policy_definition_check(struct amqp_bytes definition, struct amqp_error *error);
 /* Its arguments and its policy, taken together. The result points into both. */
 struct queue_settings queue_settings_of(const struct declared_queue *declared);
 

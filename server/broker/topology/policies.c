@@ -36,10 +36,8 @@ bool policy_spec_check(const struct policy_spec *spec, struct amqp_error *error)
     if (spec->definition.size > ARGUMENTS_SIZE_MAX)
         return amqp_fail(error, AMQP_PRECONDITION_FAILED,
                          "a policy's definition has at most %d bytes", ARGUMENTS_SIZE_MAX);
-    struct amqp_field key;
-    for (struct cursor cursor = cursor_over(spec->definition); table_next(&cursor, &key);)
-        if (!policy_key_check(key, error))
-            return false;
+    if (!policy_definition_check(spec->definition, error))
+        return false;
     struct pattern *pattern = pattern_new(spec->pattern, error);
     bool compiles = pattern != NULL;
     pattern_free(pattern);

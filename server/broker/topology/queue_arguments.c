@@ -129,6 +129,16 @@ struct amqp_bytes queue_type_of(const struct vhost_spec *vhost, const struct que
     return bytes_of(queue_type_name(fits && bytes_are(vhost->default_queue_type, "quorum")));
 }
 
+typedef bool finder(struct amqp_bytes table, const char *name, struct amqp_value *value);
+
+static bool retry_bounds_cross(struct amqp_bytes table, finder *find) {
+    struct amqp_value value;
+    int64_t least, most;
+    return find(table, "x-delayed-retry-min", &value) && value_to_integer(value, &least) &&
+           find(table, "x-delayed-retry-max", &value) && value_to_integer(value, &most) &&
+           most < least;
+}
+
 /* What no single value shows. */
 static bool check_together(struct resource resource, struct amqp_bytes arguments,
                            struct amqp_error *error) {
@@ -137,9 +147,7 @@ static bool check_together(struct resource resource, struct amqp_bytes arguments
         !table_find(arguments, "x-dead-letter-exchange", &value))
         return fail_invalid_argument(resource, "x-dead-letter-routing-key",
                                      "routing_key_but_no_dlx_defined", error);
-    if (table_find(arguments, "x-delayed-retry-max", &value) &&
-        table_integer(arguments, "x-delayed-retry-max") <
-            table_integer(arguments, "x-delayed-retry-min"))
+    if (retry_bounds_cross(arguments, table_find))
         return fail_invalid_argument(resource, "x-delayed-retry-max",
                                      "\"expected at least x-delayed-retry-min\"", error);
     return true;
@@ -188,7 +196,7 @@ static const struct rule *rule_of_policy_key(struct amqp_bytes key) {
     return bytes_are(key, alternate_exchange.name) ? &alternate_exchange : NULL;
 }
 
-bool policy_key_check(struct amqp_field key, struct amqp_error *error) {
+static bool check_policy_key(struct amqp_field key, struct amqp_error *error) {
     const struct rule *rule = rule_of_policy_key(key.name);
     struct amqp_error why;
     if (rule == NULL)
@@ -200,12 +208,23 @@ bool policy_key_check(struct amqp_field key, struct amqp_error *error) {
 }
 
 /* RabbitMQ's deduplication plugin spells its policy key with the "x-", so any key may keep it. */
+static bool find_setting(struct amqp_bytes definition, const char *name, struct amqp_value *value) {
+    return table_find(definition, policy_key(name), value) || table_find(definition, name, value);
+}
+
+bool policy_definition_check(struct amqp_bytes definition, struct amqp_error *error) {
+    struct amqp_field key;
+    for (struct cursor cursor = cursor_over(definition); table_next(&cursor, &key);)
+        if (!check_policy_key(key, error))
+            return false;
+    return !retry_bounds_cross(definition, find_setting) ||
+           REFUSE(error, "invalid value for policy setting 'delayed-retry-max': \"expected at "
+                         "least delayed-retry-min\"");
+}
+
 static bool find_in_policy(const struct declared_queue *declared, const char *name,
                            struct amqp_value *value) {
-    if (declared->policy == NULL)
-        return false;
-    struct amqp_bytes definition = declared->policy->spec.definition;
-    return table_find(definition, policy_key(name), value) || table_find(definition, name, value);
+    return declared->policy != NULL && find_setting(declared->policy->spec.definition, name, value);
 }
 
 /* The argument, or else the policy's key, or else void. */

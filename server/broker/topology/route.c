@@ -106,8 +106,10 @@ static uint64_t delay_of(struct amqp_bytes headers) {
     if (value_to_integer(value, &delay) ||
         (value_to_text(value, &text) && text_to_integer(text, &delay)))
         return delay > 0 ? (uint64_t)delay : 0;
-    /* JavaScript clients send a computed delay as a double. */
-    if (value_to_double(value, &real) && real > 0)
+    /* A computed delay often has a fraction. Rounding it up keeps the message from being early. */
+    bool is_number = value_to_double(value, &real) ||
+                     (value_to_text(value, &text) && text_to_double(text, &real));
+    if (is_number && real > 0)
         return real < 0x1p63 ? (uint64_t)ceil(real) : INT64_MAX;
     return 0;
 }

@@ -1,0 +1,107 @@
+#include "tests/unit/auth/door.h"
+
+static bool permit(const char *configure, const char *write, const char *read) {
+    struct permission_spec spec = {
+        bytes_of("u"), bytes_of("/"), {bytes_of(configure), bytes_of(write), bytes_of(read)}};
+    return auth_put_permission(door, &spec, &refusal);
+}
+
+static struct access access_of(const char *user, const char *vhost) {
+    return (struct access){.auth = door, .user = bytes_of(user), .vhost = bytes_of(vhost)};
+}
+
+static bool may(struct access *access, enum access_kind kind, const char *queue) {
+    return access_check(access, kind, RESOURCE_QUEUE, bytes_of(queue), &refusal);
+}
+
+static void each_pattern_governs_its_own_kind_of_access(void **state) {
+    (void)state;
+    given_user("u", "[]");
+    assert_true(permit("^own\\.", "^amq\\.default$|mail", ""));
+    for (int boot = 0; boot < 2; boot++, door_reopen()) {
+        struct access access = access_of("u", "/");
+        assert_true(may(&access, ACCESS_CONFIGURE, "own.q"));
+        assert_false(may(&access, ACCESS_CONFIGURE, "not.own.q"));
+        assert_false(may(&access, ACCESS_WRITE, "own.q"));
+        assert_true(may(&access, ACCESS_WRITE, "all.mail.out"));
+        assert_true(access_check(&access, ACCESS_WRITE, RESOURCE_EXCHANGE, bytes_of(""), &refusal));
+        assert_refused(may(&access, ACCESS_READ, "own.q"), AMQP_ACCESS_REFUSED,
+                       "read access to queue 'own.q' in vhost '/' refused for user 'u'");
+    }
+}
+
+static void an_open_connection_follows_every_change(void **state) {
+    (void)state;
+    struct access access = access_of("u", "/");
+    given_user("u", "[]");
+    assert_false(may(&access, ACCESS_READ, "q"));
+    assert_true(permit("", "", "^q$"));
+    assert_true(may(&access, ACCESS_READ, "q"));
+    assert_true(permit("", "", "^r$"));
+    assert_false(may(&access, ACCESS_READ, "q"));
+    assert_false(permit("", "", "q|("));
+    assert_true(may(&access, ACCESS_READ, "r"));
+    assert_true(auth_delete_permission(door, bytes_of("u"), bytes_of("/")));
+    assert_false(may(&access, ACCESS_READ, "r"));
+}
+
+static void a_namesake_inherits_no_permission(void **state) {
+    (void)state;
+    given_user("u", "[]");
+    assert_true(permit(".*", ".*", ".*"));
+    assert_true(auth_delete_user(door, bytes_of("u")));
+    given_user("u", "[]");
+    auth_delete_vhost(door, bare_vhost());
+    struct vhost_spec again = {.name = bytes_of("/")};
+    assert_non_null(topology_put_vhost(bare_topology(), &again, &refusal));
+    for (int boot = 0; boot < 2; boot++, door_reopen()) {
+        assert_null(auth_permission(door, bytes_of("u"), bytes_of("/")));
+        assert_null(auth_permission(door, bytes_of("guest"), bytes_of("/")));
+    }
+}
+
+static void a_vhost_is_closed_even_to_an_administrator_without_a_permission(void **state) {
+    (void)state;
+    given_user("u", "['administrator']");
+    struct access closed = access_of("u", "/"), missing = access_of("u", "nowhere");
+    assert_refused(access_enter(&closed, &refusal), AMQP_NOT_ALLOWED,
+                   "access to vhost '/' refused for user 'u'");
+    assert_refused(access_enter(&missing, &refusal), AMQP_NOT_ALLOWED, "vhost nowhere not found");
+    assert_true(permit("", "", ""));
+    assert_ptr_equal(access_enter(&closed, &refusal), bare_vhost());
+}
+
+static void tags_give_roles(void **state) {
+    (void)state;
+    assert_int_equal(given_user("u", "['monitoring', 'Administrator', 'admin']")->roles,
+                     ROLE_MANAGEMENT | ROLE_MONITORING);
+    assert_int_equal(given_user("u", "['administrator']")->roles,
+                     ROLE_MANAGEMENT | ROLE_POLICYMAKER | ROLE_MONITORING | ROLE_ADMINISTRATOR);
+    given_user("u", "['impersonator']");
+    door_reopen();
+    assert_int_equal(auth_user_named(door, bytes_of("u"))->roles, ROLE_IMPERSONATOR);
+}
+
+static void the_settings_give_nothing_back_to_a_demoted_user(void **state) {
+    (void)state;
+    given_user("u", "[]");
+    door_settings.users = &(struct setting_user){"u", "secret"};
+    door_settings.vhosts = (char *[]){"new"};
+    door_settings.user_count = door_settings.vhost_count = 1;
+    door_reopen();
+    assert_int_equal(auth_user_named(door, bytes_of("u"))->roles, 0);
+    assert_null(auth_permission(door, bytes_of("u"), bytes_of("new")));
+    assert_non_null(auth_permission(door, bytes_of("guest"), bytes_of("new")));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        DOOR_TEST(each_pattern_governs_its_own_kind_of_access),
+        DOOR_TEST(an_open_connection_follows_every_change),
+        DOOR_TEST(a_namesake_inherits_no_permission),
+        DOOR_TEST(a_vhost_is_closed_even_to_an_administrator_without_a_permission),
+        DOOR_TEST(tags_give_roles),
+        DOOR_TEST(the_settings_give_nothing_back_to_a_demoted_user),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
