@@ -55,8 +55,7 @@ enum outcome handle_tune_ok(struct call *call) {
 
 enum outcome handle_connection_open(struct call *call) {
     struct session *session = call->session;
-    struct session_totals *totals = &session->sessions->totals;
-    if (totals->connections >= call_settings(call)->max_connections)
+    if (session->sessions->totals.connections >= call_settings(call)->max_connections)
         return REFUSE(call, AMQP_NOT_ALLOWED, "connection refused: max-connections (%u) is reached",
                       call_settings(call)->max_connections);
     session->info.vhost = bytes_copy(call->method.vhost);
@@ -66,8 +65,7 @@ enum outcome handle_connection_open(struct call *call) {
     if (session->vhost == NULL)
         return OUTCOME_FAILED;
     session->state = SESSION_OPEN;
-    totals->connections++;
-    totals->connections_opened++;
+    sessions_add_open(session->sessions, session);
     session_start_heartbeats(session);
     log_info("connection %s opened by user '%.*s' on vhost '%.*s'", session->info.name,
              BYTES_ARGS(session->info.user), BYTES_ARGS(session->info.vhost));

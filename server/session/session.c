@@ -62,7 +62,8 @@ const struct session_info *session_info(const struct session *session) {
 
 void session_enter_closing(struct session *session, enum session_state state) {
     struct sessions *sessions = session->sessions;
-    sessions->totals.connections -= session->state == SESSION_OPEN;
+    if (session->state == SESSION_OPEN)
+        sessions_remove_open(sessions, session);
     sessions->totals.blocked -= session->info.blocked;
     sessions->broker_changed = true;
     session->info.blocked = false;

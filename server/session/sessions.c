@@ -38,6 +38,22 @@ void sessions_remove(struct sessions *sessions, struct session *session) {
         TAILQ_REMOVE(&sessions->woken, session, woken_link);
 }
 
+void sessions_add_open(struct sessions *sessions, struct session *session) {
+    /* A dead connection whose input still waits may have had the same port. */
+    struct session *namesake = sessions_find(sessions, bytes_of(session->info.name));
+    if (namesake != NULL)
+        name_index_remove(&sessions->open_by_name, &namesake->entry);
+    name_index_add(&sessions->open_by_name, &session->entry, bytes_of(session->info.name));
+    sessions->totals.connections++;
+    sessions->totals.connections_opened++;
+}
+
+void sessions_remove_open(struct sessions *sessions, struct session *session) {
+    if (sessions_find(sessions, bytes_of(session->info.name)) == session)
+        name_index_remove(&sessions->open_by_name, &session->entry);
+    sessions->totals.connections--;
+}
+
 void session_touch(struct session *session) {
     if (!session->changed)
         TAILQ_INSERT_TAIL(&session->sessions->changed, session, changed_link);
@@ -102,10 +118,7 @@ struct session *session_next(struct session *session) {
 }
 
 struct session *sessions_find(struct sessions *sessions, struct amqp_bytes name) {
-    struct session *session = sessions_first(sessions);
-    while (session != NULL && !bytes_are(name, session->info.name))
-        session = session_next(session);
-    return session;
+    return name_index_find(&sessions->open_by_name, name);
 }
 
 /* A filter that is NULL matches all, and a reason that is NULL drops. */

@@ -4,6 +4,7 @@
 #include "protocol/frame.h"
 #include "protocol/method.h"
 #include "server/broker/declare.h"
+#include "server/broker/name_index.h"
 #include "server/session/output.h"
 #include "server/session/session.h"
 
@@ -18,6 +19,7 @@ struct sessions {
     struct session_totals totals;
     uint64_t last_id;
     struct session_list all, changed, woken;
+    struct name_index open_by_name;
     bool broker_changed; /* since its turn, so that it needs another */
 
     /* Emptied output buffers, so that busy connections share a few and idle ones have none. */
@@ -53,6 +55,7 @@ enum pause {
 };
 
 struct session {
+    struct name_entry entry;
     struct sessions *sessions;
     void *context;
     struct session_info info; /* owns its bytes and its name */
@@ -147,6 +150,9 @@ void session_start_heartbeats(struct session *session);
 void session_wake(struct session *session);
 void sessions_add(struct sessions *sessions, struct session *session);
 void sessions_remove(struct sessions *sessions, struct session *session);
+/* For when it enters SESSION_OPEN, and when it leaves. */
+void sessions_add_open(struct sessions *sessions, struct session *session);
+void sessions_remove_open(struct sessions *sessions, struct session *session);
 
 /* input.c */
 

@@ -147,6 +147,17 @@ static void connections_that_close_together_inherit_nothing_from_each_other(void
     expect_close(second, AMQP_CONNECTION_FORCED, "gone");
 }
 
+static void only_an_open_connection_is_found_by_its_name(void **state) {
+    struct stage *stage = *state;
+    struct amqp_bytes name = bytes_of("127.0.0.1:50001 -> 127.0.0.1:5672");
+    join(stage, 0);
+    assert_null(sessions_find(stage->sessions, name));
+    struct peer *second = join(stage, 0);
+    assert_ptr_equal(sessions_find(stage->sessions, name), second->session);
+    session_close(second->session, "gone");
+    assert_null(sessions_find(stage->sessions, name));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         STAGED(input_may_be_cut_anywhere),
@@ -158,6 +169,7 @@ int main(void) {
         STAGED(trickling_does_not_extend_the_time_to_log_in),
         STAGED(a_close_that_is_not_answered_ends_after_two_seconds),
         STAGED(connections_that_close_together_inherit_nothing_from_each_other),
+        STAGED(only_an_open_connection_is_found_by_its_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
