@@ -5,6 +5,8 @@
 #include "protocol/table.h"
 #include "server/auth/accounts.h"
 
+enum { USERS_MAX = 100000, PERMISSIONS_MAX = 1000000 };
+
 struct auth *auth_new(const struct settings *settings) {
     struct hasher *hasher = hasher_new();
     if (hasher == NULL)
@@ -36,6 +38,16 @@ void auth_restore(void *auth, const struct definition *definition) {
 
 uint64_t auth_generation(const struct auth *auth) {
     return auth->generation;
+}
+
+bool auth_has_room(const struct auth *auth, uint64_t more_users, uint64_t more_permissions,
+                   struct amqp_error *error) {
+    if (name_index_count(&auth->accounts) + more_users > USERS_MAX)
+        return amqp_fail(error, AMQP_PRECONDITION_FAILED, "user limit (%d) is reached", USERS_MAX);
+    if (name_index_count(&auth->permissions) + more_permissions > PERMISSIONS_MAX)
+        return amqp_fail(error, AMQP_PRECONDITION_FAILED, "permission limit (%d) is reached",
+                         PERMISSIONS_MAX);
+    return true;
 }
 
 struct grant {

@@ -23,6 +23,9 @@ void auth_collect(struct auth *auth);
 void auth_free(struct auth *auth);
 /* Grows with every change of a user or a permission. */
 uint64_t auth_generation(const struct auth *auth);
+/* Fails with a text that names the limit if that many more would pass one. */
+bool auth_has_room(const struct auth *auth, uint64_t more_users, uint64_t more_permissions,
+                   struct amqp_error *error);
 
 /* Users */
 

@@ -6,8 +6,6 @@
 #include "server/base/log.h"
 #include "server/broker/pattern.h"
 
-enum { PERMISSIONS_MAX = 1000000 };
-
 static const char *const access_names[ACCESS_KIND_COUNT] = {"configure", "write", "read"};
 
 struct permission {
@@ -125,9 +123,8 @@ bool auth_put_permission(struct auth *auth, const struct permission_spec *spec,
     if (topology_vhost_named(broker_topology(auth->broker), spec->vhost) == NULL)
         return amqp_fail(error, AMQP_NOT_FOUND, "no vhost '%.*s'", BYTES_ARGS(spec->vhost));
     const struct permission *old = permission_find(auth, spec->user, spec->vhost);
-    if (old == NULL && name_index_count(&auth->permissions) >= PERMISSIONS_MAX)
-        return amqp_fail(error, AMQP_PRECONDITION_FAILED, "permission limit (%d) is reached",
-                         PERMISSIONS_MAX);
+    if (!auth_has_room(auth, 0, old == NULL, error))
+        return false;
     struct permission *permission = permission_new(spec, error);
     if (permission == NULL)
         return false;

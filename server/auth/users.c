@@ -5,7 +5,7 @@
 #include "server/auth/accounts.h"
 #include "server/base/log.h"
 
-enum { USERS_MAX = 100000, TAGS_SIZE_MAX = 4096 };
+enum { TAGS_SIZE_MAX = 4096 };
 
 static unsigned roles_of(struct amqp_bytes tags) {
     static const struct {
@@ -133,8 +133,8 @@ bool auth_put_user(struct auth *auth, const struct user_spec *spec, struct amqp_
     if (!user_spec_check(spec, error))
         return false;
     struct account *account = name_index_find(&auth->accounts, spec->name);
-    if (account == NULL && name_index_count(&auth->accounts) >= USERS_MAX)
-        return amqp_fail(error, AMQP_PRECONDITION_FAILED, "user limit (%d) is reached", USERS_MAX);
+    if (!auth_has_room(auth, account == NULL, 0, error))
+        return false;
     if (account == NULL)
         account = account_add(auth, broker_new_id(auth->broker), spec->name);
     set_tags(account, spec->tags);

@@ -94,6 +94,15 @@ static void the_settings_give_nothing_back_to_a_demoted_user(void **state) {
     assert_non_null(auth_permission(door, bytes_of("guest"), bytes_of("new")));
 }
 
+static void what_exists_counts_against_the_limits(void **state) {
+    (void)state;
+    assert_true(auth_has_room(door, 99999, 999999, &refusal));
+    assert_refused(auth_has_room(door, 100000, 0, &refusal), AMQP_PRECONDITION_FAILED,
+                   "user limit (100000) is reached");
+    assert_refused(auth_has_room(door, 0, 1000000, &refusal), AMQP_PRECONDITION_FAILED,
+                   "permission limit (1000000) is reached");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         DOOR_TEST(each_pattern_governs_its_own_kind_of_access),
@@ -102,6 +111,7 @@ int main(void) {
         DOOR_TEST(a_vhost_is_closed_even_to_an_administrator_without_a_permission),
         DOOR_TEST(tags_give_roles),
         DOOR_TEST(the_settings_give_nothing_back_to_a_demoted_user),
+        DOOR_TEST(what_exists_counts_against_the_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
