@@ -1,0 +1,18 @@
+/* What metrics.c and metrics_objects.c share. */
+#pragma once
+
+#include "server/http/request.h"
+
+/* It is a counter if its name ends in "_total", and otherwise a gauge. */
+struct family {
+    const char *name, *help;
+};
+
+void write_family(struct evbuffer *out, const struct family *family);
+/* `labels` is empty, or from finish_labels. */
+void write_sample(struct evbuffer *out, const char *name, const char *labels, double value);
+void put_label(struct buffer *labels, const char *name, struct amqp_bytes value);
+const char *finish_labels(struct pool *pool, struct buffer labels);
+
+/* Ends the reply with the metrics of every object, or with their sums. */
+bool reply_object_metrics(struct request *request, bool per_object);

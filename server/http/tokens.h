@@ -1,0 +1,14 @@
+/* The tokens that stand in for a password once the web page has logged in. */
+#pragma once
+
+#include "protocol/bytes.h"
+
+struct tokens;
+
+struct tokens *tokens_new(void);
+void tokens_free(struct tokens *tokens);
+/* The text is lent until the next call. With too many out, the oldest ends. */
+const char *tokens_grant(struct tokens *tokens, struct amqp_bytes user);
+/* Empty if the token is unknown or has ended. */
+struct amqp_bytes tokens_user(const struct tokens *tokens, const char *text);
+void tokens_revoke(struct tokens *tokens, struct amqp_bytes user);
