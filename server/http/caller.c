@@ -171,7 +171,7 @@ bool caller_may_enter(const struct request *request, struct amqp_bytes vhost) {
            auth_permission(request->auth, request->user, vhost) != NULL;
 }
 
-bool caller_may_see(const struct request *request, struct amqp_bytes vhost) {
+static bool caller_may_see(const struct request *request, struct amqp_bytes vhost) {
     return caller_has_role(request, ROLE_MONITORING) || caller_may_enter(request, vhost);
 }
 

@@ -12,7 +12,6 @@ bool caller_has_role(const struct request *request, unsigned role);
 /* ROLE_MANAGEMENT, and `role` too unless it is 0. */
 bool caller_check_role(struct request *request, unsigned role);
 bool caller_may_enter(const struct request *request, struct amqp_bytes vhost);
-bool caller_may_see(const struct request *request, struct amqp_bytes vhost);
 /* Whether it may see that user's connections. */
 bool caller_may_watch(const struct request *request, struct amqp_bytes user);
 /* Permissions in the request's vhost. */

@@ -128,13 +128,12 @@ bool route_request(struct request *request) {
     return allowed != 0 ? reply_bad_method(request, allowed) : reply_not_found(request);
 }
 
-/* Looking takes less than acting, and an administrator's own routes take no permission. */
+/* An administrator needs no permission to look, nor for the routes that a tag guards. */
 static bool check_vhost_access(struct request *request) {
     const struct http_route *route = request->route;
     bool only_looks = route->method == EVHTTP_REQ_GET && route->needs == 0;
     if (caller_may_enter(request, request->vhost_name) ||
-        (only_looks && caller_may_see(request, request->vhost_name)) ||
-        (route->role != 0 && caller_has_role(request, ROLE_ADMINISTRATOR)))
+        (caller_has_role(request, ROLE_ADMINISTRATOR) && (only_looks || route->role != 0)))
         return true;
     return amqp_fail(&request->error, AMQP_ACCESS_REFUSED,
                      "User not authorised to access virtual host");
