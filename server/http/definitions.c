@@ -350,8 +350,10 @@ static bool take_file(struct import *import, const json_t *file) {
 
 bool definitions_load(struct import *import, const json_t *file) {
     import->warnings = json_array();
-    bool sound = take_file(import, file) &&
-                 topology_has_room(import->topology, import->more, &import->error);
+    bool sound =
+        take_file(import, file) &&
+        topology_has_room(import->topology, import->more, &import->error) &&
+        auth_has_room(import->auth, import->more_users, import->more_permissions, &import->error);
     HASH_CLEAR(hh, import->planned);
     pool_free(&import->pool);
     import->applying = true;

@@ -10,6 +10,7 @@ from support import PATIENCE, ROOT
 from support.management import Api, part
 
 METHODS = ("GET", "PUT", "POST", "DELETE")
+TAKE = {"count": 1, "ackmode": "ack_requeue_true", "encoding": "auto"}
 MESSAGE = {"routing_key": "q", "payload": "", "payload_encoding": "string", "properties": {}}
 
 
@@ -53,7 +54,7 @@ def test_every_route_in_a_vhost_needs_a_permission_there(api):
     ("c", "POST", "queues/$V/q/pause", None),
     ("c", "PUT", "exchanges/$V/new", {}),
     ("r", "DELETE", "queues/$V/q/contents", None),
-    ("r", "POST", "queues/$V/q/get", {"count": 1, "ackmode": "ack_requeue_true", "encoding": "auto"}),
+    ("r", "POST", "queues/$V/q/get", TAKE),
     ("r", "GET", "queues/$V/q/messages", None),
     ("r", "POST", "queues/$V/q/remove?grep=x", None),
     ("w", "POST", "queues/$V/q/import", b""),
@@ -74,7 +75,7 @@ def test_an_action_needs_just_these_permissions(api, needed, method, path, body)
 
 
 def test_only_its_user_and_an_administrator_close_a_connection(api, server):
-    owner, other, monitor = (api.add_user(tag) for tag in ("management", "management", "monitoring"))
+    owner, other, monitor = map(api.add_user, ("management", "management", "monitoring"))
     server.channel(user=owner.login[0], password="secret", vhost=api.vhost)
     [name] = owner.names("connections")
     path = f"connections/{part(name)}"
@@ -101,7 +102,8 @@ def test_a_token_works_until_the_password_changes(api):
     assert nobody.status("GET", "whoami", headers=bearer) == 401
 
 
-@pytest.mark.parametrize("header", ["Basic", "Basic !", "Basic Z3Vlc3Q=", "Basic Og==", "Bearer ", "x"])
+@pytest.mark.parametrize("header", [
+    "Basic", "Basic !", "Basic Z3Vlc3Q=", "Basic Og==", "Bearer ", "x"])
 def test_a_malformed_login_is_refused(api, header):
     assert api.status("GET", "whoami", headers={"Authorization": header}) == 401
 

@@ -70,7 +70,8 @@ def test_dropping_connections_requeues_what_they_held(broker, controls):
 
 
 def test_blocking_holds_publishers_and_fails_the_health_check(broker, controls):
-    channel = broker.channel(confirm=True, properties={"capabilities": {"connection.blocked": True}})
+    properties = {"capabilities": {"connection.blocked": True}}
+    channel = broker.channel(confirm=True, properties=properties)
     channel.declare_queue("q")
     controls.post("test/block")
     channel.publish("q")

@@ -116,7 +116,8 @@ def test_an_import_keeps_order_and_a_get_takes_it_all(api):
 @pytest.mark.parametrize("bad", [b"{", b"{}", b'{"payload": "cut", "truncated": true}'])
 def test_a_bad_line_imports_nothing_of_its_batch(api, bad):
     api.add_queue("q")
-    reply = api.request("POST", "queues/$V/q/import?first_line=10", lines({"payload": ""}) + b"\n" + bad)
+    batch = lines({"payload": ""}) + b"\n" + bad
+    reply = api.request("POST", "queues/$V/q/import?first_line=10", batch)
     assert_has(reply.json(), error="bad_request", line=12, imported=0)
     assert payloads(api) == []
 
@@ -133,4 +134,5 @@ def test_the_oldest_message_has_an_age(api):
     assert api.get("queues/$V/q")["oldest_age_ms"] is None
     before = api.get("overview")["status"]["now"]
     api.publish("q")
-    assert 0 <= api.get("queues/$V/q")["oldest_age_ms"] <= api.get("overview")["status"]["now"] - before
+    age = api.get("queues/$V/q")["oldest_age_ms"]
+    assert 0 <= age <= api.get("overview")["status"]["now"] - before

@@ -44,7 +44,8 @@ def test_the_figures_of_a_known_history(start_broker):
         rabbitmq_alarms_free_disk_space_watermark=0, rabbitmq_alarms_memory_used_watermark=0,
         rabbitmq_alarms_file_descriptor_limit=0)
     assert 600 <= total["wqd_queue_oldest_message_age_seconds"] < 1200
-    assert total["wqd_commit_duration_seconds_count"] >= 3 and total["wqd_commit_batch_bytes_sum"] > 0
+    assert total["wqd_commit_duration_seconds_count"] >= 3
+    assert total["wqd_commit_batch_bytes_sum"] > 0
     assert 0 < total["wqd_disk_live_bytes"] <= total["wqd_disk_file_bytes"]
     assert_has(
         scrape(api, "/metrics/per-object", vhost="/", queue="a"), rabbitmq_queue_messages=3,

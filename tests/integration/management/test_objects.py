@@ -34,8 +34,9 @@ def test_the_overview_and_the_node(api, server):
 
 def test_health_checks(api, server):
     for check in ("alarms", "local-alarms", "virtual-hosts", "is-in-service",
-                  "ready-to-serve-clients", "below-node-connection-limit", "node-is-quorum-critical",
-                  f"port-listener/{server.port}", "protocol-listener/amqp"):
+                  "ready-to-serve-clients", "below-node-connection-limit",
+                  "node-is-quorum-critical", f"port-listener/{server.port}",
+                  "protocol-listener/amqp"):
         assert api.get(f"health/checks/{check}")["status"] == "ok"
     assert api.get("aliveness-test/$V") == {"status": "ok"}
     for check in ("port-listener/1", "protocol-listener/mqtt"):
@@ -220,7 +221,8 @@ def test_paging_filters_columns_and_order(api):
     assert api.get("queues/$V?page=2&page_size=2&name=b&columns=name") == {
         "items": [{"name": "bx4"}], "page": 2, "page_size": 2, "page_count": 2, "item_count": 1,
         "filtered_count": 3, "total_count": 4}
-    page = api.get(f"queues/$V?page=1&use_regex=true&name={part('^b.[14]$')}&sort=name&sort_reverse=true")
+    pattern = part("^b.[14]$")
+    page = api.get(f"queues/$V?page=1&use_regex=true&name={pattern}&sort=name&sort_reverse=true")
     assert [queue["name"] for queue in page["items"]] == ["bx4", "b.1"]
     assert api.get("queues/$V/a.2?columns=durable,arguments.x-queue-type") == {
         "durable": True, "arguments": {"x-queue-type": "classic"}}
@@ -228,7 +230,8 @@ def test_paging_filters_columns_and_order(api):
 
 def test_a_policy_applies_to_a_queue_that_exists(api, channel):
     api.add_queue("jobs")
-    policy = {"pattern": "^jo", "definition": {"max-length": 1}, "priority": 2, "apply-to": "queues"}
+    policy = {"pattern": "^jo", "definition": {"max-length": 1}, "priority": 2,
+              "apply-to": "queues"}
     assert api.status("PUT", "policies/$V/short", policy) == 201
     assert api.status("PUT", "policies/$V/short", policy) == 204
     assert api.get("policies/$V") == [policy | {"name": "short", "vhost": api.vhost}]

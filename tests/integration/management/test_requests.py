@@ -22,8 +22,8 @@ def connect(api):
 
 def raw_request(method, path, body=b"", length=None):
     length = len(body) if length is None else length
-    head = f"{method} /api/{path} HTTP/1.1\r\nHost: x\r\n{LOGIN}\r\nContent-Length: {length}\r\n\r\n"
-    return head.encode() + body
+    head = [f"{method} /api/{path} HTTP/1.1", "Host: x", LOGIN, f"Content-Length: {length}", "", ""]
+    return "\r\n".join(head).encode() + body
 
 
 def read_to_end(link):

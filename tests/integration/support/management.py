@@ -39,7 +39,8 @@ class Api:
     def request(self, method, path, body=None, headers=None):
         sent = {"Content-Type": "application/json"}
         if self.login:
-            sent["Authorization"] = "Basic " + base64.b64encode(":".join(self.login).encode()).decode()
+            pair = ":".join(self.login).encode()
+            sent["Authorization"] = "Basic " + base64.b64encode(pair).decode()
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body).encode()
         path = path if path.startswith("/") else "/api/" + path
@@ -82,8 +83,9 @@ class Api:
 
     def publish(self, routing_key, payload="", exchange="amq.default", **properties):
         """Returns whether it was routed."""
-        return self.post(f"exchanges/$V/{exchange}/publish", routing_key=routing_key, payload=payload,
-                         payload_encoding="string", properties=properties)["routed"]
+        return self.post(f"exchanges/$V/{exchange}/publish", routing_key=routing_key,
+                         payload=payload, payload_encoding="string",
+                         properties=properties)["routed"]
 
     def take(self, queue, count=100, ackmode="ack_requeue_false", **fields):
         return self.post(f"queues/$V/{part(queue)}/get", count=count, ackmode=ackmode,
@@ -105,7 +107,8 @@ class Api:
         name = self.new_user_name()
         self.put(f"users/{name}", password="secret", tags=tags)
         if patterns is not None:
-            self.put(f"permissions/$V/{name}", **dict(zip(("configure", "write", "read"), patterns)))
+            configure, write, read = patterns
+            self.put(f"permissions/$V/{name}", configure=configure, write=write, read=read)
         return self.acting_as((name, "secret"))
 
     def delete_added(self):
