@@ -1,5 +1,6 @@
 /* Publishing and getting, each on a channel of the request's own, and importing. A handler here is
  * called again for each step, so that it finds its queue or exchange anew. */
+#include <ctype.h>
 #include <event2/buffer.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -269,7 +270,7 @@ static struct amqp_bytes take_line(struct amqp_bytes *text) {
     struct amqp_bytes line = {text->data, end != NULL ? (size_t)(end - text->data) : text->size};
     size_t used = line.size + (end != NULL);
     *text = (struct amqp_bytes){text->data + used, text->size - used};
-    while (line.size > 0 && memchr(" \t\r", line.data[line.size - 1], 3) != NULL)
+    while (line.size > 0 && isspace(line.data[line.size - 1]))
         line.size--;
     return line;
 }

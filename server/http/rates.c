@@ -36,12 +36,15 @@ static void plan_sweep(struct rates *rates) {
 }
 
 static void forget_unasked(struct rates *rates) {
-    struct history *history, *next;
-    HASH_ITER (hh, rates->histories, history, next) {
+    struct history *next = rates->histories;
+    HASH_CLEAR(hh, rates->histories);
+    while (next != NULL) {
+        struct history *history = next;
+        next = history->hh.next;
         if (history->asked) {
             history->asked = false;
+            HASH_ADD(hh, rates->histories, key, sizeof history->key, history);
         } else {
-            HASH_DEL(rates->histories, history);
             free(history);
         }
     }
