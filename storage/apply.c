@@ -40,6 +40,16 @@ static void mark_dead(struct edit *edit, struct key prefix) {
     edit->has_garbage = true;
 }
 
+/* A range goes by its end, so of two with the same end the longer stands. */
+static void drop_range(struct edit *edit, struct key blocks, uint64_t from, uint64_t to) {
+    struct key key = key_plus(key_dead_ranges(blocks), to, 8);
+    struct item item = {.key = key_bytes(&key)};
+    uint64_t earlier = 0;
+    if (!db_get(&edit->db, &key, &item.value) || !unseal_number(item, &earlier) || from < earlier)
+        db_put_number(&edit->db, &key, from);
+    edit->has_garbage = true;
+}
+
 static void stage(struct edit *edit, const struct command *command) {
     const struct message *message = command->message;
     if (command->from == 0) {
@@ -87,9 +97,7 @@ static void apply_command(struct edit *edit, const struct batch *batch,
         db_delete(&edit->db, &key);
         break;
     case COMMAND_DROP_RANGE:
-        key = key_plus(key_dead_ranges(key_blocks(space, command->lane)), command->to, 8);
-        db_put_number(&edit->db, &key, command->from);
-        edit->has_garbage = true;
+        drop_range(edit, key_blocks(space, command->lane), command->from, command->to);
         break;
     case COMMAND_DROP_SCHEDULE:
         mark_dead(edit, key_schedule(SPACE_DURABLE, owner, command->id));

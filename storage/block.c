@@ -149,6 +149,8 @@ void block_update(struct db *db, const struct block *block, uint32_t boot, struc
         if (block->slots[i].status != SLOT_SETTLED) {
             scratch->size = 0;
             encode_state(scratch, block, boot);
+            if (block->state_was_lost)
+                db_delete(db, &key); /* Only a delete is safe on a damaged page. */
             db_put_sealed(db, &key, buffer_bytes(scratch));
             return;
         }

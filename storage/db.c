@@ -1,6 +1,10 @@
 #include "storage/db.h"
 
+#include <errno.h>
+#include <unistd.h>
 #include <xxhash.h>
+
+#include "storage/page_layout.h"
 
 static MDB_val value_of(struct amqp_bytes bytes) {
     return (MDB_val){.mv_size = bytes.size, .mv_data = (void *)bytes.data};
@@ -92,9 +96,34 @@ uint8_t *db_reserve(struct db *db, const struct key *key, size_t size) {
     return db->status == 0 ? room.mv_data : NULL;
 }
 
+/* To free a value that has pages of its own, LMDB believes their header, so a damaged one would
+ * free pages that are in use. It follows from the item, and is written again first. */
+static void mend_overflow_header(struct db *db, struct item item) {
+    const uint8_t *after_key = item.key.data + item.key.size;
+    if (item.value.data == after_key)
+        return;
+    struct page_header found;
+    struct page_header right = {.flags = PAGE_OVERFLOW};
+    memcpy(&found, item.value.data - sizeof found, sizeof found);
+    memcpy(&right.number, after_key, sizeof right.number);
+    if (found.number == right.number && (found.flags & ~PAGE_DIRTY) == PAGE_OVERFLOW &&
+        found.run_length > 0)
+        return;
+    MDB_stat stat;
+    int fd;
+    mdb_stat(db->txn, db->dbi, &stat);
+    mdb_env_get_fd(mdb_txn_env(db->txn), &fd);
+    right.run_length = (uint32_t)run_length_for(item.value.size, stat.ms_psize);
+    if (pwrite(fd, &right, sizeof right, (off_t)(right.number * stat.ms_psize)) < 0)
+        db->status = errno;
+}
+
 void db_delete(struct db *db, const struct key *key) {
     struct item item;
-    if (position(db, key_bytes(key), MDB_SET_KEY, &item))
+    if (!position(db, key_bytes(key), MDB_SET_KEY, &item))
+        return;
+    mend_overflow_header(db, item);
+    if (db->status == 0)
         db->status = mdb_cursor_del(db->cursor, 0);
 }
 
