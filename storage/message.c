@@ -51,6 +51,7 @@ struct message *message_derive(struct message *source, const struct message_part
     message->expiration_ms = source->expiration_ms;
     message->priority = source->priority;
     message->persistent = source->persistent;
+    message->has_died = source->has_died;
     return message;
 }
 

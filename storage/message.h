@@ -25,6 +25,7 @@ struct message {
     uint32_t references;
     uint8_t priority;
     bool persistent;
+    bool has_died; /* its `x-death` is the broker's own */
     bool owns_body_buffer;
 };
 

@@ -42,6 +42,7 @@ struct record record_of(const struct message *message, uint16_t deliveries, uint
     };
     record.flags =
         (uint8_t)((message->persistent ? RECORD_PERSISTENT : 0) |
+                  (message->has_died ? RECORD_HAS_DIED : 0) |
                   (record.expiration_ms != MESSAGE_NEVER_EXPIRES ? RECORD_EXPIRES : 0) |
                   (key != NULL ? RECORD_KEYED : 0) | (deliveries > 0 ? RECORD_DELIVERED : 0) |
                   (message->hidden_keys.size > 0 ? RECORD_HIDDEN_KEYS : 0));
@@ -144,6 +145,7 @@ struct message *record_load(struct db *db, const struct record *record) {
     struct message *message = message_new(&record->parts);
     message->id = record->id;
     message->body_id = record->body_id;
+    message->has_died = record->flags & RECORD_HAS_DIED;
     message->enqueued_at = record->enqueued_at;
     message->expiration_ms = record->expiration_ms;
     message->priority = record->priority;

@@ -11,6 +11,7 @@ enum record_flag {
     RECORD_KEYED = 1 << 3,
     RECORD_DELIVERED = 1 << 4, /* it brought delivery counts along from another lane */
     RECORD_HIDDEN_KEYS = 1 << 5,
+    RECORD_HAS_DIED = 1 << 6,
 };
 
 /* Borrows its bytes, from a message or from the store. */

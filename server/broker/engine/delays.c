@@ -1,0 +1,119 @@
+/* Messages that wait for a time: a queue's backoffs, and a delaying exchange's. They live only in
+ * the store, by due time, and each is moved on when it is due. */
+#include <stdlib.h>
+
+#include "server/broker/engine/engine.h"
+#include "server/broker/engine/rewrite.h"
+
+enum { RELEASE_COUNT_MAX = 2048, RELEASE_SIZE_MAX = 2 << 20, FULL_TARGET_RETRY_MS = 1000 };
+
+struct release {
+    struct read read;
+    struct lane *lane;
+    struct scan scan;
+    uint64_t generation, horizon;
+    uint64_t next_due;
+};
+
+void delays_add(struct queue *queue, const struct arrival *arrival, uint64_t wait_ms) {
+    struct lane *lane = queue_lane(queue, LANE_DELAYED);
+    struct batch *batch = &queue->broker->journal.open->batch;
+    /* The clock leaves out the part of a millisecond that has passed. */
+    uint64_t due_at = least(time_after(queue->broker->now + 1, wait_ms), INT64_MAX);
+    lane_append(lane, arrival);
+    batch->changes[batch->change_count - 1].time = due_at;
+    batch->weight += BATCH_PAGE_WEIGHT;
+    lane->schedule->open_due = least(lane->schedule->open_due, due_at);
+}
+
+static bool keep_due(void *context, struct stored_message *found) {
+    struct release *release = context;
+    struct read *read = &release->read;
+    if (found->place.due_at <= release->horizon && read->count < RELEASE_COUNT_MAX &&
+        read->bytes < RELEASE_SIZE_MAX) {
+        read_keep(read, found);
+        return true;
+    }
+    release->next_due = found->place.due_at;
+    message_release(found->message);
+    return false;
+}
+
+static void run_release(struct store_read *job, struct view *view) {
+    struct release *release = CONTAINER_OF(job, struct release, read.job);
+    view_scan(view, &release->scan, keep_due, release);
+}
+
+static void route_due(struct queue *line, struct arrival arrival, struct targets *targets) {
+    struct message *waited = arrival.message;
+    arrival.message = rewrite_due(waited);
+    arrival.message->enqueued_at = line->broker->now;
+    struct route route = route_of(arrival.message);
+    exchange_route_due(line->exchange, &route, targets);
+    struct spread spread = targets_accept(targets, &arrival);
+    message_release(arrival.message);
+    /* Its publisher has had a confirm, and cannot be told now that the queue is full. */
+    if (spread.refused > 0 && spread.accepted + spread.duplicates + spread.diverted == 0) {
+        arrival.message = waited;
+        delays_add(line, &arrival, FULL_TARGET_RETRY_MS);
+    }
+    line->broker->stats.messages.dropped_unroutable += targets->count == 0;
+}
+
+static void finish_release(struct read *read) {
+    struct release *release = CONTAINER_OF(read, struct release, read);
+    struct queue *queue = read->queue;
+    struct lane *lane = release->lane;
+    lane->is_loading = false;
+    if (queue_is_deleted(queue) || release->generation != lane->generation ||
+        broker_fatal_error(queue->broker) != NULL)
+        return;
+    lane->schedule->next_due = least(lane->schedule->next_due, release->next_due);
+    struct targets targets = {0};
+    for (size_t i = 0; i < read->count; i++) {
+        struct arrival arrival = lane_take_stored(lane, &read->found[i]);
+        if (arrival.message == NULL)
+            continue;
+        if (queue->exchange != NULL)
+            route_due(queue, arrival, &targets);
+        else
+            lane_append(queue_lane_for(queue, arrival.message, true), &arrival);
+    }
+    free(targets.items);
+    if (read->count > 0)
+        lane->readable_after = queue->broker->move_batch = broker_sync(queue->broker);
+    if (lane->cold.count == 0)
+        window_close_cold(lane);
+}
+
+static void start_release(struct lane *lane, uint64_t horizon) {
+    struct release *release = must_malloc(sizeof *release);
+    *release = (struct release){
+        .read = {.job.run = run_release, .done = finish_release, .queue = lane->queue},
+        .lane = lane,
+        .scan = {.lane = lane_id(lane),
+                 .schedule = lane->schedule->id,
+                 .with_spilled = true,
+                 .sequence_end = lane->committed_next},
+        .generation = lane->generation,
+        .horizon = horizon,
+        .next_due = UINT64_MAX,
+    };
+    lane->is_loading = true;
+    lane->schedule->horizon = most(lane->schedule->horizon, horizon);
+    lane->schedule->next_due = UINT64_MAX;
+    read_start(&release->read);
+}
+
+uint64_t delays_release(struct lane *lane) {
+    struct broker *broker = lane->queue->broker;
+    const struct schedule *schedule = lane->schedule;
+    if (schedule->next_due > broker->now)
+        return schedule->next_due;
+    /* None may overtake an earlier one that a read cannot see yet. */
+    uint64_t horizon = least(broker->now, least(schedule->open_due, schedule->sealed_due) - 1);
+    if (!lane->is_loading && broker_is_synced(broker, lane->readable_after) &&
+        schedule->next_due <= horizon && queue_may_step(lane->queue))
+        start_release(lane, horizon);
+    return UINT64_MAX;
+}

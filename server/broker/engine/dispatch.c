@@ -1,0 +1,203 @@
+/* What a queue does when it is woken: it delivers, and drops what has expired or overflowed.
+ *
+ * Wherever it must wait, something is under way that wakes it again: a commit in which one of its
+ * lanes takes part, a read, its timer or the next turn. */
+#include "server/broker/engine/engine.h"
+
+enum { QUORUM_HIGH_TURNS = 2 };
+
+void queue_put_on(struct queue *queue, struct queue_list *agenda) {
+    if (queue->agenda == agenda)
+        return;
+    if (queue->agenda != NULL)
+        TAILQ_REMOVE(queue->agenda, queue, agenda_link);
+    queue->agenda = agenda;
+    if (agenda != NULL)
+        TAILQ_INSERT_TAIL(agenda, queue, agenda_link);
+}
+
+void queue_wake(struct queue *queue) {
+    if (!queue_is_deleted(queue))
+        queue_put_on(queue, &queue->broker->awake);
+}
+
+bool queue_may_step(struct queue *queue) {
+    struct broker *broker = queue->broker;
+    if (broker->effort == 0) {
+        queue_put_on(queue, &broker->yielding);
+        return false;
+    }
+    if (!journal_has_room(broker, BATCH_LIMIT + BATCH_LIMIT / 2)) {
+        queue_put_on(queue, &broker->crowded_out);
+        return false;
+    }
+    broker->effort--;
+    return true;
+}
+
+static struct lane *highest_lane(const struct queue *queue, uint16_t below) {
+    for (size_t i = 0; i < queue->lane_count; i++)
+        if (queue->lanes[i]->waiting.count > 0 && queue->lanes[i]->number < below)
+            return queue->lanes[i];
+    return NULL;
+}
+
+/* As in RabbitMQ, a quorum queue's urgent messages leave every third turn to older normal ones. */
+static struct lane *next_lane(const struct queue *queue) {
+    struct lane *lane = highest_lane(queue, LANE_PARKED);
+    if (lane == NULL || queue->high_streak < QUORUM_HIGH_TURNS)
+        return lane;
+    struct lane *normal = highest_lane(queue, lane_number(1, false));
+    if (normal == NULL || normal == lane)
+        return lane;
+    bool high_is_older =
+        lane->head.count > 0 && normal->head.count > 0 &&
+        ring_at(&lane->head, 0)->message->id < ring_at(&normal->head, 0)->message->id;
+    return high_is_older ? lane : normal;
+}
+
+static uint64_t lifetime(const struct entry *entry) {
+    return least(entry->lane->queue->settings.message_ttl_ms, entry->message->expiration_ms);
+}
+
+/* The first time at which it has expired. The clock leaves out the part of a millisecond that had
+ * passed when it came. */
+static uint64_t expires_at(const struct entry *entry) {
+    return lifetime(entry) == 0 ? 0 : time_after(entry->enqueued_at + 1, lifetime(entry));
+}
+
+/* Takes the first entry of a lane that is not to be delivered. */
+static bool drop_first(struct entry *entry, enum death_reason reason) {
+    if (!queue_may_step(entry->lane->queue))
+        return false;
+    lane_pop(entry->lane);
+    entry_die(entry, reason);
+    return true;
+}
+
+static bool is_visible(struct entry *entry) {
+    struct broker *broker = entry->lane->queue->broker;
+    if (!entry_is(entry, ENTRY_GATED))
+        return true;
+    if (entry->operation >= broker->journal.committed_operations) {
+        broker_sync(broker);
+        return false;
+    }
+    entry_set(entry, ENTRY_GATED, false);
+    return true;
+}
+
+static enum outcome find_deliverable(struct queue *queue, bool for_consumer, struct entry **found) {
+    *found = NULL;
+    for (struct lane *lane; (lane = next_lane(queue)) != NULL;) {
+        struct entry *entry = lane_first(lane);
+        if (entry == NULL)
+            return OUTCOME_LATER;
+        bool is_just_in_time =
+            for_consumer && entry_is(entry, ENTRY_AWAITED) && lifetime(entry) == 0;
+        bool has_expired = entry_is(entry, ENTRY_DAMAGED) ||
+                           (expires_at(entry) <= queue->broker->now && !is_just_in_time);
+        if (has_expired || entry_is_poison(entry)) {
+            if (!drop_first(entry, has_expired ? DEATH_EXPIRED : DEATH_DELIVERY_LIMIT))
+                return OUTCOME_LATER;
+            continue;
+        }
+        if (!is_visible(entry) || !mark_allows(entry))
+            return OUTCOME_LATER;
+        if (queue->settings.quorum)
+            queue->high_streak = lane->number >= lane_number(1, false)
+                                     ? (unsigned)least(queue->high_streak + 1, QUORUM_HIGH_TURNS)
+                                     : 0;
+        *found = entry;
+        break;
+    }
+    return OUTCOME_DONE;
+}
+
+/* Returns false if a consumer is left waiting for a message that is on its way. */
+static bool deliver_all(struct queue *queue) {
+    for (struct consumer *consumer;
+         queue->ready.count > 0 && (consumer = consumers_next(queue)) != NULL;) {
+        struct entry *entry;
+        if (find_deliverable(queue, true, &entry) == OUTCOME_LATER)
+            return false;
+        if (entry != NULL)
+            deliver(consumer, entry);
+    }
+    return true;
+}
+
+/* Returns whether the queue is within its limits. */
+static bool trim(struct queue *queue) {
+    while (queue->settings.overflow == OVERFLOW_DROP_HEAD &&
+           queue_overflows(queue, (struct tally){0})) {
+        /* RabbitMQ's classic queues drop what they would deliver next, and quorum queues spare
+         * their urgent messages. */
+        struct lane *lane =
+            queue->settings.quorum ? highest_lane(queue, lane_number(1, false)) : NULL;
+        lane = lane != NULL ? lane : highest_lane(queue, LANE_PARKED);
+        struct entry *entry = lane != NULL ? lane_first(lane) : NULL;
+        if (entry == NULL || !drop_first(entry, DEATH_MAXLEN))
+            return lane == NULL;
+    }
+    return true;
+}
+
+/* Returns when the lane's first message expires. */
+static uint64_t expire(struct lane *lane) {
+    struct queue *queue = lane->queue;
+    while (lane->waiting.count > 0 &&
+           (lane->may_expire || queue->settings.message_ttl_ms != QUEUE_UNSET)) {
+        if (lane->unexpired_until > queue->broker->now)
+            return lane->unexpired_until;
+        struct entry *entry = lane_first(lane);
+        if (entry == NULL)
+            break;
+        lane->unexpired_until = entry_is(entry, ENTRY_DAMAGED) ? 0 : expires_at(entry);
+        if (lane->unexpired_until <= queue->broker->now && !drop_first(entry, DEATH_EXPIRED))
+            break;
+    }
+    return UINT64_MAX;
+}
+
+enum outcome queue_peek(struct queue *queue, struct entry **entry) {
+    *entry = NULL;
+    if (queue->settings.paused || queue->broker->is_stopping)
+        return OUTCOME_DONE;
+    return trim(queue) ? find_deliverable(queue, false, entry) : OUTCOME_LATER;
+}
+
+static void work(struct queue *queue) {
+    struct broker *broker = queue->broker;
+    uint64_t next = UINT64_MAX;
+    if (queue->leaving.count > 0)
+        queue_move_leaving(queue);
+    /* What a consumer is waiting for is not dropped for the time that the disk takes. */
+    if (deliver_all(queue)) {
+        trim(queue);
+        if (queue->may_expire || queue->settings.message_ttl_ms != QUEUE_UNSET)
+            for (size_t i = 0; i < queue->lane_count; i++)
+                next = least(next, expire(queue->lanes[i]));
+    }
+    if (queue->delayed != NULL)
+        next = least(next, delays_release(queue->delayed));
+    if (queue->consumer_count == 0 && queue->settings.expires_ms != QUEUE_UNSET) {
+        uint64_t unused_at = time_after(queue->used_at + 1, queue->settings.expires_ms);
+        if (unused_at <= broker->now) {
+            vhost_retire_queue(queue->identity->vhost, queue);
+            return;
+        }
+        next = least(next, unused_at);
+    }
+    if (next != UINT64_MAX)
+        timer_fire_by(&broker->timers, &queue->timer, next);
+}
+
+void broker_work(struct broker *broker) {
+    if (broker->is_stopping || broker_fatal_error(broker) != NULL)
+        return;
+    for (struct queue *queue; (queue = TAILQ_FIRST(&broker->awake)) != NULL;) {
+        queue_put_on(queue, NULL);
+        work(queue);
+    }
+}

@@ -1,0 +1,13 @@
+/* The changes that a repair makes to a queue. */
+#pragma once
+
+#include "server/broker/repair.h"
+
+struct lane;
+
+/* Puts every message of the queue that is only in memory into the open batch. */
+void mending_write_all(struct queue *queue);
+/* Removes, moves or redrives messages that a read found in `lane`, in the order that it found them.
+ * Those that have left since are passed over. */
+void mending_apply(const struct repair_request *request, struct lane *lane,
+                   const struct stored_message *found, size_t count, struct repair_result *result);
