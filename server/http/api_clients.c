@@ -106,8 +106,13 @@ static void add_consumers(struct listing *listing) {
     vhost_each_queue(listing->vhost, add_consumers_of_queue, listing);
 }
 
+static json_t *render_consumer(struct request *request, const struct row *row) {
+    (void)request;
+    return table_to_json(row->table);
+}
+
 bool list_consumers(struct request *request) {
-    struct listing *listing = listing_new(request, NULL);
+    struct listing *listing = listing_new(request, render_consumer);
     listing_add_vhosts(listing, add_consumers);
     return listing_reply(listing);
 }

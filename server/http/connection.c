@@ -24,6 +24,7 @@ struct http_connection {
     struct evbuffer_cb_entry *meter;
     struct request *request;
     uint64_t arriving_bytes;
+    bool crowded; /* it came when the limit was reached */
     UT_hash_handle hh;
 };
 
@@ -91,11 +92,9 @@ static void adopt(evutil_socket_t unused, short what, void *context) {
 
     evutil_socket_t fd = bufferevent_getfd(connection->stream);
     bool tls = door->kind == DOOR_TLS;
-    bool crowded =
-        HASH_COUNT(door->http->connections) > door->http->options.settings->max_http_connections;
-    if (crowded && !tls)
+    if (connection->crowded && !tls)
         refuse_crowd(fd);
-    if (crowded || (tls && bufferevent_openssl_get_ssl(connection->stream) == NULL)) {
+    if (connection->crowded || (tls && bufferevent_openssl_get_ssl(connection->stream) == NULL)) {
         evhttp_connection_free(wire);
         return;
     }
@@ -119,6 +118,8 @@ struct bufferevent *http_connection_accept(struct event_base *base, void *contex
     struct door *door = context;
     struct http_connection *connection = must_calloc(1, sizeof *connection);
     connection->door = door;
+    connection->crowded =
+        HASH_COUNT(door->http->connections) >= door->http->options.settings->max_http_connections;
     connection->stream = new_stream(base, door);
     connection->adoption = evtimer_new(base, adopt, connection);
     if (connection->stream == NULL || connection->adoption == NULL)
