@@ -45,9 +45,9 @@ def test_getting_started_works_as_written(tmp_path):
     script = "".join(steps).replace(
         " &\n", " &\nuntil wqctl --data-dir .data status >/dev/null 2>&1; do :; done\n")
     script = script.replace("; wait $!\n", "; wait $! || test $? = 137\n")
+    # The worker is given as long as it needs, and ends with the namespace.
     script = script.replace("timeout 2 python3 examples/python/worker.py",
-                            "head -n 2 <(python3 examples/python/worker.py & echo $! >pid)\n"
-                            "kill $(cat pid)")
+                            "(head -n 2 <(python3 examples/python/worker.py))")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     result = subprocess.run(
         [*ISOLATED, "bash", "-ec", "ip link set lo up\n" + script], cwd=tmp_path, check=True,
