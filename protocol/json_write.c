@@ -67,7 +67,9 @@ static json_t *write_integer(struct amqp_value value, enum type_family family, b
     uint64_t bits = number_in(value.bytes);
     if (family == FAMILY_UNSIGNED && bits > INT64_MAX)
         return exact ? json_sprintf("%" PRIu64, bits) : json_real((double)bits);
-    uint64_t sign = family == FAMILY_SIGNED ? UINT64_C(1) << (value.bytes.size * 8 - 1) : 0;
+    uint64_t sign = family == FAMILY_SIGNED && value.bytes.size > 0
+                        ? UINT64_C(1) << (value.bytes.size * 8 - 1)
+                        : 0;
     int64_t number = (int64_t)((bits ^ sign) - sign);
     if (exact && (number > JSON_SAFE_INTEGER_MAX || number < -JSON_SAFE_INTEGER_MAX))
         return json_sprintf("%" PRId64, number);

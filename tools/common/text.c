@@ -23,7 +23,8 @@ static struct amqp_bytes take_shown(struct cursor *text, char escape[ESCAPE_SIZE
     static const char names[] = "\\nrt";
     ucs4_t character;
     int size = u8_mbtoucr(&character, text->next, text->left);
-    struct amqp_bytes taken = take_bytes(text, size > 0 ? (size_t)size : 1);
+    struct amqp_bytes taken = {text->next, size > 0 ? (size_t)size : 1};
+    take_bytes(text, taken.size);
     const char *found = taken.data[0] != '\0' ? strchr(named, taken.data[0]) : NULL;
     if (found != NULL)
         snprintf(escape, ESCAPE_SIZE, "\\%c", names[found - named]);
