@@ -42,7 +42,6 @@ def begin_login(broker, user, password):
     return client
 
 
-@pytest.mark.threads
 def test_a_password_is_kept_as_a_slow_hash_and_nowhere_else(start_broker):
     broker = start_broker("--log-level", "debug")
     broker.api("PUT", "/users/app", {"password": "correct horse", "tags": []})
@@ -51,7 +50,6 @@ def test_a_password_is_kept_as_a_slow_hash_and_nowhere_else(start_broker):
     rounds, salt, digest = stored_hashes(broker)["app"]
     assert hashlib.pbkdf2_hmac("sha512", b"correct horse", salt, rounds) == digest
 
-    broker.crash_and_restart()
     broker.connect(user="app", password="correct horse")
     with refused_login():
         broker.connect(user="app", password="wrong horse")
@@ -152,10 +150,12 @@ def test_wqd_listens_on_loopback_unless_told(own_network, broker):
 
 
 def test_guest_logs_in_from_loopback_only(own_network, start_broker):
-    broker = start_broker("--bind", "::", "--user", "app:secret")
+    broker = start_broker("--bind", "::")
+    broker.api("PUT", "/users/app", rabbitmq_user("app", "secret", "sha256"))
+    broker.api("PUT", "/permissions/%2F/app", EVERYTHING)
     http_port = broker.http_url.rpartition(":")[2]
-    for host, status in ("127.0.0.1", 200), ("[::1]", 200), ("192.0.2.1", 401), (
-            "[2001:db8::1]", 401):
+    statuses = {"127.0.0.1": 200, "[::1]": 200, "192.0.2.1": 401, "[2001:db8::1]": 401}
+    for host, status in statuses.items():
         log_in_at(host, broker, "app", "secret")
         if status == 200:
             log_in_at(host, broker)

@@ -130,6 +130,6 @@ def test_a_new_policy_counts_the_returns_from_before_it(broker, channel):
     channel.put(queue, "poison")
     assert fail_until_gone(channel, queue, most=5) == [None] * 5
     channel.sync()
-    broker.set_policy(queue, {"x-delivery-limit": 3})
-    assert fail_until_gone(channel, queue) == [5]
+    broker.set_policy(queue, {"x-delivery-limit": 6})
+    assert fail_until_gone(channel, queue) == [5, 6]
     broker.expect(queue, parked=1)
