@@ -1,5 +1,6 @@
 /* Deduplication keys. They live in the store; only their uncommitted changes are kept here. */
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <uthash.h>
 
 #include "protocol/properties.h"
@@ -8,6 +9,9 @@
 
 /* The keys of a queue this short take a few pages, which its own commits keep in the cache. */
 enum { WARM_KEYS_MAX = 4096 };
+/* A probe costs a trip to the reader thread. So while probes find their pages in memory, ever more
+ * lookups go without one: a quarter of the run of such probes, which keeps faults here rare. */
+enum { WARM_PROBES_PER_SKIP = 4, SKIPS_MAX = 128 };
 
 struct key_name {
     uint64_t owner;
@@ -144,6 +148,7 @@ struct probe {
     struct read read;
     struct intake *intake; /* NULL if it has gone */
     struct key_hash key;
+    bool was_warm;
     size_t count;
     struct {
         uint64_t id;
@@ -151,17 +156,28 @@ struct probe {
     } owners[];
 };
 
+static long disk_faults(void) {
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_majflt;
+}
+
 static void run_probe(struct store_read *job, struct view *view) {
     struct probe *probe = CONTAINER_OF(job, struct probe, read.job);
     struct key_record record;
+    long faults = disk_faults();
     for (size_t i = 0; i < probe->count; i++)
         view_find_key(view, probe->owners[i].id, probe->owners[i].spilled, probe->key, &record);
+    probe->was_warm = disk_faults() == faults;
 }
 
 static void finish_probe(struct read *read) {
-    struct intake *intake = CONTAINER_OF(read, struct probe, read)->intake;
-    if (intake != NULL)
-        intake->probe = NULL;
+    const struct probe *probe = CONTAINER_OF(read, struct probe, read);
+    struct broker *broker = read->queue->broker;
+    broker->warm_probes = probe->was_warm ? broker->warm_probes + 1 : 0;
+    broker->probes_to_skip = least(broker->warm_probes / WARM_PROBES_PER_SKIP, SKIPS_MAX);
+    if (probe->intake != NULL)
+        probe->intake->probe = NULL;
 }
 
 static bool may_be_cold(const struct queue *queue) {
@@ -179,6 +195,11 @@ bool keys_are_warm(struct intake *intake, const struct message *message) {
     struct key_hash key;
     if (count == 0 || !keys_of_message(message, &key))
         return true;
+    struct broker *broker = target_queue(&targets->items[0])->broker;
+    if (broker->probes_to_skip > 0) {
+        broker->probes_to_skip--;
+        return true;
+    }
     struct probe *probe = must_malloc(sizeof *probe + count * sizeof *probe->owners);
     *probe = (struct probe){
         .read = {.job.run = run_probe, .done = finish_probe}, .intake = intake, .key = key};

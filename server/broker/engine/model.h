@@ -238,6 +238,7 @@ struct broker {
     STAILQ_HEAD(, repair) repairs;
     struct intake import;
     struct recent_key *recent_keys;
+    uint64_t warm_probes, probes_to_skip; /* see keys.c */
 
     LIST_HEAD(, channel) channels;
     TAILQ_HEAD(, channel) confirms_waiting, confirms_sending;
