@@ -70,6 +70,7 @@ static void start_next_job(struct auth *auth) {
     struct attempt *attempt, *best = NULL;
     uint64_t best_rank = UINT64_MAX;
     TAILQ_FOREACH (attempt, &auth->waiting, link) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE unlinks
         const struct account *account = name_index_find(&auth->accounts, attempt->user);
         if (rank(auth, attempt, account) < best_rank) {
             best = attempt;

@@ -43,7 +43,7 @@ __attribute__((format(printf, 2, 3))) static bool warn(struct import *import, co
 static struct buffer key_of(enum definition_kind kind, struct amqp_bytes vhost,
                             struct amqp_bytes name) {
     struct buffer key = {0};
-    put_u8(&key, kind);
+    put_u8(&key, (uint8_t)kind);
     put_short_string(&key, vhost);
     put_bytes(&key, name);
     return key;

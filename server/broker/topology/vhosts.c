@@ -16,8 +16,11 @@ struct topology *topology_new(struct broker *broker, const struct broker_options
 
 void topology_free(struct topology *topology) {
     topology->unloading = true;
-    for (struct vhost *vhost; (vhost = name_index_first(&topology->vhosts)) != NULL;)
+    for (struct vhost *vhost = name_index_first(&topology->vhosts), *next; vhost != NULL;
+         vhost = next) {
+        next = name_index_next(&vhost->entry);
         vhost_delete(vhost);
+    }
     key_search_free(&topology->search);
     free(topology);
 }
