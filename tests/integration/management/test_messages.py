@@ -1,6 +1,7 @@
 """The routes that look into a queue and repair it."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -111,6 +112,20 @@ def test_an_import_keeps_order_and_a_get_takes_it_all(api):
     body = lines(*({"payload": text, "properties": {"delivery_mode": 2}} for text in sent))
     assert api.call("POST", "queues/$V/q/import", body + b" \r\n") == {"imported": 1500}
     assert [message["payload"] for message in api.take("q", count=2000)] == sent
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("doomed", ["queues/$V/q", "vhosts/$V"])
+def test_requests_under_way_are_answered_when_their_queue_goes(api, filled, doomed):
+    batch = lines({"payload": "task", "properties": {"delivery_mode": 2}}) * 3000
+    api.call("POST", "queues/$V/q/import", batch)
+    take = {"count": 3000, "ackmode": "ack_requeue_true", "encoding": "auto"}
+    calls = [("POST", "queues/$V/q/import", batch), ("POST", "queues/$V/q/get", take),
+             ("GET", "queues/$V/q/messages?grep=none"), ("POST", "queues/$V/q/move?target=other"),
+             ("DELETE", doomed)]
+    with ThreadPoolExecutor(len(calls)) as pool:
+        *statuses, deleted = pool.map(lambda call: api.status(*call), calls)
+    assert deleted == 204 and set(statuses) <= {200, 404}
 
 
 @pytest.mark.parametrize("bad", [b"{", b"{}", b'{"payload": "cut", "truncated": true}'])

@@ -54,10 +54,17 @@ def test_a_queue_from_declare_to_delete(api, name):
                exclusive=False, type="classic",
                arguments={"x-max-length": 5, "x-queue-type": "classic"})
     api.publish(name)
-    assert api.status("DELETE", path + "?if-empty=true") == 400
     assert api.status("DELETE", path + "/contents") == 204
     assert api.status("DELETE", path + "?if-empty=true") == 204
     assert api.status("DELETE", path) == 404
+
+
+def test_a_conditional_delete_spares_a_queue_in_use(api, channel):
+    api.add_queue("q")
+    api.publish("q")
+    assert api.status("DELETE", "queues/$V/q?if-empty=true") == 400
+    channel.consume("q")
+    assert api.status("DELETE", "queues/$V/q?if-unused=true") == 400
 
 
 def test_a_redeclare_that_differs_is_refused(api):
