@@ -19,13 +19,18 @@ struct edit {
     struct record records[BLOCK_COUNT_MAX];
 };
 
+struct allowance {
+    size_t keys;
+    uint64_t until_us;
+};
+
 static inline uint32_t edit_space(const struct edit *edit, bool spilled) {
     return spilled ? edit->meta.boot : SPACE_DURABLE;
 }
 
 void edit_apply(struct edit *edit, const struct batch *batch);
-/* Deletes at most `budget` dead keys, for a few milliseconds at most, and updates `has_garbage`. */
-void edit_reclaim(struct edit *edit, uint64_t now, size_t budget);
+/* Deletes dead keys until either part of the allowance is spent, and updates `has_garbage`. */
+void edit_reclaim(struct edit *edit, uint64_t now, struct allowance allowance);
 void edit_free(struct edit *edit);
 
 /* Releases are put off so that a message moved within one batch keeps its chunks. */

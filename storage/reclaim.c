@@ -2,14 +2,6 @@
 #include "storage/clock.h"
 #include "storage/edit.h"
 
-/* Deleting a block reads its page, so a cold purge is as slow as the disk. Commits must not be. */
-enum { RECLAIM_TIME_US = 3000 };
-
-struct allowance {
-    size_t keys;
-    uint64_t until_us;
-};
-
 static bool spend(struct allowance *allowance) {
     if (allowance->keys > 0)
         allowance->keys = monotonic_us() < allowance->until_us ? allowance->keys - 1 : 0;
@@ -192,8 +184,7 @@ static void close_windows(struct edit *edit, uint64_t now, struct allowance *all
     edit->next_window_end = UINT64_MAX;
 }
 
-void edit_reclaim(struct edit *edit, uint64_t now, size_t budget) {
-    struct allowance allowance = {budget, monotonic_us() + RECLAIM_TIME_US};
+void edit_reclaim(struct edit *edit, uint64_t now, struct allowance allowance) {
     while (edit->has_garbage && edit->db.status == 0 && allowance.keys > 0) {
         edit->has_garbage = reclaim_something(edit, &allowance);
         edit_release_now(edit);

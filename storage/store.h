@@ -14,7 +14,7 @@ struct store_hooks {
     bool unsynced;
     bool threadless; /* commits and reads run within the call that asks for them... */
     bool stepped;    /* ...or, with this too, only in store_step_writer and store_step_reader */
-    size_t reclaim_budget; /* 0 for the usual */
+    size_t reclaim_budget; /* keys a commit, however long they take; 0 for the usual */
     /* Runs before each commit. An errno other than 0 makes that commit fail with it. */
     int (*before_commit)(void *context);
     /* Tells the simulation which store to step. */

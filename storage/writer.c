@@ -2,7 +2,8 @@
 
 #include "storage/clock.h"
 
-enum { RECLAIM_BUDGET = 2000, READER_CHECK_INTERVAL_US = 1000000, COMPACTION_SLACK = 1 << 20 };
+enum { RECLAIM_BUDGET = 2000, RECLAIM_TIME_US = 3000 };
+enum { READER_CHECK_INTERVAL_US = 1000000, COMPACTION_SLACK = 1 << 20 };
 
 static void *remove_previous_generation(void *argument) {
     struct writer *writer = argument;
@@ -119,6 +120,13 @@ static void clear_dead_readers(struct writer *writer, uint64_t now_us) {
     mdb_reader_check(writer->env, NULL);
 }
 
+/* Deleting a block reads its page, so a cold purge is as slow as the disk. Commits must not be. */
+static struct allowance reclaim_allowance(const struct store_hooks *hooks) {
+    if (hooks->reclaim_budget != 0)
+        return (struct allowance){hooks->reclaim_budget, UINT64_MAX};
+    return (struct allowance){RECLAIM_BUDGET, monotonic_us() + RECLAIM_TIME_US};
+}
+
 /* Returns the LMDB status. After a failure the edit is as it was before. */
 static int write_batch(struct writer *writer, const struct batch *batch, uint64_t *live) {
     struct edit *edit = &writer->edit;
@@ -127,7 +135,7 @@ static int write_batch(struct writer *writer, const struct batch *batch, uint64_
     db_begin(&edit->db, writer->env, true);
     *live = db_live_bytes(&edit->db);
     edit_apply(edit, batch);
-    edit_reclaim(edit, batch->now, hooks->reclaim_budget ? hooks->reclaim_budget : RECLAIM_BUDGET);
+    edit_reclaim(edit, batch->now, reclaim_allowance(hooks));
     uint64_t live_after = db_live_bytes(&edit->db);
     if (edit->db.status == 0 && hooks->before_commit != NULL)
         edit->db.status = hooks->before_commit(hooks->context);

@@ -175,7 +175,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     edit.next_window_end = 0;
     for (size_t steps = 0; edit.has_garbage && edit.db.status == 0; steps++) {
         assert(steps < RECLAIM_STEPS_MAX);
-        edit_reclaim(&edit, UINT32_MAX, 3);
+        edit_reclaim(&edit, UINT32_MAX, (struct allowance){3, UINT64_MAX});
     }
     db_abort(&edit.db);
     edit_free(&edit);

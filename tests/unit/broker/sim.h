@@ -1,0 +1,246 @@
+/* A seeded simulation of the real broker and store, with no threads and no clock of its own.
+ *
+ * A step is one call into the broker or the store. The model follows each step with the set of
+ * places where every message may now be, and whatever a client or the store then shows must be
+ * among them. One process plays one seed. */
+#pragma once
+
+#include "protocol/memory.h"
+#include "server/broker/channel.h"
+#include "server/broker/declare.h"
+#include "server/broker/repair.h"
+#include "storage/store.h"
+
+enum { FAMILY_COUNT = 3, CLIENT_COUNT = 4, TASKS_MAX = 2048, HASH_KEY_COUNT = 8 };
+
+enum side { SIDE_WORK, SIDE_DEAD, SIDE_COUNT };
+
+/* A work queue, and a queue for its dead letters. A message has at most one copy in a family. */
+struct family {
+    char names[SIDE_COUNT][8];
+    bool durable, is_in_fanout;
+    struct queue_settings rules;
+};
+
+enum whereabouts {
+    UNBORN = 1 << 0,
+    IN_LINE = 1 << 1, /* in the delaying exchange */
+    QUEUED = 1 << 2,  /* in the work queue: ready, unacked or backing off */
+    PARKED = 1 << 3,
+    DEAD = 1 << 4,
+    GONE = 1 << 5,
+};
+
+/* What a crash can take back. */
+struct fate {
+    unsigned places;
+    const struct client *holder;
+    uint64_t returns;
+    bool may_be_reset; /* by a repair, which takes its returns and its backoff away */
+    uint64_t position; /* among the published ones; 0 when it is not known */
+    uint64_t not_before;
+    uint64_t window_until;
+    bool window_is_sure;
+};
+
+/* What the store shows of a copy. */
+struct sighting {
+    unsigned place; /* 0 if it is not there */
+    enum message_state state;
+    uint64_t returns, due_at;
+    unsigned holder_number;
+};
+
+struct copy {
+    struct task *task;
+    struct family *family;
+    bool is_durable;
+    bool may_miss, has_missed; /* its queue was deleted while it was on its way */
+    uint64_t expires_from;
+    struct fate fate;
+    struct sighting sighting;
+
+    uint64_t delivered_ids[SIDE_COUNT];
+    bool was_delivered, was_acked, has_crashed, may_be_moved;
+    bool awaits_repair; /* the running repair cannot fail to meet it */
+};
+
+enum way { WAY_DIRECT, WAY_FANOUT, WAY_HASH, WAY_DELAY, WAY_NOWHERE };
+
+/* A published message. */
+struct task {
+    size_t number, size;
+    enum way way;
+    uint8_t priority;
+    bool persistent, mandatory;
+    uint64_t expiration_ms, delay_ms;
+    unsigned key; /* for deduplication; 0 for none */
+    struct copy *copies[FAMILY_COUNT];
+
+    uint64_t born_step;
+    bool is_transactional, is_refused, was_returned;
+};
+
+struct held {
+    struct copy *copy;
+    enum side side;
+    uint64_t tag, since;
+    bool has_verdict; /* in an open transaction */
+    enum verdict verdict;
+};
+
+enum call_kind { CALL_NONE, CALL_PUBLISH, CALL_GET, CALL_SETTLE, CALL_COMMIT };
+
+/* A call that may come to OUTCOME_LATER. */
+struct call {
+    enum call_kind kind;
+    struct task *task;
+    struct message *message;
+    struct family *family;
+    enum side side;
+    bool no_ack, multiple;
+    uint64_t tag;
+    enum verdict verdict;
+};
+
+enum client_mode { MODE_PLAIN, MODE_CONFIRM, MODE_TRANSACTION };
+
+struct client {
+    unsigned number; /* from 1 */
+    char peer[4];
+    struct channel *channel; /* NULL while it is closed */
+    enum client_mode mode;
+    bool is_writable, is_woken, has_failed;
+    struct waiter waiter;
+    struct call call;
+
+    struct family *consumes; /* or NULL */
+    enum side side;
+    bool no_ack;
+    uint16_t prefetch;
+
+    struct held held[TASKS_MAX * FAMILY_COUNT];
+    size_t held_count;
+    struct task *sent[TASKS_MAX]; /* by confirm tag, until decided; or in the open transaction */
+    size_t sent_count, unconfirmed;
+};
+
+struct simulation {
+    uint64_t step, now_us;
+    uint64_t synced_step; /* the broker has promised that everything up to it is on disk */
+    struct broker_options options;
+    struct broker *broker;
+    struct store *store;
+    int commit_errno; /* what every commit fails with, or 0 */
+    uint64_t ticket, ticket_step;
+
+    struct family families[FAMILY_COUNT];
+    struct family *hashed[HASH_KEY_COUNT];
+    uint64_t deleted_step;
+    struct client clients[CLIENT_COUNT];
+    struct task tasks[TASKS_MAX];
+    struct copy copies[TASKS_MAX * FAMILY_COUNT];
+    size_t task_count, copy_count;
+
+    struct repair_plan {
+        struct repair *running; /* or NULL */
+        enum repair_action action;
+        struct family *family;
+        enum side side;
+        unsigned group;
+        bool dry_run, is_finished;
+    } repair;
+};
+
+extern struct simulation sim;
+
+#define EACH(item, items, count)                                                                   \
+    for (__typeof__ (&(items)[0])(item) = (items); (item) < (items) + (count); (item)++)
+#define EACH_COPY(copy) EACH (copy, sim.copies, sim.copy_count)
+#define EACH_CLIENT(client) EACH (client, sim.clients, CLIENT_COUNT)
+#define EACH_FAMILY(family) EACH (family, sim.families, FAMILY_COUNT)
+
+#define COPY_FORMAT "task %zu of %s"
+#define COPY_ARGS(copy) (copy)->task->number, (copy)->family->names[SIDE_WORK]
+
+#define REQUIRE(condition, ...) ((condition) ? (void)0 : sim_fail(__VA_ARGS__))
+
+/* sim_world.c: chance, time, and the life of the broker */
+
+void world_begin(uint64_t seed, const char *directory, bool is_traced);
+_Noreturn void sim_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
+unsigned below(unsigned bound);
+bool one_in(unsigned count);
+uint64_t now_ms(void);
+struct vhost *sim_vhost(void);
+struct queue *queue_of(const struct family *family, enum side side);
+void family_declare(const struct family *family);
+/* Follows every call into the broker, once the model knows of it. */
+void step_end(void);
+void world_pass_time(uint64_t microseconds);
+uint64_t world_turn(void);
+void world_collect(void);
+void world_ask_for_sync(void);
+/* Runs the broker only as its event loop would, until all is on disk and nobody waits. */
+void world_rest(void);
+void world_stop(bool is_crash);
+void world_restart(bool is_crash);
+
+/* sim_tasks.c: messages, and telling them apart */
+
+enum { GROUP_COUNT = 3 };
+
+/* NULL when there have been enough. */
+struct task *task_new(struct message **message);
+/* Checks its body too. */
+struct copy *copy_of(const struct message *message, const struct family *family);
+struct task *task_of(const struct message *message);
+
+/* sim_model.c: where a message may be */
+
+void fate_set(struct copy *copy, struct fate fate);
+/* Takes back the last step that changed a fate, if it is later than `sim.synced_step`. */
+bool model_undo_step(void);
+/* Adds the places that the broker may have taken messages to by itself. */
+void model_widen(void);
+void model_note_synced(uint64_t step);
+void model_publish(struct task *task, const bool is_full[FAMILY_COUNT]);
+void model_settle(const struct held *held, enum verdict verdict, bool counts);
+void model_purge(const struct family *family, enum side side);
+void model_delete(const struct family *family);
+void model_start_repair(void);
+void model_finish_repair(void);
+bool counts_returns(const struct family *family);
+
+/* sim_clients.c */
+
+void client_open(struct client *client);
+/* A close for a shutdown counts no returns. */
+void client_close(struct client *client, bool is_shutdown);
+/* Makes the client's call, for the first time or again. */
+void client_call(struct client *client);
+/* Checks what the broker has sent to clients during this step. */
+void clients_take_events(void);
+
+/* sim_checks.c: the promises */
+
+void check_delivery(struct client *client, struct copy *copy, enum side side,
+                    const struct delivery *delivery);
+void check_confirm(const struct task *task, bool accepted);
+void check_timeout(const struct client *client);
+void check_at_rest(void);
+void check_drained(void);
+
+/* sim_survey.c: the store against the model */
+
+void check_store_is_sound(void);
+/* Needs everything to be on disk. */
+void check_store_at_rest(void);
+void check_store_after_removal(void);
+/* Leaves the model as a restart leaves the broker. */
+void check_store_after_stop(bool is_crash);
+
+/* sim_operations.c */
+
+void operations_play(void);

@@ -1,0 +1,166 @@
+/* The promises, as clients see them. */
+#include <inttypes.h>
+
+#include "protocol/properties.h"
+#include "protocol/table.h"
+#include "tests/unit/broker/sim.h"
+
+static unsigned rank_of(const struct copy *copy) {
+    const struct queue_settings *rules = &copy->family->rules;
+    uint8_t priority = copy->task->priority;
+    if (rules->quorum)
+        return priority > 4;
+    return priority < rules->max_priority ? priority : rules->max_priority;
+}
+
+/* A requeued message has its old position, so this holds for those too. */
+static void check_order(const struct copy *copy) {
+    EACH_COPY (other) {
+        const struct fate *fate = &other->fate;
+        if (other->family != copy->family || fate->places != QUEUED || fate->holder != NULL ||
+            fate->position == 0)
+            continue;
+        bool is_ahead = rank_of(other) == rank_of(copy)
+                            ? fate->position < copy->fate.position
+                            : rank_of(other) > rank_of(copy) && !copy->family->rules.quorum;
+        REQUIRE(!is_ahead, COPY_FORMAT " has overtaken task %zu", COPY_ARGS(copy),
+                other->task->number);
+    }
+}
+
+static void check_flag(struct copy *copy, enum side side, const struct delivery *delivery) {
+    REQUIRE(delivery->redelivered || copy->delivered_ids[side] != delivery->message->id,
+            COPY_FORMAT " came again, and is not flagged as redelivered", COPY_ARGS(copy));
+    REQUIRE(!delivery->redelivered || copy->was_delivered || copy->has_crashed,
+            COPY_FORMAT " is flagged as redelivered, with no crash to excuse it", COPY_ARGS(copy));
+    copy->delivered_ids[side] = delivery->message->id;
+    copy->was_delivered = true;
+}
+
+static void check_rules(const struct copy *copy, struct fate *fate,
+                        const struct delivery *delivery) {
+    const struct queue_settings *rules = &copy->family->rules;
+    const struct message *message = delivery->message;
+    uint64_t returns =
+        (uint64_t)table_integer(properties_headers(delivery->properties), "x-delivery-count");
+    if (fate->may_be_reset && returns == 0)
+        fate->returns = fate->not_before = 0;
+    REQUIRE(returns == fate->returns && returns <= rules->delivery_limit,
+            COPY_FORMAT " claims %" PRIu64 " returns, after %" PRIu64, COPY_ARGS(copy), returns,
+            fate->returns);
+    REQUIRE(now_ms() >= fate->not_before, COPY_FORMAT " is early", COPY_ARGS(copy));
+    uint64_t lifetime = rules->message_ttl_ms < message->expiration_ms ? rules->message_ttl_ms
+                                                                       : message->expiration_ms;
+    REQUIRE(lifetime == 0 || now_ms() - message->enqueued_at <= lifetime,
+            COPY_FORMAT " has expired", COPY_ARGS(copy));
+}
+
+void check_delivery(struct client *client, struct copy *copy, enum side side,
+                    const struct delivery *delivery) {
+    struct fate fate = copy->fate;
+    unsigned place = side == SIDE_WORK ? QUEUED : DEAD;
+    trace("client %u gets task %zu from %s", client->number, copy->task->number,
+          copy->family->names[side]);
+    REQUIRE(fate.places & place && fate.holder == NULL, COPY_FORMAT " should not be ready in %s",
+            COPY_ARGS(copy), copy->family->names[side]);
+    check_flag(copy, side, delivery);
+    if (side == SIDE_WORK) {
+        check_rules(copy, &fate, delivery);
+        check_order(copy);
+    }
+    /* No consumer may see a part of a transaction that a crash could still take back. */
+    if (copy->task->is_transactional)
+        model_note_synced(copy->task->born_step);
+    fate.places = place;
+    fate.holder = client;
+    fate.may_be_reset = false;
+    fate.not_before = 0;
+    copy->awaits_repair = false;
+    fate_set(copy, fate);
+}
+
+/* A confirm vouches for the commit, unless every stored copy has been acked. A duplicate counts as
+ * stored, for it vouches for the first. */
+void check_confirm(const struct task *task, bool accepted) {
+    bool is_routed = false;
+    bool may_be_routed = false;
+    trace("task %zu is %s", task->number, accepted ? "confirmed" : "nacked");
+    REQUIRE(accepted || task->is_refused, "task %zu is nacked for no reason", task->number);
+    for (size_t i = 0; i < FAMILY_COUNT; i++) {
+        const struct copy *copy = task->copies[i];
+        may_be_routed |= copy != NULL;
+        if (copy == NULL || copy->may_miss)
+            continue;
+        is_routed = true;
+        if (accepted && copy->is_durable && !copy->was_acked)
+            model_note_synced(task->born_step);
+    }
+    REQUIRE(task->was_returned ? task->mandatory && !is_routed : !task->mandatory || may_be_routed,
+            "task %zu was returned in error, or not returned", task->number);
+}
+
+static bool is_overdue(const struct held *held, unsigned excuses) {
+    return held->side == SIDE_WORK && held->copy->fate.places & QUEUED &&
+           !(held->copy->fate.places & excuses) &&
+           now_ms() - held->since > held->copy->family->rules.consumer_timeout_ms;
+}
+
+void check_timeout(const struct client *client) {
+    EACH (held, client->held, client->held_count)
+        if (held->side == SIDE_WORK && is_overdue(held, 0))
+            return;
+    sim_fail("client %u was timed out early", client->number);
+}
+
+static void check_client_at_rest(const struct client *client) {
+    if (client->channel == NULL || client->has_failed)
+        return;
+    EACH (held, client->held, client->held_count)
+        REQUIRE(!is_overdue(held, GONE), "client %u holds " COPY_FORMAT " past its timeout",
+                client->number, COPY_ARGS(held->copy));
+    bool has_room =
+        client->no_ack || client->prefetch == 0 || client->held_count < client->prefetch;
+    if (client->consumes != NULL && client->is_writable && has_room)
+        REQUIRE(queue_counts(queue_of(client->consumes, client->side)).ready == 0,
+                "client %u is idle beside ready messages", client->number);
+}
+
+static void check_count(const struct family *family, unsigned place, bool is_held, uint64_t count) {
+    uint64_t least = 0;
+    uint64_t most = 0;
+    EACH_COPY (copy) {
+        if (copy->family == family && (copy->fate.holder != NULL) == is_held) {
+            least += copy->fate.places == place;
+            most += (copy->fate.places & place) != 0;
+        }
+    }
+    REQUIRE(least <= count && count <= most,
+            "%s counts %" PRIu64 " %s in place %#x, not from %" PRIu64 " to %" PRIu64,
+            family->names[SIDE_WORK], count, is_held ? "unacked" : "waiting", place, least, most);
+}
+
+void check_at_rest(void) {
+    check_store_at_rest();
+    EACH_CLIENT (client)
+        check_client_at_rest(client);
+    EACH_FAMILY (family) {
+        struct queue_counts work = queue_counts(queue_of(family, SIDE_WORK));
+        struct queue_counts dead = queue_counts(queue_of(family, SIDE_DEAD));
+        check_count(family, QUEUED, false, work.ready + work.delayed);
+        check_count(family, QUEUED, true, work.unacked);
+        check_count(family, PARKED, false, work.parked);
+        check_count(family, DEAD, false, dead.ready);
+        check_count(family, DEAD, true, dead.unacked);
+    }
+    step_end();
+}
+
+void check_drained(void) {
+    EACH_COPY (copy)
+        REQUIRE(copy->fate.places & (GONE | UNBORN) && copy->sighting.place == 0,
+                COPY_FORMAT " never arrived", COPY_ARGS(copy));
+    const struct broker_stats *stats = broker_stats(sim.broker);
+    REQUIRE(stats->memory_used == 0 && broker_alarms(sim.broker) == 0,
+            "an empty broker uses %" PRIu64 " bytes of memory, with alarms %#x", stats->memory_used,
+            broker_alarms(sim.broker));
+}

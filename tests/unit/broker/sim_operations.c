@@ -1,0 +1,341 @@
+/* What happens in a run. Each seed weighs the operations differently, and leaves some out. */
+#include <errno.h>
+
+#include "tests/unit/broker/sim.h"
+
+enum { OPERATIONS_MIN = 100, OPERATIONS_SPREAD = 600, LONGEST_WAIT_US = 2000000 };
+
+static struct family *any_family(void) {
+    return &sim.families[one_in(2) ? 0 : below(FAMILY_COUNT)];
+}
+
+static enum side any_side(void) {
+    return one_in(4) ? SIDE_DEAD : SIDE_WORK;
+}
+
+static void publish(struct client *client) {
+    for (unsigned left = one_in(8) ? below(25) : 1; left > 0 && client->call.kind == CALL_NONE;
+         left--) {
+        client->call.task = task_new(&client->call.message);
+        if (client->call.task == NULL)
+            return;
+        client->call.kind = CALL_PUBLISH;
+        client_call(client);
+    }
+}
+
+static void get(struct client *client) {
+    client->call = (struct call){.kind = CALL_GET, .family = any_family()};
+    client->call.side = any_side();
+    client->call.no_ack = one_in(4);
+    client_call(client);
+}
+
+static void settle_with(struct client *client, enum verdict verdict) {
+    const struct held *held = &client->held[below((unsigned)client->held_count)];
+    if (client->held_count == 0 || held->has_verdict)
+        return;
+    client->call = (struct call){.kind = CALL_SETTLE, .tag = held->tag, .verdict = verdict};
+    client->call.multiple = one_in(3);
+    if (client->call.multiple && one_in(4))
+        client->call.tag = 0;
+    client_call(client);
+}
+
+static void ack(struct client *client) {
+    settle_with(client, VERDICT_ACK);
+}
+
+static void discard(struct client *client) {
+    settle_with(client, VERDICT_DISCARD);
+}
+
+static void requeue(struct client *client) {
+    settle_with(client, one_in(2) ? VERDICT_REJECT_REQUEUE : VERDICT_NACK_REQUEUE);
+}
+
+static void end_transaction(struct client *client) {
+    struct amqp_error error;
+    if (client->mode != MODE_TRANSACTION)
+        return;
+    if (!one_in(6)) {
+        client->call.kind = CALL_COMMIT;
+        client_call(client);
+        return;
+    }
+    trace("client %u rolls back", client->number);
+    channel_rollback(client->channel, &error);
+    client->sent_count = 0;
+    EACH (held, client->held, client->held_count)
+        held->has_verdict = false;
+    step_end();
+}
+
+static void subscribe(struct client *client, struct family *family, enum side side, bool no_ack) {
+    static const uint16_t prefetches[] = {0, 1, 3, 20};
+    struct consumer_options options = {.tag = bytes_of("tag"), .no_ack = no_ack};
+    struct amqp_error error;
+    trace("client %u consumes %s", client->number, family->names[side]);
+    client->consumes = family;
+    client->side = side;
+    client->no_ack = no_ack;
+    client->prefetch = prefetches[below(ARRAY_COUNT(prefetches))];
+    channel_set_prefetch(client->channel, PREFETCH_NEW_CONSUMERS, client->prefetch);
+    REQUIRE(channel_consume(client->channel, queue_of(family, side), &options, &error), "%s",
+            error.text);
+    channel_start_consumers(client->channel);
+    step_end();
+}
+
+static void consume_or_cancel(struct client *client) {
+    if (client->consumes == NULL) {
+        struct family *family = any_family();
+        enum side side = any_side();
+        subscribe(client, family, side, one_in(6));
+    } else if (one_in(3)) {
+        trace("client %u cancels", client->number);
+        channel_cancel(client->channel, bytes_of("tag"));
+        client->consumes = NULL;
+        step_end();
+    }
+}
+
+static void read_output(struct client *client) {
+    client->is_writable = true;
+    channel_set_writable(client->channel, true);
+    step_end();
+}
+
+static void die(struct client *client) {
+    client_close(client, false);
+}
+
+static void turn(void) {
+    world_turn();
+}
+
+static void step_writer(void) {
+    if (store_step_writer(sim.store) && one_in(8))
+        check_store_is_sound();
+}
+
+static void step_reader(void) {
+    if (store_step_reader(sim.store))
+        trace("the reader reads");
+}
+
+static void tick(void) {
+    world_pass_time(below(1500));
+}
+
+static void wait_long(void) {
+    world_pass_time(below(one_in(2) ? 100000 : 900000));
+}
+
+static void inspect(void) {
+    world_rest();
+    check_at_rest();
+}
+
+static void purge(void) {
+    struct family *family = any_family();
+    enum side side = any_side();
+    trace("purge %s", family->names[side]);
+    queue_purge(queue_of(family, side));
+    model_purge(family, side);
+    step_end();
+}
+
+static void delete_and_declare(void) {
+    struct family *family = any_family();
+    /* The model cannot tell where a new ring sends these. */
+    EACH_CLIENT (client)
+        if (client->call.kind == CALL_PUBLISH && client->call.task->way == WAY_HASH)
+            die(client);
+    trace("delete %s and its dead letters", family->names[SIDE_WORK]);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        struct amqp_error error;
+        uint64_t ready;
+        REQUIRE(
+            vhost_delete_queue(sim_vhost(), bytes_of(family->names[side]), 0, NULL, &ready, &error),
+            "%s", error.text);
+    }
+    family_declare(family);
+    model_delete(family);
+    step_end();
+}
+
+static bool note_browsed(void *context, const struct stored_message *found) {
+    (void)context;
+    copy_of(found->message, sim.repair.family)->awaits_repair = false;
+    return true;
+}
+
+static void note_repaired(void *context, const struct repair_result *result) {
+    (void)context;
+    REQUIRE(!result->failed || result->error.code == AMQP_NOT_FOUND, "%s", result->error.text);
+    sim.repair.is_finished = true;
+}
+
+static void start_repair(void) {
+    static const char *const groups[GROUP_COUNT] = {"group=0", "group=1", "group=2"};
+    struct store_error error;
+    struct repair_request request = {
+        .action = sim.repair.action,
+        .queue = queue_of(sim.repair.family, sim.repair.side),
+        .target = bytes_of(sim.repair.family->names[!sim.repair.side]),
+        .dry_run = sim.repair.dry_run,
+        .found = note_browsed,
+        .finished = note_repaired,
+    };
+    if (sim.repair.group < GROUP_COUNT)
+        filter_add(&request.filter, "header", groups[sim.repair.group], &error);
+    trace("repair %d of group %u in %s", request.action, sim.repair.group,
+          sim.repair.family->names[sim.repair.side]);
+    sim.repair.running = repair_start(sim.broker, &request);
+    model_start_repair();
+    step_end();
+}
+
+static void repair(void) {
+    if (sim.repair.running == NULL) {
+        sim.repair.action = (enum repair_action)below(4);
+        sim.repair.family = any_family();
+        sim.repair.side = (enum side)below(SIDE_COUNT);
+        sim.repair.group = below(GROUP_COUNT + 1);
+        sim.repair.dry_run = one_in(10);
+        start_repair();
+    } else if (one_in(8)) {
+        trace("cancel the repair");
+        repair_cancel(sim.repair.running);
+        sim.repair.running = NULL;
+    }
+}
+
+static void fill_or_free_disk(void) {
+    sim.commit_errno = sim.commit_errno == 0 && one_in(3) ? ENOSPC : 0;
+}
+
+static void break_disk(void) {
+    sim.commit_errno = EIO;
+}
+
+static void crash(void) {
+    world_restart(true);
+}
+
+static void shut_down(void) {
+    world_restart(false);
+}
+
+static const struct operation {
+    unsigned weight;
+    bool is_vital;
+    void (*by_client)(struct client *client);
+    void (*by_world)(void);
+} operations[] = {
+    {100, true, .by_client = publish},
+    {40, false, .by_client = get},
+    {50, false, .by_client = ack},
+    {25, false, .by_client = discard},
+    {40, false, .by_client = requeue},
+    {50, true, .by_client = end_transaction},
+    {25, false, .by_client = consume_or_cancel},
+    {15, true, .by_client = read_output},
+    {8, false, .by_client = die},
+    {120, true, .by_world = turn},
+    {90, true, .by_world = step_writer},
+    {90, true, .by_world = step_reader},
+    {90, true, .by_world = world_collect},
+    {60, true, .by_world = tick},
+    {10, false, .by_world = wait_long},
+    {15, false, .by_world = world_ask_for_sync},
+    {5, false, .by_world = inspect},
+    {4, false, .by_world = purge},
+    {2, false, .by_world = delete_and_declare},
+    {10, false, .by_world = repair},
+    {8, false, .by_world = fill_or_free_disk},
+    {1, false, .by_world = break_disk},
+    {6, false, .by_world = crash},
+    {2, false, .by_world = shut_down},
+};
+
+static void play(const struct operation *operation) {
+    if (operation->by_world != NULL) {
+        operation->by_world();
+        return;
+    }
+    struct client *client = &sim.clients[below(CLIENT_COUNT)];
+    if (client->channel == NULL)
+        client_open(client);
+    if (client->has_failed || operation->by_client == die)
+        die(client);
+    else if (client->is_woken)
+        client_call(client);
+    else if (client->call.kind == CALL_NONE)
+        operation->by_client(client);
+}
+
+static void take_all(struct client *client, struct family *family, enum side side) {
+    client_open(client);
+    subscribe(client, family, side, true);
+    for (world_rest(); !client->is_writable; world_rest())
+        read_output(client);
+    check_at_rest();
+    die(client);
+}
+
+static bool holds_any(const struct family *family, enum side side) {
+    struct queue_counts counts = queue_counts(queue_of(family, side));
+    return counts.ready + counts.delayed + counts.parked > 0;
+}
+
+static bool is_all_drained(void) {
+    EACH_FAMILY (family)
+        if (holds_any(family, SIDE_WORK) || holds_any(family, SIDE_DEAD))
+            return false;
+    return exchange_describe(vhost_exchange_named(sim_vhost(), bytes_of("later"))).delayed == 0;
+}
+
+static void drain_once(struct family *family) {
+    if (queue_counts(queue_of(family, SIDE_WORK)).parked > 0) {
+        sim.repair =
+            (struct repair_plan){.action = REPAIR_REDRIVE, .family = family, .group = GROUP_COUNT};
+        start_repair();
+    }
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if (holds_any(family, side))
+            take_all(&sim.clients[0], family, side);
+}
+
+static void finish(void) {
+    inspect();
+    EACH_CLIENT (client)
+        if (client->channel != NULL)
+            die(client);
+    world_rest();
+    for (unsigned rounds = 0; !is_all_drained(); rounds++) {
+        REQUIRE(rounds < TASKS_MAX, "the queues cannot be drained");
+        world_pass_time(LONGEST_WAIT_US);
+        world_rest();
+        EACH_FAMILY (family)
+            drain_once(family);
+    }
+    inspect();
+    check_drained();
+    world_stop(false);
+}
+
+void operations_play(void) {
+    unsigned bounds[ARRAY_COUNT(operations)];
+    unsigned total = 0;
+    for (size_t i = 0; i < ARRAY_COUNT(operations); i++)
+        bounds[i] = total += operations[i].weight * (below(4) + operations[i].is_vital);
+    for (unsigned left = OPERATIONS_MIN + below(OPERATIONS_SPREAD); left > 0; left--) {
+        size_t chosen = 0;
+        for (unsigned lot = below(total); lot >= bounds[chosen];)
+            chosen++;
+        play(&operations[chosen]);
+    }
+    finish();
+}

@@ -1,0 +1,340 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "protocol/table.h"
+#include "server/base/log.h"
+#include "tests/unit/broker/sim.h"
+
+enum { REST_TURNS_MAX = 20000, REST_PATIENCE_US = 3000000, SOON_US = 1000 };
+
+struct simulation sim;
+
+static unsigned short chance[3];
+static bool is_tracing;
+static struct store_hooks hooks = {.unsynced = true, .threadless = true, .stepped = true};
+
+static void print_line(const char *format, va_list arguments) {
+    fprintf(stderr, "step %" PRIu64 " at %" PRIu64 " ms: ", sim.step, sim.now_us / 1000);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+}
+
+void sim_fail(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(format, arguments);
+    va_end(arguments);
+    _exit(1);
+}
+
+void trace(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (is_tracing)
+        print_line(format, arguments);
+    va_end(arguments);
+}
+
+unsigned below(unsigned bound) {
+    return (unsigned)(erand48(chance) * bound);
+}
+
+bool one_in(unsigned count) {
+    return below(count) == 0;
+}
+
+uint64_t now_ms(void) {
+    return UINT64_C(1700000000000) + sim.now_us / 1000;
+}
+
+struct vhost *sim_vhost(void) {
+    return topology_vhost_named(broker_topology(sim.broker), bytes_of("/"));
+}
+
+struct queue *queue_of(const struct family *family, enum side side) {
+    return vhost_queue_named(sim_vhost(), bytes_of(family->names[side]));
+}
+
+static uint64_t sometimes(unsigned odds, unsigned least, unsigned spread) {
+    return one_in(odds) ? least + below(spread) : QUEUE_UNSET;
+}
+
+static void choose_family(struct family *family, unsigned number) {
+    struct queue_settings *rules = &family->rules;
+    snprintf(family->names[SIDE_WORK], sizeof family->names[0], "work%c", (char)('0' + number));
+    snprintf(family->names[SIDE_DEAD], sizeof family->names[0], "dead%c", (char)('0' + number));
+    family->durable = number == 0 || !one_in(5);
+    family->is_in_fanout = !one_in(4);
+    rules->quorum = family->durable && one_in(6);
+    rules->max_priority = !rules->quorum && one_in(3) ? 3 : 0;
+    rules->has_dead_letter_exchange = !one_in(3);
+    rules->message_ttl_ms = sometimes(5, 0, one_in(4) ? 1 : 2000);
+    rules->max_length = sometimes(4, 1, 30);
+    rules->overflow = (enum overflow)(one_in(2) ? 0 : below(rules->quorum ? 2 : 3));
+    rules->delivery_limit = sometimes(rules->quorum ? 1 : 3, 0, 3);
+    rules->consumer_timeout_ms = sometimes(5, 1, 1500);
+    rules->retry_type = (enum retry_type)(one_in(3) ? 1 + below(3) : 0);
+    rules->retry_min_ms = 1 + below(one_in(2) ? 5 : 300);
+    rules->retry_max_ms = 900;
+    rules->deduplicate = one_in(3);
+    rules->deduplication_window_ms = rules->deduplicate && one_in(2) ? 1 + below(1500) : 0;
+}
+
+static void put_limit(struct buffer *table, const char *name, uint64_t limit) {
+    if (limit != QUEUE_UNSET)
+        table_put_integer(table, name, (int64_t)limit);
+}
+
+static void put_arguments(struct buffer *table, const struct family *family) {
+    static const char *const overflows[] = {"drop-head", "reject-publish", "reject-publish-dlx"};
+    static const char *const retry_types[] = {"disabled", "failed", "returned", "all"};
+    const struct queue_settings *rules = &family->rules;
+    table_put_text(table, "x-queue-type", bytes_of(rules->quorum ? "quorum" : "classic"));
+    table_put_text(table, "x-overflow", bytes_of(overflows[rules->overflow]));
+    put_limit(table, "x-message-ttl", rules->message_ttl_ms);
+    put_limit(table, "x-max-length", rules->max_length);
+    put_limit(table, "x-delivery-limit", rules->delivery_limit);
+    put_limit(table, "x-consumer-timeout", rules->consumer_timeout_ms);
+    if (rules->max_priority > 0)
+        put_limit(table, "x-max-priority", rules->max_priority);
+    if (rules->has_dead_letter_exchange) {
+        table_put_text(table, "x-dead-letter-exchange", bytes_of(""));
+        table_put_text(table, "x-dead-letter-routing-key", bytes_of(family->names[SIDE_DEAD]));
+    }
+    if (rules->retry_type != RETRY_DISABLED) {
+        table_put_text(table, "x-delayed-retry-type", bytes_of(retry_types[rules->retry_type]));
+        put_limit(table, "x-delayed-retry-min", rules->retry_min_ms);
+        put_limit(table, "x-delayed-retry-max", rules->retry_max_ms);
+    }
+    if (rules->deduplicate)
+        table_put_flag(table, "x-message-deduplication", true);
+    if (rules->deduplication_window_ms > 0)
+        put_limit(table, "x-deduplication-window", rules->deduplication_window_ms);
+}
+
+static void bind_family(const struct family *family, const char *exchange, const char *key) {
+    struct binding_spec spec = {.source = bytes_of(exchange),
+                                .destination = bytes_of(family->names[SIDE_WORK]),
+                                .routing_key = bytes_of(key)};
+    struct amqp_error error;
+    REQUIRE(vhost_bind(sim_vhost(), &spec, NULL, &error), "%s", error.text);
+}
+
+void family_declare(const struct family *family) {
+    struct buffer arguments = {0};
+    put_arguments(&arguments, family);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        struct queue_spec spec = {.name = bytes_of(family->names[side]),
+                                  .durable = family->durable};
+        struct amqp_error error;
+        if (side == SIDE_WORK)
+            spec.arguments = buffer_bytes(&arguments);
+        REQUIRE(vhost_declare_queue(sim_vhost(), &spec, NULL, &error), "%s", error.text);
+    }
+    buffer_free(&arguments);
+    if (family->is_in_fanout)
+        bind_family(family, "amq.fanout", "");
+    if (family->durable) {
+        bind_family(family, "hash", "1");
+        bind_family(family, "later", family->names[SIDE_WORK]);
+    }
+}
+
+static void declare_exchange(const char *name, const char *type, struct amqp_bytes arguments) {
+    struct exchange_spec spec = {bytes_of(name), bytes_of(type), arguments, .durable = true};
+    struct amqp_error error;
+    REQUIRE(vhost_declare_exchange(sim_vhost(), &spec, &error), "%s", error.text);
+}
+
+static void declare_all(void) {
+    struct amqp_error error;
+    topology_put_vhost(broker_topology(sim.broker), &(struct vhost_spec){.name = bytes_of("/")},
+                       &error);
+    struct buffer delaying = {0};
+    table_put_text(&delaying, "x-delayed-type", bytes_of("direct"));
+    declare_exchange("later", "x-delayed-message", buffer_bytes(&delaying));
+    buffer_free(&delaying);
+    declare_exchange("hash", "x-consistent-hash", (struct amqp_bytes){0});
+    EACH_FAMILY (family)
+        family_declare(family);
+}
+
+static int before_commit(void *context) {
+    (void)context;
+    trace("the writer commits, with errno %d", sim.commit_errno);
+    return sim.commit_errno;
+}
+
+static void note_store(void *context, struct store *store) {
+    (void)context;
+    sim.store = store;
+}
+
+static void open_broker(void) {
+    struct store_error error;
+    sim.commit_errno = 0;
+    sim.options.wall_ms = now_ms();
+    sim.options.monotonic_us = sim.now_us;
+    sim.broker = broker_open(&sim.options, &error);
+    REQUIRE(sim.broker != NULL, "%s", error.text);
+    REQUIRE(broker_stats(sim.broker)->memory_used == 0, "a start has read messages");
+}
+
+void world_begin(uint64_t seed, const char *directory, bool is_traced) {
+    static const uint64_t memory_limits[] = {128 << 10, 128 << 10, 1 << 20, 16 << 20};
+    uint64_t mixed = seed * UINT64_C(0x9E3779B97F4A7C15) >> 16;
+    memcpy(chance, &mixed, sizeof chance);
+    is_tracing = is_traced;
+    log_configure(is_traced ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR + 1, LOG_FORMAT_TEXT);
+    hooks.reclaim_budget = one_in(2) ? 1 + below(4) : 1000;
+    hooks.before_commit = before_commit;
+    hooks.opened = note_store;
+    sim.step = 1;
+    sim.now_us = 1000000;
+    sim.options = (struct broker_options){.data_directory = directory,
+                                          .max_consumers = 1,
+                                          .max_unacked = UINT32_MAX,
+                                          .max_transaction_size = UINT32_MAX,
+                                          .hooks = &hooks};
+    sim.options.persist_all = one_in(10);
+    sim.options.memory_limit = memory_limits[below(ARRAY_COUNT(memory_limits))];
+    for (unsigned i = 0; i < FAMILY_COUNT; i++)
+        choose_family(&sim.families[i], i);
+    open_broker();
+    declare_all();
+    step_end();
+    world_rest();
+}
+
+void step_end(void) {
+    model_widen();
+    clients_take_events();
+    if (sim.repair.is_finished)
+        model_finish_repair();
+    model_widen();
+    if (sim.ticket_step != 0 && broker_is_synced(sim.broker, sim.ticket)) {
+        model_note_synced(sim.ticket_step);
+        sim.ticket_step = 0;
+    }
+    sim.step++;
+}
+
+void world_pass_time(uint64_t microseconds) {
+    sim.now_us += microseconds;
+    broker_set_time(sim.broker, now_ms(), sim.now_us);
+    step_end();
+}
+
+uint64_t world_turn(void) {
+    trace("turn");
+    uint64_t next_us = broker_turn(sim.broker);
+    step_end();
+    return next_us;
+}
+
+void world_collect(void) {
+    trace("collect");
+    broker_collect(sim.broker);
+    step_end();
+    const char *fatal = broker_fatal_error(sim.broker);
+    if (fatal == NULL)
+        return;
+    REQUIRE(strstr(fatal, strerror(EIO)) != NULL, "the broker gave up: %s", fatal);
+    world_restart(true);
+}
+
+void world_ask_for_sync(void) {
+    sim.ticket = broker_sync(sim.broker);
+    sim.ticket_step = sim.step - 1;
+}
+
+/* Clients can keep the memory alarm on with what they hold, so it excuses those that it blocks. */
+static const char *who_waits(void) {
+    unsigned alarms = broker_alarms(sim.broker);
+    EACH_CLIENT (client) {
+        bool is_blocked = alarms & ALARM_MEMORY &&
+                          (client->call.kind == CALL_PUBLISH || client->call.kind == CALL_COMMIT);
+        if (client->call.kind != CALL_NONE && !is_blocked)
+            return "a call";
+        if (client->unconfirmed > 0)
+            return "a confirm";
+    }
+    if (alarms & ALARM_DISK)
+        return "the disk alarm";
+    if (sim.repair.running != NULL)
+        return "a repair";
+    return broker_is_busy(sim.broker) ? "background work" : NULL;
+}
+
+static bool resume_clients(void) {
+    bool resumed = false;
+    EACH_CLIENT (client) {
+        resumed |= client->is_woken;
+        if (client->is_woken)
+            client_call(client);
+    }
+    return resumed;
+}
+
+void world_rest(void) {
+    uint64_t deadline_us = sim.now_us + REST_PATIENCE_US;
+    sim.commit_errno = 0;
+    world_collect();
+    for (unsigned turns = 0; turns < REST_TURNS_MAX; turns++) {
+        uint64_t next_us = world_turn();
+        bool has_written = store_step_writer(sim.store);
+        bool has_read = store_step_reader(sim.store);
+        if (has_written || has_read)
+            world_collect();
+        if (resume_clients() || has_written || has_read || next_us <= sim.now_us)
+            continue;
+        const char *waiting = who_waits();
+        if (waiting == NULL && broker_is_synced(sim.broker, broker_sync(sim.broker))) {
+            model_note_synced(sim.step - 1);
+            return;
+        }
+        REQUIRE(next_us <= deadline_us + SOON_US, "%s waits for ever",
+                waiting != NULL ? waiting : "a commit");
+        world_pass_time(next_us - sim.now_us);
+    }
+    sim_fail("the broker never comes to rest");
+}
+
+/* In a crash nothing more reaches the store, whatever the closing does. */
+void world_stop(bool is_crash) {
+    trace(is_crash ? "crash" : "shutdown");
+    sim.commit_errno = is_crash ? EIO : 0;
+    if (sim.repair.running != NULL)
+        repair_cancel(sim.repair.running);
+    sim.repair.running = NULL;
+    sim.ticket_step = 0;
+    broker_stop(sim.broker);
+    EACH_CLIENT (client)
+        if (client->channel != NULL)
+            client_close(client, true);
+    /* A failure that the writer has met already makes it a crash after all. */
+    if (broker_close(sim.broker) && !is_crash)
+        model_note_synced(sim.step);
+    else
+        is_crash = true;
+    sim.broker = NULL;
+    check_store_after_stop(is_crash);
+}
+
+void world_restart(bool is_crash) {
+    world_stop(is_crash);
+    sim.now_us += one_in(4) ? below(2000000) : 1000;
+    open_broker();
+    EACH_FAMILY (family) {
+        REQUIRE((queue_of(family, SIDE_WORK) != NULL) == family->durable,
+                "a restart has lost %s, or kept it though it is not durable", family->names[0]);
+        if (!family->durable)
+            family_declare(family);
+    }
+    model_note_synced(sim.step);
+    step_end();
+}
