@@ -142,7 +142,7 @@ void lane_put_back(struct entry *entry);
 void lane_purge(struct lane *lane);
 /* Ends a message that has no entry. The message stays the caller's. */
 struct arrival lane_take_stored(struct lane *lane, const struct stored_message *found);
-void lane_report_damage(struct lane *lane, uint64_t sequence);
+void lane_report_damage(struct lane *lane, uint64_t sequence, uint64_t claimed_id);
 uint64_t lane_oldest_at(struct lane *lane);
 void lane_seal(struct lane *lane, struct batch_lane *part);
 void lane_committed(struct lane *lane);

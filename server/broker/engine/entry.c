@@ -168,7 +168,7 @@ void entry_end(struct entry *entry, enum ending ending) {
     if (entry_is(entry, ENTRY_KEYED))
         keys_release(lane->queue, *entry->key, ending == ENDING_ACKED);
     if (ending == ENDING_DAMAGED)
-        lane_report_damage(lane, entry->sequence);
+        lane_report_damage(lane, entry->sequence, 0);
     if (!entry_is(entry, ENTRY_DURABLE))
         return;
     tally_remove(&lane->durable, (struct tally){1, entry->size});

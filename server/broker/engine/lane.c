@@ -196,7 +196,7 @@ struct arrival lane_take_stored(struct lane *lane, const struct stored_message *
     if (found->has_key)
         keys_release(lane->queue, found->key, false);
     if (found->message == NULL)
-        lane_report_damage(lane, found->place.sequence);
+        lane_report_damage(lane, found->place.sequence, found->damaged_id);
     return (struct arrival){
         .message = found->message,
         .durable = !found->place.spilled,
@@ -208,14 +208,15 @@ struct arrival lane_take_stored(struct lane *lane, const struct stored_message *
     };
 }
 
-void lane_report_damage(struct lane *lane, uint64_t sequence) {
+void lane_report_damage(struct lane *lane, uint64_t sequence, uint64_t claimed_id) {
     struct queue *queue = lane->queue;
     char id[MESSAGE_ID_TEXT_SIZE];
     queue->broker->stats.damaged++;
     log_error("set aside a damaged message of %s '%.*s' in vhost '%.*s' (id %s, lane %u, sequence "
               "number %" PRIu64 "); see wqdump --verify",
               queue->exchange != NULL ? "exchange" : "queue", QUEUE_ARGS(queue),
-              message_id_format(queue->id, id), lane->number, sequence);
+              claimed_id != 0 ? message_id_format(claimed_id, id) : "unknown", lane->number,
+              sequence);
 }
 
 uint64_t lane_oldest_at(struct lane *lane) {
