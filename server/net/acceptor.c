@@ -85,7 +85,7 @@ static void on_connections(evutil_socket_t listener, short what, void *context) 
         union address peer = {0};
         socklen_t size = sizeof peer;
         int fd = accept4(listener, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd >= fd_limit) {
+        if (fd >= 0 && fd >= fd_limit) {
             complain(acceptor, EMFILE);
             close(fd);
         } else if (fd >= 0) {

@@ -5,10 +5,11 @@
 
 #include "server/base/settings.h"
 
+/* In the order of their URLs on standard output. */
 enum listener_kind {
     LISTENER_AMQP,
-    LISTENER_AMQPS,
     LISTENER_HTTP,
+    LISTENER_AMQPS,
     LISTENER_HTTPS,
     LISTENER_METRICS,
     LISTENER_COUNT,

@@ -27,7 +27,7 @@ def keys(tmp_path_factory):
 
     signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"]
     make("ca", "/CN=authority", "-addext", "keyUsage=keyCertSign")
-    make("forged", "/CN=worker")
+    make("forged", "/CN=guest")
     for name in ("server", "renewed", "worker", "stranger"):
         make(name, f"/O=shop/CN={name}", *signed)
     subprocess.run(["openssl", "pkey", "-in", "server.key", "-out", "locked.key", "-aes128",
@@ -45,7 +45,7 @@ def broker(start_broker, keys, tmp_path):
     install(keys, "server", tmp_path)
     return start_broker(
         "--tls-port", 0, "--https-port", 0, "--tls-cert", tmp_path / "cert.pem",
-        "--tls-key", tmp_path / "key.pem", "--tls-ca", keys / "ca.pem", "--user", "worker:secret")
+        "--tls-key", tmp_path / "key.pem", "--tls-ca", keys / "ca.pem")
 
 
 def url_of(broker, scheme):
@@ -121,20 +121,16 @@ def test_a_handshake_that_stalls_is_given_up(broker):
 
 
 def test_a_certificate_logs_in_by_its_common_name_or_its_whole_subject(broker, amqps, keys):
-    def assert_logs_in_as(user):
+    for user in "worker", "CN=worker,O=shop":
+        broker.api("PUT", f"/users/{user}", {"password_hash": "", "tags": ""})
+        broker.api("PUT", f"/permissions/%2F/{user}", {"configure": "", "write": ".*", "read": ""})
         channel = amqps.channel(tls=context(keys, "worker"), mechanism="EXTERNAL", response="")
         assert "EXTERNAL" in channel.client.start.mechanisms
         channel.put("nowhere", "task", user_id=user)
 
-    assert_logs_in_as("worker")
-    subject = "CN=worker,O=shop"
-    broker.api("PUT", f"/users/{subject}", {"password": "unused", "tags": ""})
-    broker.api("PUT", f"/permissions/%2F/{subject}", {"configure": "", "write": ".*", "read": ""})
-    assert_logs_in_as(subject)
-
 
 def test_external_needs_a_trusted_certificate_of_a_known_user(broker, amqps, keys):
-    external = {"mechanism": "EXTERNAL", "response": "worker"}
+    external = {"mechanism": "EXTERNAL", "response": "guest"}
     assert "EXTERNAL" not in amqps.connect(tls=context(keys)).start.mechanisms
     for server, tls in (broker, None), (amqps, context(keys)), (amqps, context(keys, "stranger")):
         with refused(403, scope="connection"):
