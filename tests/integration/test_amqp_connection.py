@@ -70,6 +70,11 @@ def test_channel_max_is_enforced(server):
         client.channel(3)
 
 
+@portable
+def test_channel_max_bounds_how_many_channels_there_are_and_not_their_numbers(server):
+    server.connect(channel_max=1).channel(65535).sync()
+
+
 @pytest.mark.parametrize("frame_max", [4096, pytest.param(8192, marks=portable)])
 def test_bodies_are_cut_to_the_negotiated_frame_size(server, frame_max):
     channel = server.channel(frame_max=frame_max)

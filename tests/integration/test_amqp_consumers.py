@@ -137,6 +137,17 @@ def test_a_single_active_consumer_is_replaced_when_it_leaves(server, channel, qu
 
 
 @portable
+def test_a_single_active_consumer_is_succeeded_by_the_highest_priority(channel):
+    queue = channel.declare_queue(arguments={"x-single-active-consumer": True})
+    for tag, priority in [("first", 0), ("high", 5), ("highest", 9)]:
+        channel.consume(queue, consumer_tag=tag, no_ack=True, arguments={"x-priority": priority})
+    for active in ("first", "highest", "high"):
+        channel.put(queue, "task")
+        assert channel.delivery().consumer_tag == active
+        channel.call("basic.cancel", consumer_tag=active)
+
+
+@portable
 def test_deleting_a_queue_cancels_its_consumers(server, channel):
     queue = channel.declare_queue()
     unaware = server.channel(properties={"capabilities": {}})

@@ -82,6 +82,14 @@ def test_each_publish_is_confirmed_once_whatever_its_way(channel, queue):
 
 
 @portable
+def test_deleting_a_queue_confirms_what_was_on_its_way(channel, queue):
+    channel.select_confirms()
+    channel.publish(queue, "doomed", delivery_mode=2)
+    channel.send("queue.delete", queue=queue)
+    assert channel.wait_for_confirms()
+
+
+@portable
 @pytest.mark.threads
 def test_a_transaction_shows_nothing_until_it_commits(server, channel, queue):
     other = channel.declare_queue()
@@ -146,6 +154,19 @@ def test_a_transaction_returns_its_unroutable_messages_at_the_commit(channel):
 
 
 @portable
+def test_a_transaction_routes_each_message_as_it_is_published(channel, queue):
+    exchange = channel.declare_exchange()
+    channel.bind(queue, exchange, "old")
+    channel.call("tx.select")
+    for key in ("old", "new"):
+        channel.publish(key, key, exchange=exchange)
+    channel.bind(queue, exchange, "new")
+    channel.call("exchange.delete", exchange=exchange)
+    channel.call("tx.commit")
+    assert channel.drain_bodies(queue) == [b"old"]
+
+
+@portable
 def test_a_transaction_that_overflows_a_queue_fails(channel):
     queue = channel.declare_queue(arguments={"x-max-length": 1, "x-overflow": "reject-publish"})
     channel.call("tx.select")
@@ -207,3 +228,9 @@ def test_direct_reply_to_needs_exactly_one_auto_ack_consumer(server, channel, qu
     channel.consume(REPLY_TO, no_ack=True)
     with refused(406, "PRECONDITION_FAILED - reply consumer already set"):
         channel.consume(REPLY_TO, no_ack=True)
+
+
+@portable
+def test_a_reply_to_an_unknown_address_is_returned(channel):
+    channel.put(REPLY_TO + ".nobody", "answer", mandatory=True)
+    assert [back.body for back in channel.take("basic.return")] == [b"answer"]

@@ -213,16 +213,40 @@ def test_a_retry_loop_counts_its_rounds(channel):
     assert (task.headers["x-first-death-queue"], task.headers["x-last-death-queue"]) == (work, wait)
 
 
+@pytest.mark.parametrize("forged", [{}, {"x-death": "junk"}, {"x-death": [1, {"count": "many"}]}])
+def test_a_republished_dead_letter_starts_a_new_story(channel, morgue, forged):
+    first, second = (channel.declare_queue(arguments=feeding(morgue)) for _ in range(2))
+    channel.put(first, "task")
+    channel.reject(channel.get(first), requeue=False)
+    headers = {**channel.wait_for_message(morgue).headers, **forged}
+    channel.put(second, "task", headers=headers)
+    again = channel.get(second)
+    assert again.headers == headers
+    channel.reject(again, requeue=False)
+    letter = channel.wait_for_message(morgue)
+    assert deaths(letter) == [(second, "rejected", 1)]
+    assert letter.headers["x-first-death-queue"] == second
+
+
+def test_a_dead_letter_leaves_its_delivery_count_behind(channel, morgue):
+    queue = channel.declare_queue(arguments=feeding(morgue, queue_type="quorum"))
+    channel.put(queue, "task")
+    for requeue in (True, False):
+        channel.reject(channel.wait_for_message(queue), requeue)
+    assert "x-delivery-count" not in channel.wait_for_message(morgue).headers
+
+
 @each_queue_type
-def test_a_cycle_with_no_rejection_drops_the_message(channel, queue_type):
-    first, second = unique(), unique()
-    channel.declare_queue(first, feeding(second, max_length=1, queue_type=queue_type))
-    channel.declare_queue(second, feeding(first, max_length=1, queue_type=queue_type))
+def test_a_cycle_with_no_rejection_drops_the_message(channel, morgue, queue_type):
+    first, second, exchange = unique(), unique(), channel.declare_exchange("topic")
+    channel.bind(morgue, exchange, "#")
+    for queue, target in [(first, second), (second, first)]:
+        channel.declare_queue(queue, feeding(
+            target, dead_letter_exchange=exchange, max_length=1, queue_type=queue_type))
+        channel.bind(queue, exchange, queue)
     for queue, body in [(first, "1"), (second, "2"), (first, "3")]:
         channel.put(queue, body)
-    # RabbitMQ's queues pass dead letters on in the background; each round trip allows one hop.
-    for queue in [first, second] * 4:
-        channel.count(queue)
+    channel.wait_for_count(morgue, 4)
     assert [(message.body, deaths(message)) for queue in (first, second)
             for message in channel.drain(queue)] == [
         (b"2", [(second, "maxlen", 1)]), (b"3", [(first, "maxlen", 1)])]

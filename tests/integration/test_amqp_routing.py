@@ -177,6 +177,11 @@ def test_cc_and_bcc_add_routing_keys_and_bcc_stays_hidden(channel):
         assert (message.routing_key, message.headers) == (to, {"CC": [copied, to, 7]})
 
 
+def test_bcc_is_hidden_from_a_return_too(channel):
+    channel.put(unique(), "memo", mandatory=True, headers={"BCC": [unique()]})
+    assert [back.properties["headers"] for back in channel.take("basic.return")] == [{}]
+
+
 @pytest.mark.parametrize("header", ["CC", "BCC"])
 def test_cc_and_bcc_must_be_arrays(channel, header):
     with refused(406, "PRECONDITION_FAILED - invalid message: "
