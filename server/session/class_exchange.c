@@ -34,6 +34,14 @@ enum outcome handle_exchange_delete(struct call *call) {
     return reply_when_declared(call, METHOD(AMQP_EXCHANGE_DELETE_OK));
 }
 
+/* An exclusive queue's bindings are its owner's. Removing one that is not there is no error. */
+static bool may_unbind(struct call *call, const struct binding_spec *spec) {
+    struct session *session = call->session;
+    return spec->to_exchange || !vhost_has_binding(session->vhost, spec) ||
+           vhost_find_queue(session->vhost, spec->destination, &session->owner, &call->error) !=
+               NULL;
+}
+
 enum outcome change_binding(struct call *call, uint32_t reply_id) {
     const struct amqp_method *method = &call->method;
     struct session *session = call->session;
@@ -49,9 +57,10 @@ enum outcome change_binding(struct call *call, uint32_t reply_id) {
                   spec.destination) ||
         !call_may(call, ACCESS_READ, RESOURCE_EXCHANGE, spec.source))
         return OUTCOME_FAILED;
-    bool changed = method->id == AMQP_EXCHANGE_BIND || method->id == AMQP_QUEUE_BIND
-                       ? vhost_bind(session->vhost, &spec, &session->owner, &call->error)
-                       : vhost_unbind(session->vhost, &spec, &call->error);
+    bool changed =
+        method->id == AMQP_EXCHANGE_BIND || method->id == AMQP_QUEUE_BIND
+            ? vhost_bind(session->vhost, &spec, &session->owner, &call->error)
+            : may_unbind(call, &spec) && vhost_unbind(session->vhost, &spec, &call->error);
     return changed ? reply_when_declared(call, METHOD(reply_id)) : OUTCOME_FAILED;
 }
 

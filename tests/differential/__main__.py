@@ -31,7 +31,7 @@ class Difference(NamedTuple):
 
     def departure(self) -> str | None:
         return next((name for name, applies in DEPARTURES.items()
-                     if applies(self.operations[-1], self.reference, self.candidate)), None)
+                     if applies(self.operations, self.reference, self.candidate)), None)
 
     def __str__(self) -> str:
         lines = [f"  {operation}" for operation in self.operations]

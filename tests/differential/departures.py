@@ -1,6 +1,6 @@
 """Where the sequences meet a departure from RabbitMQ, by its name in docs/compatibility.md.
 
-Each rule sees the operation and what the reference and the candidate showed after it.
+Each rule sees the operations so far, and what the reference and the candidate showed after the last.
 """
 
 from typing import Any, Callable
@@ -14,15 +14,39 @@ def reply_text(seen: Seen) -> str:
     return seen.get("reply", {}).get("text", "")
 
 
-def is_partial_transaction(operation: Operation, reference: Seen, _: Seen) -> bool:
-    return operation.method == "tx.commit" and "partial tx completion" in reply_text(reference)
+def redeliveries(seen: Seen) -> set[tuple[str, bytes]]:
+    return {(key, delivery["body"]) for key in seen if "basic.deliver" in key
+            for delivery in seen[key] if delivery["redelivered"]}
 
 
-def is_commit_to_deleted_queue(operation: Operation, reference: Seen, _: Seen) -> bool:
-    return operation.method == "tx.commit" and "failed to deliver" in reply_text(reference)
+def queues_that_drop(operations: list[Operation]) -> set[str]:
+    declared = [(operation.fields["queue"].strip(), operation.fields.get("arguments", {}))
+                for operation in operations if operation.method == "queue.declare"]
+    return {queue for queue, arguments in declared
+            if arguments.keys() & {"x-max-length", "x-max-length-bytes"}
+            and arguments.get("x-overflow", "drop-head") == "drop-head"}
 
 
-DEPARTURES: dict[str, Callable[[Operation, Seen, Seen], bool]] = {
+def is_partial_transaction(_: list[Operation], reference: Seen, candidate: Seen) -> bool:
+    return ("partial tx completion" in reply_text(reference)
+            and "no part of the transaction" in reply_text(candidate))
+
+
+def is_commit_to_deleted_queue(_: list[Operation], reference: Seen, __: Seen) -> bool:
+    return "failed to deliver message: {not_found" in reply_text(reference)
+
+
+def is_requeue_into_full_queue(operations: list[Operation], reference: Seen,
+                               candidate: Seen) -> bool:
+    dropping = queues_that_drop(operations)
+    tags = {operation.fields["consumer_tag"] for operation in operations
+            if operation.method == "basic.consume" and operation.fields["queue"] in dropping}
+    disputed = redeliveries(reference) ^ redeliveries(candidate)
+    return bool(disputed) and all(key.split()[-1] in tags for key, _ in disputed)
+
+
+DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
     "Atomic transactions": is_partial_transaction,
     "Commit to a deleted queue": is_commit_to_deleted_queue,
+    "Requeue into a full queue": is_requeue_into_full_queue,
 }

@@ -102,11 +102,12 @@ def test_higher_priorities_go_first_and_equal_ones_in_order(channel):
     assert b"".join(channel.drain_bodies(queue)) == b"cebfad"
 
 
-def test_priority_means_nothing_to_a_plain_queue(channel):
-    queue = channel.declare_queue()
-    for priority in (1, 9):
+@pytest.mark.parametrize("arguments, order", [({}, b"019"), ({"x-max-priority": 0}, b"190")])
+def test_a_plain_queue_has_one_priority_and_any_other_at_least_two(channel, arguments, order):
+    queue = channel.declare_queue(arguments=arguments)
+    for priority in (0, 1, 9):
         channel.put(queue, str(priority), priority=priority)
-    assert channel.drain_bodies(queue) == [b"1", b"9"]
+    assert b"".join(channel.drain_bodies(queue)) == order
 
 
 @pytest.mark.parametrize("ttl, expiration", [(100, None), (100, "600000"), (600000, "100")])
@@ -146,7 +147,7 @@ def test_an_expired_message_behind_a_live_one_is_never_delivered(channel, morgue
     channel.put(queue, "expired", expiration="1")
     channel.put(channel.declare_queue(arguments=feeding(morgue, message_ttl=20)), "a moment")
     channel.wait_for_message(morgue)
-    assert channel.drain_bodies(queue) == [b"live"]
+    assert [(left.body, left.message_count) for left in channel.drain(queue)] == [(b"live", 0)]
 
 
 def test_an_unacked_message_expires_only_once_it_is_back(channel, morgue):
@@ -162,7 +163,9 @@ def test_an_unacked_message_expires_only_once_it_is_back(channel, morgue):
 
 def is_bound(channel, key):
     """Whether a queue is there, asked in a way that does not count as using it."""
-    channel.put(key, "probe", mandatory=True)
+    channel.select_confirms()
+    channel.publish(key, "probe", mandatory=True)
+    channel.wait_for_confirms()
     return not channel.take("basic.return")
 
 

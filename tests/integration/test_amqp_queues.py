@@ -199,6 +199,17 @@ def test_an_exclusive_queue_is_locked_to_other_connections(server, channel, meth
     channel.client.channel().call(method, queue=queue, **fields)
 
 
+@pytest.mark.parametrize("durable", [False, True])
+def test_only_its_owner_unbinds_an_exclusive_queue(server, channel, durable):
+    queue = channel.declare_queue(exclusive=True, durable=durable)
+    binding = {"queue": queue, "exchange": channel.declare_exchange()}
+    server.channel().call("queue.unbind", **binding)
+    channel.call("queue.bind", **binding)
+    with locked(channel, queue):
+        server.channel().call("queue.unbind", **binding)
+    channel.call("queue.unbind", **binding)
+
+
 @pytest.mark.parametrize("exclusive", [False, True])
 def test_a_redeclare_cannot_change_exclusiveness(channel, exclusive):
     queue = channel.declare_queue(exclusive=exclusive)

@@ -151,6 +151,12 @@ def test_the_alternate_exchange_gets_only_what_matches_nothing(channel):
     assert channel.take("basic.return") == []
 
 
+def test_the_default_exchange_is_no_alternate(channel):
+    exchange = channel.declare_exchange(arguments={"alternate-exchange": ""})
+    channel.put(channel.declare_queue(), "stray", exchange=exchange, mandatory=True)
+    assert len(channel.take("basic.return")) == 1
+
+
 def test_a_cycle_of_alternate_exchanges_ends_in_a_return(channel):
     first, second = unique(), unique()
     for exchange, alternate in [(first, second), (second, first)]:

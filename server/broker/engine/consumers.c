@@ -134,13 +134,14 @@ void consumer_settled(struct consumer *consumer) {
     }
 }
 
-/* The earliest consumer; in a quorum queue, the earliest of those with the highest priority. */
+/* The earliest consumer of the highest priority. Only a quorum queue unseats one for that. */
 static void elect(struct queue *queue) {
-    if (!queue->settings.single_active_consumer)
+    if (!queue->settings.single_active_consumer ||
+        (queue->elected != NULL && !queue->settings.quorum))
         return;
     queue->elected = TAILQ_FIRST(&queue->consumers);
-    for (struct consumer *consumer = queue->elected; queue->settings.quorum && consumer != NULL;
-         consumer = TAILQ_NEXT(consumer, queue_link))
+    struct consumer *consumer;
+    TAILQ_FOREACH (consumer, &queue->consumers, queue_link)
         if (consumer->priority > queue->elected->priority)
             queue->elected = consumer;
     offer(queue->elected);
@@ -224,6 +225,8 @@ void consumer_cancel(struct consumer *consumer) {
     consumer->queue = NULL;
     if (queue->active == consumer)
         queue->active = NULL;
+    if (queue->elected == consumer)
+        queue->elected = NULL;
     if (consumer->unacked == 0)
         consumer_free(consumer);
     elect(queue);

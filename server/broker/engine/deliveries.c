@@ -50,7 +50,6 @@ static struct delivery take(struct consumer *consumer, struct entry *entry, bool
         .redelivered = entry_is(entry, ENTRY_REDELIVERED),
         .message = message_retain(entry->message),
         .properties = properties_to_send(entry),
-        .messages_left = queue->ready.count,
     };
     if (delivery.redelivered)
         COUNT_MESSAGE(channel, queue, redelivered);
@@ -99,6 +98,8 @@ enum outcome channel_get(struct channel *channel, struct queue *queue, bool no_a
         COUNT_MESSAGE(channel, queue, got_no_ack);
     else
         COUNT_MESSAGE(channel, queue, got);
+    queue_expire(queue);
+    delivery->messages_left = queue->ready.count;
     /* For the expiry of the next. It waits for the turn, as no delivery may overtake this one. */
     queue_wake(queue);
     return OUTCOME_DONE;

@@ -160,6 +160,14 @@ static uint64_t expire(struct lane *lane) {
     return UINT64_MAX;
 }
 
+uint64_t queue_expire(struct queue *queue) {
+    uint64_t next = UINT64_MAX;
+    if (queue->may_expire || queue->settings.message_ttl_ms != QUEUE_UNSET)
+        for (size_t i = 0; i < queue->lane_count; i++)
+            next = least(next, expire(queue->lanes[i]));
+    return next;
+}
+
 enum outcome queue_peek(struct queue *queue, struct entry **entry) {
     *entry = NULL;
     if (queue->settings.paused || queue->broker->is_stopping)
@@ -175,9 +183,7 @@ static void work(struct queue *queue) {
     /* What a consumer is waiting for is not dropped for the time that the disk takes. */
     if (deliver_all(queue)) {
         trim(queue);
-        if (queue->may_expire || queue->settings.message_ttl_ms != QUEUE_UNSET)
-            for (size_t i = 0; i < queue->lane_count; i++)
-                next = least(next, expire(queue->lanes[i]));
+        next = queue_expire(queue);
     }
     if (queue->delayed != NULL)
         next = least(next, delays_release(queue->delayed));

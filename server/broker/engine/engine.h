@@ -224,6 +224,8 @@ void queue_put_on(struct queue *queue, struct queue_list *agenda);
 void broker_work(struct broker *broker);
 /* Whether background work may take another step. If not, the queue is woken when it may. */
 bool queue_may_step(struct queue *queue);
+/* Drops the expired messages at its head, and returns when the next one expires. */
+uint64_t queue_expire(struct queue *queue);
 /* For basic.get: OUTCOME_DONE with the next entry, still in its lane, or with NULL. */
 enum outcome queue_peek(struct queue *queue, struct entry **entry);
 

@@ -251,6 +251,15 @@ static uint64_t limit(const struct declared_queue *declared, const char *name, u
     return first < second ? first : second;
 }
 
+/* As in RabbitMQ, a priority queue has at least two levels. */
+static uint8_t max_priority_of(struct amqp_bytes arguments) {
+    struct amqp_value value;
+    if (!table_find(arguments, "x-max-priority", &value))
+        return 0;
+    uint8_t wanted = (uint8_t)number_or(value, 0);
+    return wanted > 0 ? wanted : 1;
+}
+
 static enum overflow overflow_of(struct amqp_bytes name) {
     if (bytes_are(name, "reject-publish"))
         return OVERFLOW_REJECT_PUBLISH;
@@ -275,7 +284,7 @@ struct queue_settings queue_settings_of(const struct declared_queue *declared) {
                                 declared->quorum ? QUORUM_DELIVERY_LIMIT : QUEUE_UNSET),
         .consumer_timeout_ms = limit(declared, "x-consumer-timeout", QUEUE_UNSET),
         .overflow = overflow_of(chosen(declared, "x-overflow").bytes),
-        .max_priority = (uint8_t)table_integer(declared->arguments, "x-max-priority"),
+        .max_priority = max_priority_of(declared->arguments),
         .quorum = declared->quorum,
         .single_active_consumer = table_flag(declared->arguments, "x-single-active-consumer"),
         .retry_min_ms = number_or(chosen(declared, "x-delayed-retry-min"), 0),

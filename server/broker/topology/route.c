@@ -126,7 +126,7 @@ static void route_through(struct routing *routing, struct exchange *exchange) {
     if (routing->matched || !exchange->has_alternate)
         return;
     struct exchange *alternate = vhost_exchange_named(routing->vhost, exchange->alternate);
-    if (alternate != NULL)
+    if (alternate != NULL && alternate != routing->vhost->default_exchange)
         reach(routing, &alternate->destination);
 }
 
