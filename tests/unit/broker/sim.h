@@ -89,7 +89,7 @@ struct held {
     enum verdict verdict;
 };
 
-enum call_kind { CALL_NONE, CALL_PUBLISH, CALL_GET, CALL_SETTLE, CALL_COMMIT };
+enum call_kind { CALL_NONE, CALL_PUBLISH, CALL_IMPORT, CALL_GET, CALL_SETTLE, CALL_COMMIT };
 
 /* A call that may come to OUTCOME_LATER. */
 struct call {
@@ -133,6 +133,8 @@ struct simulation {
     struct store *store;
     int commit_errno; /* what every commit fails with, or 0 */
     uint64_t ticket, ticket_step;
+    bool has_crowds;     /* in few runs, as the store then holds much more disk */
+    unsigned large_odds; /* one message in this many has megabytes */
 
     struct family families[FAMILY_COUNT];
     struct family *hashed[HASH_KEY_COUNT];
@@ -191,8 +193,8 @@ void world_restart(bool is_crash);
 
 enum { GROUP_COUNT = 3 };
 
-/* NULL when there have been enough. */
-struct task *task_new(struct message **message);
+/* NULL when there have been enough. It goes any way, if `only_for` is NULL. */
+struct task *task_new(struct message **message, struct family *only_for);
 /* Checks its body too. */
 struct copy *copy_of(const struct message *message, const struct family *family);
 struct task *task_of(const struct message *message);

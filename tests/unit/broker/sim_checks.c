@@ -63,6 +63,7 @@ void check_delivery(struct client *client, struct copy *copy, enum side side,
           copy->family->names[side]);
     REQUIRE(fate.places & place && fate.holder == NULL, COPY_FORMAT " should not be ready in %s",
             COPY_ARGS(copy), copy->family->names[side]);
+    REQUIRE(!queue_settings(queue_of(copy->family, side))->paused, "a paused queue delivers");
     check_flag(copy, side, delivery);
     if (side == SIDE_WORK) {
         check_rules(copy, &fate, delivery);
@@ -119,10 +120,16 @@ static void check_client_at_rest(const struct client *client) {
         REQUIRE(!is_overdue(held, GONE), "client %u holds " COPY_FORMAT " past its timeout",
                 client->number, COPY_ARGS(held->copy));
     bool has_room =
-        client->no_ack || client->prefetch == 0 || client->held_count < client->prefetch;
-    if (client->consumes != NULL && client->is_writable && has_room)
-        REQUIRE(queue_counts(queue_of(client->consumes, client->side)).ready == 0,
-                "client %u is idle beside ready messages", client->number);
+        client->no_ack || (client->held_count < sim.options.max_unacked &&
+                           (client->prefetch == 0 || client->held_count < client->prefetch));
+    if (client->consumes == NULL || !client->is_writable || !has_room)
+        return;
+    struct queue *queue = queue_of(client->consumes, client->side);
+    const struct queue_settings *settings = queue_settings(queue);
+    struct queue_counts counts = queue_counts(queue);
+    REQUIRE(counts.ready == 0 || settings->paused ||
+                (settings->single_active_consumer && counts.consumers > 1),
+            "client %u is idle beside ready messages", client->number);
 }
 
 static void check_count(const struct family *family, unsigned place, bool is_held, uint64_t count) {

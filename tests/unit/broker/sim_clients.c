@@ -159,6 +159,16 @@ static enum outcome publish(struct client *client, struct amqp_error *error) {
     return outcome;
 }
 
+static const bool none_is_full[FAMILY_COUNT];
+
+static enum outcome import(struct client *client, struct amqp_error *error) {
+    const struct call *call = &client->call;
+    enum outcome outcome = queue_import(queue_of(call->family, SIDE_WORK), call->message, error);
+    if (outcome == OUTCOME_DONE)
+        model_publish(call->task, none_is_full);
+    return outcome;
+}
+
 static enum outcome get(struct client *client, struct amqp_error *error) {
     const struct call *call = &client->call;
     struct delivery delivery;
@@ -168,7 +178,7 @@ static enum outcome get(struct client *client, struct amqp_error *error) {
         return outcome;
     if (delivery.message != NULL)
         take_delivery(client, call->family, call->side, call->no_ack, &delivery);
-    else
+    else if (!queue_settings(queue_of(call->family, call->side))->paused)
         EACH_COPY (copy)
             REQUIRE(copy->family != call->family || copy->fate.holder != NULL ||
                         copy->fate.places != (call->side == SIDE_WORK ? QUEUED : DEAD) ||
@@ -229,13 +239,12 @@ static void carry_out_verdicts(struct client *client, bool acks) {
 }
 
 static enum outcome commit(struct client *client, struct amqp_error *error) {
-    static const bool is_full[FAMILY_COUNT];
     enum outcome outcome = channel_commit(client->channel, error);
     if (outcome != OUTCOME_DONE)
         return outcome;
     carry_out_verdicts(client, true);
     for (size_t i = 0; i < client->sent_count; i++)
-        model_publish(client->sent[i], is_full);
+        model_publish(client->sent[i], none_is_full);
     client->sent_count = 0;
     carry_out_verdicts(client, false);
     return outcome;
@@ -246,6 +255,7 @@ void client_call(struct client *client) {
         const char *name;
         enum outcome (*make)(struct client *client, struct amqp_error *error);
     } calls[] = {[CALL_PUBLISH] = {"publish", publish},
+                 [CALL_IMPORT] = {"import", import},
                  [CALL_GET] = {"get", get},
                  [CALL_SETTLE] = {"settle", settle},
                  [CALL_COMMIT] = {"commit", commit}};
@@ -262,6 +272,7 @@ void client_call(struct client *client) {
     step_end();
     if (outcome != OUTCOME_FAILED)
         return;
-    REQUIRE(kind == CALL_COMMIT && strstr(error.text, "is full") != NULL, "%s", error.text);
+    REQUIRE(strstr(error.text, kind == CALL_GET ? "max-unacked" : "is full") != NULL, "%s",
+            error.text);
     client_close(client, false);
 }

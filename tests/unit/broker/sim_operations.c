@@ -1,9 +1,10 @@
 /* What happens in a run. Each seed weighs the operations differently, and leaves some out. */
 #include <errno.h>
 
+#include "server/broker/engine/engine.h"
 #include "tests/unit/broker/sim.h"
 
-enum { OPERATIONS_MIN = 100, OPERATIONS_SPREAD = 600, LONGEST_WAIT_US = 2000000 };
+enum { OPERATIONS_MIN = 100, OPERATIONS_SPREAD = 1500, LONGEST_WAIT_US = 2000000 };
 
 static struct family *any_family(void) {
     return &sim.families[one_in(2) ? 0 : below(FAMILY_COUNT)];
@@ -16,12 +17,24 @@ static enum side any_side(void) {
 static void publish(struct client *client) {
     for (unsigned left = one_in(8) ? below(25) : 1; left > 0 && client->call.kind == CALL_NONE;
          left--) {
-        client->call.task = task_new(&client->call.message);
+        client->call.task = task_new(&client->call.message, NULL);
         if (client->call.task == NULL)
             return;
         client->call.kind = CALL_PUBLISH;
         client_call(client);
     }
+}
+
+static void import(struct client *client) {
+    EACH_CLIENT (other)
+        if (other->call.kind == CALL_IMPORT)
+            return;
+    client->call.family = any_family();
+    client->call.task = task_new(&client->call.message, client->call.family);
+    if (client->call.task == NULL)
+        return;
+    client->call.kind = CALL_IMPORT;
+    client_call(client);
 }
 
 static void get(struct client *client) {
@@ -54,6 +67,20 @@ static void requeue(struct client *client) {
     settle_with(client, one_in(2) ? VERDICT_REJECT_REQUEUE : VERDICT_NACK_REQUEUE);
 }
 
+static void recover(struct client *client) {
+    size_t kept = 0;
+    trace("client %u recovers", client->number);
+    channel_recover(client->channel);
+    EACH (held, client->held, client->held_count) {
+        if (held->has_verdict)
+            client->held[kept++] = *held;
+        else
+            model_settle(held, VERDICT_NACK_REQUEUE, true);
+    }
+    client->held_count = kept;
+    step_end();
+}
+
 static void end_transaction(struct client *client) {
     struct amqp_error error;
     if (client->mode != MODE_TRANSACTION)
@@ -80,7 +107,9 @@ static void subscribe(struct client *client, struct family *family, enum side si
     client->side = side;
     client->no_ack = no_ack;
     client->prefetch = prefetches[below(ARRAY_COUNT(prefetches))];
-    channel_set_prefetch(client->channel, PREFETCH_NEW_CONSUMERS, client->prefetch);
+    channel_set_prefetch(client->channel, PREFETCH_NEW_CONSUMERS, 0);
+    channel_set_prefetch(client->channel, one_in(4) ? PREFETCH_CHANNEL : PREFETCH_NEW_CONSUMERS,
+                         client->prefetch);
     REQUIRE(channel_consume(client->channel, queue_of(family, side), &options, &error), "%s",
             error.text);
     channel_start_consumers(client->channel);
@@ -212,6 +241,26 @@ static void repair(void) {
     }
 }
 
+static void pause_or_resume(void) {
+    struct queue *queue = queue_of(any_family(), SIDE_WORK);
+    queue_set_paused(queue, !queue_settings(queue)->paused && one_in(2));
+    step_end();
+}
+
+/* These two stand for busy queues outside the model, which use up the turn or fill the batch. */
+static void spend_effort(void) {
+    sim.broker->effort = below(3);
+}
+
+static void crowd_batch(void) {
+    if (!sim.has_crowds)
+        return;
+    trace("the batch is crowded");
+    journal_call_writer(sim.broker);
+    if (sim.broker->journal.open->batch.weight < BATCH_LIMIT)
+        sim.broker->journal.open->batch.weight += 2 * BATCH_LIMIT;
+}
+
 static void fill_or_free_disk(void) {
     sim.commit_errno = sim.commit_errno == 0 && one_in(3) ? ENOSPC : 0;
 }
@@ -235,7 +284,9 @@ static const struct operation {
     void (*by_world)(void);
 } operations[] = {
     {100, true, .by_client = publish},
+    {5, false, .by_client = import},
     {40, false, .by_client = get},
+    {4, false, .by_client = recover},
     {50, false, .by_client = ack},
     {25, false, .by_client = discard},
     {40, false, .by_client = requeue},
@@ -254,10 +305,13 @@ static const struct operation {
     {4, false, .by_world = purge},
     {2, false, .by_world = delete_and_declare},
     {10, false, .by_world = repair},
+    {3, false, .by_world = pause_or_resume},
+    {20, false, .by_world = spend_effort},
+    {6, false, .by_world = crowd_batch},
     {8, false, .by_world = fill_or_free_disk},
     {1, false, .by_world = break_disk},
-    {6, false, .by_world = crash},
-    {2, false, .by_world = shut_down},
+    {4, false, .by_world = crash},
+    {1, false, .by_world = shut_down},
 };
 
 static void play(const struct operation *operation) {
@@ -309,6 +363,8 @@ static void drain_once(struct family *family) {
 }
 
 static void finish(void) {
+    EACH_FAMILY (family)
+        queue_set_paused(queue_of(family, SIDE_WORK), false);
     inspect();
     EACH_CLIENT (client)
         if (client->channel != NULL)
@@ -327,10 +383,13 @@ static void finish(void) {
 }
 
 void operations_play(void) {
+    static const unsigned emphases[] = {0, 1, 1, 2, 5};
     unsigned bounds[ARRAY_COUNT(operations)];
     unsigned total = 0;
     for (size_t i = 0; i < ARRAY_COUNT(operations); i++)
-        bounds[i] = total += operations[i].weight * (below(4) + operations[i].is_vital);
+        bounds[i] = total +=
+            operations[i].weight * emphases[operations[i].is_vital +
+                                            below(ARRAY_COUNT(emphases) - operations[i].is_vital)];
     for (unsigned left = OPERATIONS_MIN + below(OPERATIONS_SPREAD); left > 0; left--) {
         size_t chosen = 0;
         for (unsigned lot = below(total); lot >= bounds[chosen];)

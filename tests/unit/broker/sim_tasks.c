@@ -19,11 +19,13 @@ static struct amqp_bytes body_of(const struct task *task) {
 
 /* Many to a block, about a block, in chunks, and too large for one batch. */
 static size_t choose_size(void) {
+    if (one_in(sim.large_odds))
+        return STAGED_SIZE - (one_in(2) ? 0 : below(3 << 20));
     if (!one_in(3))
         return below(200);
     if (!one_in(4))
         return below(4500);
-    return one_in(300) ? STAGED_SIZE : 4000 + below(20000);
+    return 4000 + below(20000);
 }
 
 static void add_copy(struct task *task, struct family *family) {
@@ -114,7 +116,7 @@ static void put_properties(struct buffer *out, const struct task *task) {
     buffer_free(&headers);
 }
 
-struct task *task_new(struct message **message) {
+struct task *task_new(struct message **message, struct family *only_for) {
     if (sim.task_count == TASKS_MAX)
         return NULL;
     struct task *task = &sim.tasks[sim.task_count];
@@ -126,7 +128,10 @@ struct task *task_new(struct message **message) {
     task->expiration_ms = one_in(30) ? below(3) * 400 : MESSAGE_NEVER_EXPIRES;
     task->key = one_in(3) ? 1 + below(KEY_COUNT) : 0;
     struct message_parts parts = {.body = body_of(task)};
-    choose_way(task, &parts);
+    if (only_for != NULL)
+        add_copy(task, only_for);
+    else
+        choose_way(task, &parts);
     struct buffer properties = {0};
     put_properties(&properties, task);
     parts.properties = buffer_bytes(&properties);

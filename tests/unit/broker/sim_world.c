@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,6 +81,7 @@ static void choose_family(struct family *family, unsigned number) {
     rules->retry_type = (enum retry_type)(one_in(3) ? 1 + below(3) : 0);
     rules->retry_min_ms = 1 + below(one_in(2) ? 5 : 300);
     rules->retry_max_ms = 900;
+    rules->single_active_consumer = one_in(8);
     rules->deduplicate = one_in(3);
     rules->deduplication_window_ms = rules->deduplicate && one_in(2) ? 1 + below(1500) : 0;
 }
@@ -110,6 +112,8 @@ static void put_arguments(struct buffer *table, const struct family *family) {
         put_limit(table, "x-delayed-retry-min", rules->retry_min_ms);
         put_limit(table, "x-delayed-retry-max", rules->retry_max_ms);
     }
+    if (rules->single_active_consumer)
+        table_put_flag(table, "x-single-active-consumer", true);
     if (rules->deduplicate)
         table_put_flag(table, "x-message-deduplication", true);
     if (rules->deduplication_window_ms > 0)
@@ -197,9 +201,12 @@ void world_begin(uint64_t seed, const char *directory, bool is_traced) {
     sim.now_us = 1000000;
     sim.options = (struct broker_options){.data_directory = directory,
                                           .max_consumers = 1,
-                                          .max_unacked = UINT32_MAX,
+
                                           .max_transaction_size = UINT32_MAX,
                                           .hooks = &hooks};
+    sim.has_crowds = one_in(15);
+    sim.large_odds = one_in(25) ? 15 : UINT_MAX;
+    sim.options.max_unacked = one_in(5) ? 1 + below(20) : UINT32_MAX;
     sim.options.persist_all = one_in(10);
     sim.options.memory_limit = memory_limits[below(ARRAY_COUNT(memory_limits))];
     for (unsigned i = 0; i < FAMILY_COUNT; i++)
@@ -256,8 +263,8 @@ void world_ask_for_sync(void) {
 static const char *who_waits(void) {
     unsigned alarms = broker_alarms(sim.broker);
     EACH_CLIENT (client) {
-        bool is_blocked = alarms & ALARM_MEMORY &&
-                          (client->call.kind == CALL_PUBLISH || client->call.kind == CALL_COMMIT);
+        bool is_blocked = alarms & ALARM_MEMORY && client->call.kind != CALL_GET &&
+                          client->call.kind != CALL_SETTLE;
         if (client->call.kind != CALL_NONE && !is_blocked)
             return "a call";
         if (client->unconfirmed > 0)
