@@ -24,6 +24,7 @@ struct queue_settings {
     bool single_active_consumer;
     bool has_dead_letter_exchange, has_dead_letter_key;
     struct amqp_bytes dead_letter_exchange, dead_letter_key;
+    bool parks_dead_letters;    /* that no queue takes */
     enum retry_type retry_type; /* RETRY_DISABLED without a minimum */
     uint64_t retry_min_ms;
     double retry_multiplier; /* 0 for waits that grow by `retry_min_ms` */

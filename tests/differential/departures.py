@@ -45,8 +45,22 @@ def is_requeue_into_full_queue(operations: list[Operation], reference: Seen,
     return bool(disputed) and all(key.split()[-1] in tags for key, _ in disputed)
 
 
+def regardless_of_order(seen: Seen) -> tuple[Seen, list[tuple[bytes, bool]]]:
+    """All but the deliveries, and those without their order and their consumers."""
+    rest = {key: seen[key] for key in seen if "basic.deliver" not in key and "tags" not in key}
+    return rest, sorted((delivery["body"], delivery["redelivered"])
+                        for key in seen if "basic.deliver" in key for delivery in seen[key])
+
+
+def is_settling_several(operations: list[Operation], reference: Seen, candidate: Seen) -> bool:
+    last = operations[-1]
+    return ((last.fields.get("multiple") or last.method in ("tx.commit", "basic.recover"))
+            and regardless_of_order(reference) == regardless_of_order(candidate))
+
+
 DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
     "Atomic transactions": is_partial_transaction,
     "Commit to a deleted queue": is_commit_to_deleted_queue,
     "Requeue into a full queue": is_requeue_into_full_queue,
+    "Settling several at once": is_settling_several,
 }

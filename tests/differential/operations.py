@@ -5,7 +5,7 @@ by timing is kept out, so that any difference means something:
 - each consumer of a queue has its own priority, unless none of them can ever be held up;
 - each queue's dead letters go to a queue that nothing else feeds, or back to itself;
 - the channel with a channel-wide prefetch limit takes from one queue, by consuming with acks;
-- lifetimes are zero or outlast the play.
+- lifetimes are zero or outlast the play, and a message's own is zero only with no priority queues.
 """
 
 import random
@@ -54,6 +54,7 @@ class Generator:
         self.rng = random.Random(seed)
         self.serial = 0
         self.takes_turns = self.chance(0.15)
+        self.has_priorities = self.chance(0.5)
         self.queues = {queue: self.new_queue(queue) for queue in QUEUES}
         self.exchanges = {exchange: self.new_exchange(exchange) for exchange in EXCHANGES}
         self.bindings: list[tuple[str, dict[str, Any]]] = []
@@ -82,11 +83,13 @@ class Generator:
     def new_queue(self, queue: str) -> dict[str, Any]:
         arguments = self.some(0.2, {
             "x-max-length": Typed(self.pick(*"bIl"), self.pick(0, 1, 2, 3)),
-            "x-max-length-bytes": self.pick(8, 20), "x-max-priority": self.pick(0, 1, 3),
+            "x-max-length-bytes": self.pick(8, 20),
             "x-overflow": self.pick("drop-head", "reject-publish", "reject-publish-dlx"),
             "x-message-ttl": self.pick(0, LONG_MS, LONG_MS), "x-expires": LONG_MS,
             "x-single-active-consumer": self.chance(0.7), "x-queue-type": "classic",
             "x-unknown": self.pick(1, "one")})
+        if self.has_priorities and self.chance(0.4):
+            arguments["x-max-priority"] = self.pick(0, 1, 3)
         if self.chance(0.6):
             arguments["x-dead-letter-exchange"] = self.usually("", "$missing")
             arguments["x-dead-letter-routing-key"] = self.usually(queue + "-dead", queue)
@@ -148,13 +151,14 @@ class Generator:
         keys = KEYS if exchange else [*QUEUES, "$q0", "$q0", "$missing"]
         copies = self.some(0.08, {name: self.usually([self.pick(*keys)], "not an array")
                                   for name in self.rng.sample(["CC", "BCC"], 1)})
+        brief = None if self.has_priorities else "0"
         self.serial += 1
         return "basic.publish", {
             "exchange": exchange, "routing_key": self.pick(*keys), "mandatory": self.chance(0.4),
             "body": f"m{self.serial}" + "." * self.pick(0, 0, 3, 9),
             "delivery_mode": self.pick(None, 1, 2, 2), "priority": self.pick(None, 0, 1, 2, 9),
             "headers": {**self.headers(), **copies} or None,
-            "expiration": self.usually(self.pick(*[None] * 8, "0", str(LONG_MS)), None, "soon"),
+            "expiration": self.usually(self.pick(*[None] * 8, brief, str(LONG_MS)), None, "soon"),
             "user_id": self.usually(None, None, None, "impostor")}
 
     def get(self) -> tuple[str, dict[str, Any]]:

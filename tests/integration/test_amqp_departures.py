@@ -105,3 +105,22 @@ def test_a_quorum_queue_keeps_exactly_to_its_length(channel, overflow):
     channel.publish(queue, "3")
     assert not channel.wait_for_confirms()
     assert channel.drain_bodies(queue) == [b"1", b"2"]
+
+
+@pytest.mark.parametrize("target", ["full", "missing"])
+def test_at_least_once_parks_a_dead_letter_that_no_queue_takes(broker, target):
+    channel = broker.channel()
+    channel.declare_queue("full", {"x-max-length": 0, "x-overflow": "reject-publish"})
+    for strategy in ("at-least-once", "at-most-once"):
+        channel.declare_queue(strategy, {
+            **QUORUM, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": target,
+            "x-dead-letter-strategy": strategy, "x-overflow": "reject-publish"})
+        channel.put(strategy, "rejected")
+        channel.reject(channel.get(strategy), requeue=False)
+        channel.put(strategy, "expired", expiration="0")
+        channel.wait_for_count(strategy, 0)
+    channel.close()
+    broker.kill()
+    assert [(message["payload"], message["state"]) for message in broker.dump("at-least-once")] == [
+        ("rejected", "parked"), ("expired", "parked")]
+    assert broker.dump("at-most-once") == []

@@ -62,7 +62,8 @@ void entry_die(struct entry *entry, enum death_reason reason) {
     }
     struct arrival arrival = entry_depart(entry);
     entry_free(entry);
-    if (!dead_letter(queue, &arrival, reason) && reason == DEATH_DELIVERY_LIMIT)
+    if (!dead_letter(queue, &arrival, reason) &&
+        (reason == DEATH_DELIVERY_LIMIT || queue->settings.parks_dead_letters))
         lane_append(queue_lane(queue, LANE_PARKED), &arrival);
     message_release(arrival.message);
 }

@@ -299,6 +299,10 @@ struct queue_settings queue_settings_of(const struct declared_queue *declared) {
     settings.has_dead_letter_key =
         settings.has_dead_letter_exchange &&
         value_to_text(chosen(declared, "x-dead-letter-routing-key"), &settings.dead_letter_key);
+    /* As in RabbitMQ, drop-head overrules the strategy: what it drops must leave the queue. */
+    settings.parks_dead_letters =
+        settings.has_dead_letter_exchange && settings.overflow != OVERFLOW_DROP_HEAD &&
+        bytes_are(chosen(declared, "x-dead-letter-strategy").bytes, "at-least-once");
     if (settings.retry_min_ms > 0) {
         settings.retry_type = retry_type_of(chosen(declared, "x-delayed-retry-type").bytes);
         value_to_double(chosen(declared, "x-delayed-retry-multiplier"), &settings.retry_multiplier);
