@@ -120,15 +120,16 @@ static int list_under_vhost(const struct call *call) {
 #define LISTING (OPTION(JSON) | OPTION(SORT))
 #define BY_VHOST (LISTING | OPTION(VHOST))
 #define BY_NAME (LISTING | OPTION(NAME))
+#define BY_BOTH (BY_VHOST | OPTION(NAME))
 
 const struct command list_commands[] = {
-    {"queues", "", "List queues with their depths", .options = BY_VHOST | BY_NAME, .run = list,
+    {"queues", "", "List queues with their depths", .options = BY_BOTH, .run = list,
      .route = "queues$A", .listing = &queues},
-    {"exchanges", "", "List exchanges", .options = BY_VHOST | BY_NAME, .run = list,
+    {"exchanges", "", "List exchanges", .options = BY_BOTH, .run = list,
      .route = "exchanges$A", .listing = &exchanges},
     {"bindings", "", "List bindings", .options = BY_VHOST, .run = list, .route = "bindings$A",
      .listing = &bindings},
-    {"connections", "", "List AMQP connections", .options = BY_VHOST | BY_NAME,
+    {"connections", "", "List AMQP connections", .options = BY_BOTH,
      .run = list_under_vhost, .route = "connections", .listing = &connections},
     {"consumers", "", "List consumers and what each holds", .options = BY_VHOST, .run = list,
      .route = "consumers$A", .listing = &consumers},
@@ -138,7 +139,7 @@ const struct command list_commands[] = {
      .listing = &vhosts},
     {"permissions", "", "List permissions", .options = BY_VHOST, .run = list_under_vhost,
      .route = "permissions", .listing = &permissions},
-    {"policies", "", "List policies", .options = BY_VHOST | BY_NAME, .run = list,
+    {"policies", "", "List policies", .options = BY_BOTH, .run = list,
      .route = "policies$A", .listing = &policies},
     {0},
 };

@@ -55,7 +55,8 @@ void request_add_segment(struct request *request, const char *segment) {
 
 void request_add_parameter(struct request *request, const char *name, const char *value) {
     struct buffer *target = &request->target;
-    put_u8(target, memchr(target->data, '?', target->size) != NULL ? '&' : '?');
+    bool has_query = target->size > 0 && memchr(target->data, '?', target->size) != NULL;
+    put_u8(target, has_query ? '&' : '?');
     put_bytes(target, bytes_of(name));
     put_u8(target, '=');
     put_encoded(target, value);
