@@ -55,7 +55,7 @@ def test_the_night_shift(broker, page):
 
     page.open_queue(dead)
     page.click(f"rejected in {jobs}")
-    page.see(f"{jobs}\nrejected", ".detail table")
+    page.see(f"{jobs}\trejected", ".detail table")
     assert_markup_stayed_text(page)
     page.click("Redrive all")
     page.answer(f"Redrive {len(night_shift.DEAD)} messages?", "Redrive")

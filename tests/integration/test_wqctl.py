@@ -106,6 +106,7 @@ def test_tables_show_depths_and_holders_and_escape_names(broker):
     [consumer] = rows(broker.wqctl("consumers"))
     assert (consumer["CONSUMER"], consumer["UNACKED"], consumer["USER"]) == ("worker", "1", "guest")
     top = broker.wqctl("top", "--count", 2, "--interval", "1ms").stdout
+    assert "1 queue, 7 exchanges, 1 connection, 1 consumer\n" in top
     assert top.count("2 ready, 1 unacked") == top.count(r"red\x1b[31m") == 2
 
 
@@ -135,6 +136,7 @@ def test_exchanges_and_bindings_route(broker):
     broker.wqctl("declare", "audit")
     for key in "user.#", "order.*":
         broker.wqctl("bind", "events", "audit", key)
+    assert rows(broker.wqctl("exchanges"))[0]["EXCHANGE"] == "(default)"
     assert re.search(r"events +topic", broker.wqctl("exchanges").stdout)
     assert re.search(r"events +user\.# +queue +audit", broker.wqctl("bindings").stdout)
 

@@ -1,14 +1,16 @@
 """wqctl remove, move and redrive never lose or double a message."""
 
 import json
-import subprocess
+import signal
 
 import pytest
 
-from support import BIN_DIR, PATIENCE, wait_until
-from support import night_shift
+from support import night_shift, wait_until
 from support.night_shift import declare_with_dead_letters, numbers_in, task_lines
-from support.programs import environment
+
+# With -D the broker stays the test's own child. The count is that of the thread that commits.
+KILL_AT_THIRD_SYNC = ["strace", "-D", "-f", "-o", "/dev/null", "-e", "trace=fdatasync",
+                      "-e", "inject=fdatasync:signal=KILL:when=3"]
 
 
 def fill(broker, queue, numbers):
@@ -104,33 +106,22 @@ def test_redrive_makes_a_parked_message_ready(broker):
 
 @pytest.mark.parametrize("command", [["move", "dead", "jobs"], ["redrive", "dead"]],
                          ids=["move", "redrive"])
-def test_a_crash_part_way_neither_loses_nor_doubles(broker, command):
-    total = 20_000
+def test_a_crash_part_way_neither_loses_nor_doubles(broker, start_broker, command):
+    total = 13_000
     death = {"x-death": [{"queue": "jobs", "reason": "rejected", "count": 1}]}
     properties = json.dumps({"delivery_mode": 2, "headers": death})
     for queue in ("dead", "jobs"):
         broker.wqctl("declare", queue)
     broker.wqctl("import", "dead", input="".join(
         f'{{"payload":"{number}","properties":{properties}}}\n' for number in range(total)))
+    broker.stop()
 
-    # The kill races with the work, so try until one has landed in its midst.
-    for _ in range(20):
-        channel = broker.channel()
-        with subprocess.Popen([BIN_DIR / "wqctl", "--data-dir", broker.data_dir, *command],
-                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
-                              env=environment()) as wqctl:
-            wait_until(lambda: channel.count("jobs") > 0, "the first message to arrive")
-            broker.kill()
-            _, errors = wqctl.communicate(timeout=PATIENCE)
-        broker.start()
-        moved, left = numbers_in(broker, "jobs"), numbers_in(broker, "dead")
-        assert moved + left == list(range(total))
-        if moved and left:
-            break
-        broker.wqctl("move", "jobs", "dead")
-    else:
-        pytest.fail("no kill came while the messages were on their way")
+    doomed = start_broker(data_dir=broker.data_dir, wrapper=KILL_AT_THIRD_SYNC)
+    assert "the change may have been made" in doomed.wqctl(*command, status=1).stderr
+    doomed.wait_for_exit(-signal.SIGKILL)
+    broker.start()
+    moved, left = numbers_in(broker, "jobs"), numbers_in(broker, "dead")
+    assert moved and left and moved + left == list(range(total))
 
-    assert wqctl.returncode == 1 and "the change may have been made" in errors
     broker.wqctl(*command)
     assert numbers_in(broker, "jobs") == list(range(total))

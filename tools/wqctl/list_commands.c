@@ -20,7 +20,7 @@ static const struct listing queues = {{
 
 static const struct listing exchanges = {{
     {"VHOST", .path = "vhost"},
-    {"EXCHANGE", .path = "name"},
+    {"EXCHANGE", "name", .kind = CELL_EXCHANGE},
     {"TYPE", .path = "type"},
     {"DURABLE", .path = "durable"},
     {"AUTO-DELETE", "auto_delete", .optional = true},
@@ -31,7 +31,7 @@ static const struct listing exchanges = {{
 
 static const struct listing bindings = {{
     {"VHOST", .path = "vhost"},
-    {"SOURCE", .path = "source"},
+    {"SOURCE", "source", .kind = CELL_EXCHANGE},
     {"KEY", .path = "routing_key"},
     {"TO", .path = "destination_type"},
     {"DESTINATION", .path = "destination"},
@@ -125,12 +125,12 @@ static int list_under_vhost(const struct call *call) {
 const struct command list_commands[] = {
     {"queues", "", "List queues with their depths", .options = BY_BOTH, .run = list,
      .route = "queues$A", .listing = &queues},
-    {"exchanges", "", "List exchanges", .options = BY_BOTH, .run = list,
-     .route = "exchanges$A", .listing = &exchanges},
+    {"exchanges", "", "List exchanges", .options = BY_BOTH, .run = list, .route = "exchanges$A",
+     .listing = &exchanges},
     {"bindings", "", "List bindings", .options = BY_VHOST, .run = list, .route = "bindings$A",
      .listing = &bindings},
-    {"connections", "", "List AMQP connections", .options = BY_BOTH,
-     .run = list_under_vhost, .route = "connections", .listing = &connections},
+    {"connections", "", "List AMQP connections", .options = BY_BOTH, .run = list_under_vhost,
+     .route = "connections", .listing = &connections},
     {"consumers", "", "List consumers and what each holds", .options = BY_VHOST, .run = list,
      .route = "consumers$A", .listing = &consumers},
     {"users", "", "List users", .options = BY_NAME, .run = list, .route = "users",
@@ -139,7 +139,7 @@ const struct command list_commands[] = {
      .listing = &vhosts},
     {"permissions", "", "List permissions", .options = BY_VHOST, .run = list_under_vhost,
      .route = "permissions", .listing = &permissions},
-    {"policies", "", "List policies", .options = BY_BOTH, .run = list,
-     .route = "policies$A", .listing = &policies},
+    {"policies", "", "List policies", .options = BY_BOTH, .run = list, .route = "policies$A",
+     .listing = &policies},
     {0},
 };

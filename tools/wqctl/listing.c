@@ -45,6 +45,10 @@ static void add_cell(struct grid *grid, const struct column *column, const json_
     struct buffer text = {0};
     bool is_time = column->kind == CELL_AGE || column->kind == CELL_SINCE;
     switch (is_time && !json_is_number(value) ? CELL_TEXT : column->kind) {
+    case CELL_EXCHANGE:
+        grid_bytes(grid,
+                   json_string_length(value) > 0 ? bytes_of_json(value) : bytes_of("(default)"));
+        break;
     case CELL_TEXT:
         put_text(&text, value);
         grid_bytes(grid, buffer_bytes(&text));
@@ -87,8 +91,9 @@ void listing_print(const struct listing *listing, const json_t *objects) {
     for (const struct column *column = listing->columns; column->heading != NULL; column++) {
         if (column->optional && !column_has_news(column, objects))
             continue;
-        headings[count] = (struct grid_column){.heading = column->heading,
-                                               .right_aligned = column->kind != CELL_TEXT};
+        bool is_text = column->kind == CELL_TEXT || column->kind == CELL_EXCHANGE;
+        headings[count] =
+            (struct grid_column){.heading = column->heading, .right_aligned = !is_text};
         shown[count++] = column;
     }
 

@@ -7,7 +7,8 @@
 enum { LISTING_COLUMNS_MAX = 12 };
 
 enum cell_kind {
-    CELL_TEXT, /* any value; a list has commas, and an object is NAME=VALUE pairs */
+    CELL_TEXT,     /* any value; a list has commas, and an object is NAME=VALUE pairs */
+    CELL_EXCHANGE, /* a name, which for the default exchange is empty */
     CELL_COUNT,
     CELL_SIZE,
     CELL_RATE,

@@ -42,7 +42,7 @@ static const struct status_line {
      {{"live", "status.disk_live_bytes", .kind = CELL_SIZE},
       {"in the file", "status.disk_file_bytes", .kind = CELL_SIZE},
       {"free", "status.disk_free_bytes", .kind = CELL_SIZE},
-      {"damaged messages set aside", "status.damaged_messages", CELL_COUNT, .optional = true}}},
+      {"damaged messages", "status.damaged_messages", CELL_COUNT, .optional = true}}},
 };
 
 static const struct listing busy_queues = {{
@@ -72,7 +72,10 @@ static void print_status_line(const struct status_line *line, const json_t *over
             format_size(number, text);
         else
             format_count(number, text);
-        printf("%s %s %s", figure == line->figures ? "" : ",", text, figure->heading);
+        int length = (int)strlen(figure->heading);
+        if (figure->kind == CELL_COUNT && number == 1 && figure->heading[length - 1] == 's')
+            length--;
+        printf("%s %s %.*s", figure == line->figures ? "" : ",", text, length, figure->heading);
     }
     putchar('\n');
 }

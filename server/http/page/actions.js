@@ -13,7 +13,7 @@ import { field } from "./widgets.js";
 const REPAIRS = {
   remove: {
     verb: "Remove", done: "Removed",
-    effect: "They are gone for good, even if a worker holds them.",
+    effect: "A removed message is gone for good, even if a worker holds it.",
     whyLeft: "changed meanwhile",
   },
   redrive: {
@@ -24,7 +24,7 @@ const REPAIRS = {
   },
   move: {
     verb: "Move", done: "Moved",
-    effect: "They go to the tail of the other queue. Unacked messages stay here.",
+    effect: "Each goes to the tail of the other queue, unless a worker holds it.",
     whyLeft: "unacked, or the other queue is full",
   },
 };

@@ -8,6 +8,7 @@ import { duration, short } from "./format.js";
 
 const SPAN_MIN_MS = 60_000;
 const SPAN_MAX_MS = 600_000;
+const GAP_MS = 15_000;
 const HISTORIES_MAX = 64;
 
 /**
@@ -39,6 +40,16 @@ function ceiling(peak) {
 }
 
 /**
+ * Splits where the page was not looking, as a line across that time would be a guess.
+ * @param {Sample[]} samples
+ */
+function stretchesOf(samples) {
+  const starts = samples.flatMap(({ time }, index) =>
+    index === 0 || time - samples[index - 1].time > GAP_MS ? [index] : []);
+  return starts.map((start, index) => samples.slice(start, starts[index + 1]));
+}
+
+/**
  * @param {Sample[]} samples
  * @param {Reading[]} readings
  */
@@ -49,12 +60,16 @@ function plot(samples, readings) {
   /** @param {number} time */
   const x = (time) => (100 - ((now - time) / span) * 100).toFixed(2);
   const series = readings.map(({ tone }, index) => {
-    const points = samples.map(({ time, values }) =>
-      `${x(time)},${(100 - (values[index] / top) * 100).toFixed(2)}`);
-    const line = [points[0], ...points].join(" ");
-    return svg("g", { class: tone },
-      svg("polygon", { points: `${x(samples[0].time)},100 ${line} 100,100` }),
-      svg("polyline", { points: line }));
+    /** @param {Sample} sample */
+    const point = ({ time, values }) =>
+      `${x(time)},${(100 - (values[index] / top) * 100).toFixed(2)}`;
+    const shapes = stretchesOf(samples).flatMap((stretch) => {
+      const line = stretch.map(point).join(" ");
+      const floor = `${x(stretch[stretch.length - 1].time)},100 ${x(stretch[0].time)},100`;
+      return [svg("polygon", { points: `${line} ${floor}` }), svg("polyline", { points: line })];
+    });
+    return svg("g", { class: tone }, ...shapes,
+      svg("path", { class: "latest", d: `M${point(samples[samples.length - 1])}h0` }));
   });
   return h("div", { class: "plot", "aria-hidden": "true" },
     h("div", { class: "scale" }, ...[top, top / 2, 0].map((at) => h("span", {}, short(at)))),

@@ -15,7 +15,7 @@ function healthCards(status) {
   return [
     card("Broker", facts([
       ["Running for", duration(status.uptime_ms)],
-      ["Memory", `${size(status.memory_used)} of ${size(status.memory_limit)}`],
+      ["Memory budget", `${size(status.memory_used)} of ${size(status.memory_limit)}`],
       ["Alarms", status.alarms.join(", ") || "none"],
       ["Damaged", damaged > 0 ? `${counted(damaged, "message")} set aside` : "none"],
     ])),

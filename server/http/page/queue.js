@@ -18,7 +18,8 @@ const ROWS_SHOWN_MAX = 50;
 
 /** @param {Queue} queue */
 function settingsOf(queue) {
-  const settings = Object.entries({ ...queue.effective_policy_definition, ...queue.arguments });
+  const settings = Object.entries({ ...queue.effective_policy_definition, ...queue.arguments })
+    .filter(([name]) => name !== "x-queue-type");
   return facts([
     ["Vhost", visible(queue.vhost)],
     ["Type", `${queue.type}, ${queue.durable ? "durable" : "transient"}`],

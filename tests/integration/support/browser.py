@@ -16,6 +16,13 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--disable-dev-shm-usa
          "--disable-component-update", "--disable-sync",
          "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
+# One call, where asking the driver about each candidate would take two for each.
+FIND = """
+    const [selector, text] = arguments;
+    return [...document.querySelectorAll(selector)].find((element) =>
+        element.checkVisibility({visibilityProperty: true}) && element.innerText.includes(text));
+"""
+
 
 def installed(program):
     path = shutil.which(program)
@@ -49,12 +56,10 @@ class Page:
         """Waits for a visible element that has the text, and gives it to `action`."""
         def attempt():
             try:
-                for element in self.driver.find_elements(By.CSS_SELECTOR, selector):
-                    if element.is_displayed() and text in element.text:
-                        return [action(element)]
+                element = self.driver.execute_script(FIND, selector, text)
+                return element and [action(element)]
             except StaleElementReferenceException:
-                pass
-            return None
+                return None
 
         try:
             return wait_until(attempt, f"{text!r} in {selector!r}")[0]
@@ -64,7 +69,7 @@ class Page:
 
     def see(self, text, where="body"):
         """Returns all the text of the element in which it appeared."""
-        return self.when_shown(where, text, lambda element: element.text)
+        return self.when_shown(where, text, lambda element: element.get_property("innerText"))
 
     def click(self, text, where="main :is(a, button, summary), nav a"):
         self.when_shown(where, text, lambda element: element.click())
