@@ -13,6 +13,8 @@
 enum {
     READ_SIZE = 256 * 1024, /* the most that one connection gets in one turn */
     VECTORS_MAX = 256,
+    TIMER_GRID_MS = 500,
+    GRIDDED_TIMER_MIN_MS = 15 * 1000,
 };
 
 struct connection {
@@ -128,6 +130,16 @@ static void connection_free(struct connection *connection) {
     free(connection);
 }
 
+/* Long timers end together, so that many idle connections' heartbeats take few wake-ups. */
+static void set_timer(struct connection *connection, uint64_t wait_ms) {
+    uint64_t due_ms = connection->connections->loop->now_us / 1000 + wait_ms;
+    if (wait_ms >= GRIDDED_TIMER_MIN_MS)
+        wait_ms += (TIMER_GRID_MS - due_ms % TIMER_GRID_MS) % TIMER_GRID_MS;
+    event_add(&connection->timer,
+              &(struct timeval){.tv_sec = (time_t)(wait_ms / 1000),
+                                .tv_usec = (suseconds_t)(wait_ms % 1000 * 1000)});
+}
+
 void connection_serve(void *context) {
     struct connection *connection = context;
     send_output(connection);
@@ -146,9 +158,7 @@ void connection_serve(void *context) {
     watch(&connection->read_event, &connection->reading,
           needs.input && !connection->read_needs_write);
     if (needs.timer_ms > 0)
-        event_add(&connection->timer,
-                  &(struct timeval){.tv_sec = (time_t)(needs.timer_ms / 1000),
-                                    .tv_usec = (suseconds_t)(needs.timer_ms % 1000 * 1000)});
+        set_timer(connection, needs.timer_ms);
 }
 
 void connections_add(struct connections *connections, int fd, SSL *tls,
