@@ -15,7 +15,7 @@ enum repair_action {
 struct repair_result {
     uint64_t matched;
     uint64_t done;    /* removed or moved, or would be in a dry run */
-    uint64_t skipped; /* left in place: unacked, no dead letter, or its target full or gone */
+    uint64_t skipped; /* left in place: unacked, or its target full or gone */
     bool failed;      /* it stopped early, and `error` says why; `done` still holds */
     struct amqp_error error;
 };

@@ -34,6 +34,9 @@ def test_every_command_in_the_help_has_help_of_its_own():
     (["user"], "user add USER"),
     (["move", "a"], "move takes QUEUE OTHER"),
     (["purge", "a", "--dry-run"], "purge does not take --dry-run"),
+    (["move", "a", ""], "an empty name"),
+    (["user", "tags", "", "management"], "an empty name"),
+    (["definitions", "import", "--vhost", ""], "--vhost is empty"),
     (["queues", "--colour"], "unknown option '--colour'"),
     (["queues", "--vhost"], "--vhost needs a value"),
     (["declare", "a", "--arg", "x"], "--arg needs NAME=VALUE"),
@@ -43,6 +46,23 @@ def test_every_command_in_the_help_has_help_of_its_own():
 ])
 def test_a_wrong_call_exits_with_2_and_names_the_cause(tmp_path, args, cause):
     assert cause in run_program("wqctl", "--data-dir", tmp_path, *args, status=2).stderr
+
+
+def test_what_is_missing_or_misspelt_is_named(broker):
+    for command, cause in {
+        "exchange delete x": "no exchange 'x' in vhost '/'",
+        "publish key body --exchange x": "no exchange 'x' in vhost '/'",
+        "policy delete x": "no policy 'x' in vhost '/'",
+        "permission delete x": "no permission for 'x' in vhost '/'",
+        "user tags x management": "no user 'x'",
+        "queues --vhost x": "no vhost 'x'",
+    }.items():
+        assert broker.wqctl(*command.split(), status=1).stderr == f"wqctl: {cause}\n"
+    assert "the field 'nmae'" in broker.wqctl("users", "--sort", "-nmae").stderr
+    assert broker.wqctl("user", "tags", "guest", "management, adminstrator").stderr == (
+        "wqctl: warning: the tag 'adminstrator' grants nothing\n")
+    assert "not that of AMQP" in run_program(
+        "wqctl", "--url", f"http://127.0.0.1:{broker.port}", "status", status=1).stderr
 
 
 def test_status_fails_once_the_broker_is_gone(broker):

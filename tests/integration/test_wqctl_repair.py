@@ -89,19 +89,22 @@ def test_dead_letters_go_each_to_its_own_queue_and_stay_if_that_is_gone(broker):
     broker.wqctl("delete", "gone")
 
     assert broker.wqctl("redrive", "dead", status=1).stdout.startswith(
-        "redrove 2 messages; 2 left in place")
+        "redrove 2 messages; 1 left in place")
     assert [numbers_in(broker, queue) for queue in ("mail", "video", "dead")] == [[0], [1], [2, 3]]
 
 
-def test_redrive_makes_a_parked_message_ready(broker):
+def test_redrive_takes_only_the_parked_message_of_a_busy_queue(broker):
     channel = broker.channel()
     channel.declare_queue("jobs", {"x-delivery-limit": 0})
     channel.put("jobs", "poison")
     channel.reject(channel.get("jobs"), requeue=True)
     wait_until(lambda: broker.dump("jobs", "--state", "parked"), "the message to be parked")
+    channel.put("jobs", "redriven before", headers={"x-death": [{"queue": "jobs"}]})
+    channel.put("jobs", "healthy")
 
-    broker.wqctl("redrive", "jobs", "--state", "parked")
-    assert channel.get("jobs").body == b"poison"
+    assert broker.wqctl("redrive", "jobs", "--limit", 1).stdout == "redrove 1 message\n"
+    assert broker.wqctl("redrive", "jobs").stdout == "redrove 0 messages\n"
+    assert channel.drain_bodies("jobs") == [b"redriven before", b"healthy", b"poison"]
 
 
 @pytest.mark.parametrize("command", [["move", "dead", "jobs"], ["redrive", "dead"]],

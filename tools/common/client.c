@@ -266,9 +266,12 @@ bool client_count(struct client *client, struct amqp_bytes queue, uint32_t *read
     return exists;
 }
 
-bool client_get(struct client *client, struct amqp_bytes queue, struct delivery *delivery) {
-    struct incoming got;
+void client_send_get(struct client *client, struct amqp_bytes queue) {
     send_method(client, &(struct amqp_method){.id = AMQP_BASIC_GET, .queue = queue});
+}
+
+bool client_await_get(struct client *client, struct delivery *delivery) {
+    struct incoming got;
     if (!expect(client, AMQP_BASIC_GET_OK, AMQP_BASIC_GET_EMPTY, &got))
         return false;
     *delivery = (struct delivery){.tag = got.method.delivery_tag,

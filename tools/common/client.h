@@ -32,14 +32,16 @@ bool client_end(struct client *client);
 struct delivery {
     uint64_t tag;
     bool redelivered;
-    uint32_t remaining; /* after client_get: how many more are ready */
+    uint32_t remaining; /* after a get: how many more are ready */
     struct amqp_bytes exchange, routing_key, properties, body;
 };
 
 /* A passive declare: how many messages are ready. Fails if there is no such queue. */
 bool client_count(struct client *client, struct amqp_bytes queue, uint32_t *ready);
-/* Takes one message, unacked. `delivery->tag` is 0 if the queue is empty. */
-bool client_get(struct client *client, struct amqp_bytes queue, struct delivery *delivery);
+/* Asks for one message, unacked. Asking for several ahead saves round trips. */
+void client_send_get(struct client *client, struct amqp_bytes queue);
+/* The answer to the oldest of them. `delivery->tag` is 0 if the queue was empty. */
+bool client_await_get(struct client *client, struct delivery *delivery);
 /* Goes out with the next call that waits for the broker, or with client_flush. */
 void client_ack(struct client *client, uint64_t tag, bool multiple);
 /* Waits until all output is written. */

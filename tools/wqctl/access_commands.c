@@ -28,6 +28,22 @@ static int finish_with_password(struct request *request) {
     return complain_of_usage("the password is empty");
 }
 
+/* Any word may be a tag, so a misspelt one would lock its user out with no sign. */
+static void set_tags(struct request *request, const char *tags) {
+    static const char *const known[] = {"administrator", "monitoring",   "policymaker",
+                                        "management",    "impersonator", NULL};
+    for (const char *at = tags + strspn(tags, ", "); *at != '\0'; at += strspn(at, ", ")) {
+        struct amqp_bytes tag = {(const uint8_t *)at, strcspn(at, ", ")};
+        const char *const *other = known;
+        while (*other != NULL && !bytes_equal(tag, bytes_of(*other)))
+            other++;
+        if (*other == NULL)
+            complain("warning: the tag '%.*s' grants nothing", BYTES_ARGS(tag));
+        at += tag.size;
+    }
+    request_set_text(request, "tags", tags);
+}
+
 static int add_user(const struct call *call) {
     struct request existing = request_new(call, "GET", USER_ROUTE);
     bool answered = request_probe(&existing);
@@ -38,8 +54,8 @@ static int add_user(const struct call *call) {
     if (!answered || exists)
         return EXIT_FAILURE;
 
-    struct request request = request_new(call, "PUT", USER_ROUTE);
-    request_set_text(&request, "tags", call_text(call, OPT_TAGS, ""));
+    struct request request = request_of_command(call);
+    set_tags(&request, call_text(call, OPT_TAGS, ""));
     return finish_with_password(&request);
 }
 
@@ -48,20 +64,20 @@ static int change_password(const struct call *call) {
     json_t *user = request_get(call, USER_ROUTE);
     if (user == NULL)
         return EXIT_FAILURE;
-    struct request request = request_new(call, "PUT", USER_ROUTE);
+    struct request request = request_of_command(call);
     request_set(&request, "tags", json_incref(field(user, "tags")));
     json_decref(user);
     return finish_with_password(&request);
 }
 
 static int change_tags(const struct call *call) {
-    struct request request = request_new(call, "PUT", USER_ROUTE);
+    struct request request = request_of_command(call);
     request.body = request_get(call, USER_ROUTE);
     if (request.body == NULL) {
         request_free(&request);
         return EXIT_FAILURE;
     }
-    request_set_text(&request, "tags", call->arguments[1]);
+    set_tags(&request, call->arguments[1]);
     return request_finish(&request);
 }
 
@@ -125,11 +141,12 @@ const struct command access_commands[] = {
      .options = OPTION(REASON), .run = close_connection, .method = "DELETE",
      .route = "connections/$1"},
     {"user add", "USER [PASSWORD]", "Add a user, who needs a permission to do anything",
-     .details = PASSWORD_HELP, .options = OPTION(TAGS), .run = add_user},
+     .details = PASSWORD_HELP, .options = OPTION(TAGS), .run = add_user, .method = "PUT",
+     .route = USER_ROUTE},
     {"user password", "USER [PASSWORD]", "Change a user's password", .details = PASSWORD_HELP,
-     .run = change_password},
+     .run = change_password, .method = "PUT", .route = USER_ROUTE},
     {"user tags", "USER TAGS", "Replace a user's tags, which are given with commas",
-     .run = change_tags},
+     .run = change_tags, .method = "PUT", .route = USER_ROUTE},
     {"user delete", "USER", "Delete a user", .run = run_route, .method = "DELETE",
      .route = USER_ROUTE},
     {"vhost add", "VHOST", "Add a vhost", .options = OPTION(DEFAULT_QUEUE_TYPE), .run = add_vhost,

@@ -132,12 +132,16 @@ static void explain_failure(struct api *api, struct api_exchange *exchange, CURL
     long cause = 0, sent = 0;
     curl_easy_getinfo(api->curl, CURLINFO_OS_ERRNO, &cause);
     curl_easy_getinfo(api->curl, CURLINFO_REQUEST_SIZE, &sent);
-    exchange->in_doubt = sent > 0 && strcmp(exchange->method, "GET") != 0;
+    exchange->in_doubt =
+        sent > 0 && code != CURLE_UNSUPPORTED_PROTOCOL && strcmp(exchange->method, "GET") != 0;
 
     const char *why = api->error[0] != '\0' ? api->error : curl_easy_strerror(code);
     if (code == CURLE_COULDNT_CONNECT && cause != 0)
         why = strerror((int)cause);
-    if (exchange->in_doubt)
+    if (code == CURLE_UNSUPPORTED_PROTOCOL)
+        complain("%.*s does not speak HTTP; --url takes the management port, not that of AMQP",
+                 BYTES_ARGS(api->place));
+    else if (exchange->in_doubt)
         complain("the broker at %.*s did not answer (%s); the change may have been made",
                  BYTES_ARGS(api->place), why);
     else if (code == CURLE_COULDNT_CONNECT && (cause == ENOENT || cause == ECONNREFUSED))

@@ -1,5 +1,6 @@
 #include "tools/wqctl/call.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,18 @@ static bool read_words_and_options(struct call *call, int argc, char **argv) {
     return true;
 }
 
+/* An empty name, as an unset shell variable gives, would leave the route of something else. */
+static int check_names(const struct call *call) {
+    if (*call_text(call, OPT_VHOST, "/") == '\0')
+        return complain_of_usage("--vhost is empty");
+    const char *route = call->command->route;
+    for (const char *at = route != NULL ? route : ""; *at != '\0'; at++) {
+        if (at[0] == '$' && isdigit((unsigned char)at[1]) && *call->arguments[at[1] - '1'] == '\0')
+            return complain_of_usage("%s was given an empty name", call->command->name);
+    }
+    return CALL_PROCEED;
+}
+
 static int check_against_command(const struct call *call, size_t argument_count) {
     const struct command *command = call->command;
     for (size_t i = 0; i < call->option_count; i++) {
@@ -75,7 +88,7 @@ static int check_against_command(const struct call *call, size_t argument_count)
                                  most > 0 ? command->arguments : "no arguments");
     if (call_has(call, OPT_DATA_DIR) && call_has(call, OPT_URL))
         return complain_of_usage("give --data-dir or --url, not both");
-    return CALL_PROCEED;
+    return check_names(call);
 }
 
 /* For a call that names no command. */

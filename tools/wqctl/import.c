@@ -12,7 +12,7 @@
 #include "tools/wqctl/input.h"
 #include "tools/wqctl/request.h"
 
-enum { BATCH_LINES_MAX = 1000, BATCH_BYTES_MAX = 1024 * 1024 };
+enum { BATCH_LINES_MAX = 1000, BATCH_BYTES_MAX = 1024 * 1024, GETS_AHEAD_MAX = 32 };
 
 struct import {
     const struct call *call;
@@ -21,6 +21,7 @@ struct import {
     uint64_t first_line; /* the number of the first line that is not known to be imported */
     uint64_t imported;
     uint64_t expected; /* 0 if unknown */
+    uint64_t asked;    /* how many gets have gone to the source */
     bool in_doubt;     /* the batch went out, and no answer came */
 };
 
@@ -40,7 +41,7 @@ static bool batch_is_due(const struct import *import) {
 static bool send_batch(struct import *import) {
     char number[TEXT_SHORT_SIZE];
     snprintf(number, sizeof number, "%ju", (uintmax_t)import->first_line);
-    struct request request = request_new(import->call, "POST", "queues/$V/$1/import");
+    struct request request = request_of_command(import->call);
     request_add_parameter(&request, "first_line", number);
     request.exchange.body = buffer_bytes(&import->batch);
 
@@ -112,8 +113,11 @@ static bool transfer_batch(struct import *import, struct client *source, struct 
     uint64_t tags[BATCH_LINES_MAX];
     uint64_t before = import->imported;
     while (!batch_is_due(import) && before + import->batch_lines < import->expected) {
+        uint64_t horizon = before + import->batch_lines + GETS_AHEAD_MAX;
+        for (; import->asked < horizon && import->asked < import->expected; import->asked++)
+            client_send_get(source, queue);
         struct delivery delivery;
-        if (!client_get(source, queue, &delivery))
+        if (!client_await_get(source, &delivery))
             return false;
         if (delivery.tag == 0) {
             import->expected = before + import->batch_lines;

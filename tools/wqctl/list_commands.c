@@ -97,6 +97,7 @@ static int list_route(const struct call *call, const char *route) {
     request_add_options(&request, OPTION(NAME));
     request_add_order(&request, NULL);
     bool found = request_send(&request);
+    request_check_order(&request, request.reply);
     if (found && call_has(call, OPT_JSON))
         listing_print_json(request.reply);
     else if (found)

@@ -12,6 +12,7 @@
 struct wording {
     const char *done;
     const char *why_skipped;
+    const char *takes; /* what it can act on */
 };
 
 static void print_result(const struct call *call, const json_t *result,
@@ -34,9 +35,11 @@ static void print_result(const struct call *call, const json_t *result,
 }
 
 /* A script must be able to tell that the message it named was not there, or that some stayed. */
-static bool did_all_that_was_asked(const struct call *call, const json_t *result) {
+static bool did_all_that_was_asked(const struct call *call, const json_t *result,
+                                   const struct wording *wording) {
     if (call_has(call, OPT_ID) && field_count(result, "matched") == 0) {
-        complain("no message %s in queue '%s'", call_text(call, OPT_ID, ""), call->arguments[0]);
+        complain("no %s %s in queue '%s'", wording->takes, call_text(call, OPT_ID, ""),
+                 call->arguments[0]);
         return false;
     }
     return field_count(result, "skipped") == 0 || call_has(call, OPT_DRY_RUN);
@@ -56,7 +59,7 @@ static int repair(const struct call *call, const struct wording *wording) {
     bool finished = request_send(&request);
     if (field(request.reply, "done") != NULL)
         print_result(call, request.reply, wording);
-    bool complete = finished && did_all_that_was_asked(call, request.reply);
+    bool complete = finished && did_all_that_was_asked(call, request.reply, wording);
     request_free(&request);
     return complete ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -64,18 +67,19 @@ static int repair(const struct call *call, const struct wording *wording) {
 static int remove_messages(const struct call *call) {
     for (size_t i = 0; i < call->option_count; i++) {
         if (options_have(FILTERS, call->options[i].id))
-            return repair(call, &(struct wording){"removed", "they changed meanwhile"});
+            return repair(call, &(struct wording){"removed", "they changed meanwhile", "message"});
     }
     return complain_of_usage("remove needs --id, --header, --grep or --state; purge drops all");
 }
 
 static int move_messages(const struct call *call) {
-    return repair(call, &(struct wording){"moved", "unacked, or the target is full or gone"});
+    return repair(call,
+                  &(struct wording){"moved", "unacked, or the target is full or gone", "message"});
 }
 
 static int redrive_messages(const struct call *call) {
-    return repair(call, &(struct wording){"redrove",
-                                          "unacked, no dead letter, or its queue is full or gone"});
+    return repair(call, &(struct wording){"redrove", "unacked, or its queue is full or gone",
+                                          "dead letter or parked message"});
 }
 
 const struct command repair_commands[] = {
@@ -90,14 +94,14 @@ const struct command repair_commands[] = {
      .options = REPAIR_OPTIONS, .run = move_messages, .method = "POST",
      .route = "queues/$V/$1/move?target=$2"},
     {"redrive", "QUEUE", "Send dead letters back where they died, and make parked ones ready",
-     .details = "With no filter it takes every message. What cannot go back stays where it is, and "
+     .details = "With no filter it takes all of them. What cannot go back stays where it is, and "
                 "the exit status is then 1. A crash neither loses nor doubles a message.",
      .options = REPAIR_OPTIONS, .run = redrive_messages, .method = "POST",
      .route = "queues/$V/$1/redrive"},
     {"import", "QUEUE", "Append `wqdump --json` from standard input, or another broker's queue",
      .details = "Messages keep their bodies, properties, exchanges and routing keys. If it stops "
                 "early, it says from which line to go on.",
-     .options = OPTION(VHOST) | OPTION(JSON) | OPTION(FROM) | OPTION(FROM_QUEUE),
-     .run = run_import},
+     .options = OPTION(VHOST) | OPTION(JSON) | OPTION(FROM) | OPTION(FROM_QUEUE), .run = run_import,
+     .method = "POST", .route = "queues/$V/$1/import"},
     {0},
 };

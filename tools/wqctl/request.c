@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <stdlib.h>
 
+#include "protocol/memory.h"
 #include "tools/common/terminal.h"
 #include "tools/wqctl/field.h"
 
@@ -80,6 +81,18 @@ void request_add_order(struct request *request, const char *otherwise) {
     request_add_parameter(request, "sort_reverse", reversed ? "true" : "false");
 }
 
+void request_check_order(const struct request *request, const json_t *objects) {
+    const char *sort = call_text(request->call, OPT_SORT, NULL);
+    if (sort == NULL || json_array_size(objects) == 0)
+        return;
+    sort += sort[0] == '-';
+    for (size_t i = 0; i < json_array_size(objects); i++) {
+        if (field(json_array_get(objects, i), sort) != NULL)
+            return;
+    }
+    complain("warning: nothing has the field '%s' to sort by; --json shows the fields", sort);
+}
+
 void request_set(struct request *request, const char *name, json_t *value) {
     if (request->body == NULL)
         request->body = json_object();
@@ -117,15 +130,28 @@ static void exchange(struct request *request) {
 
 /* The API's plain 404 does not say what is missing, but the route does. */
 static void complain_of_absence(const struct request *request) {
-    const char *target = request->exchange.target;
-    char *path = curl_easy_unescape(NULL, target, (int)strcspn(target, "?"), NULL);
+    static const struct {
+        const char *route, *noun;
+        bool is_in_vhost;
+    } kinds[] = {
+        {"queues/", "queue", true},    {"exchanges/", "exchange", true},
+        {"policies/", "policy", true}, {"permissions/", "permission for", true},
+        {"users/", "user", false},
+    };
     const struct call *call = request->call;
-    if (strncmp(target, "queues/", strlen("queues/")) == 0 && call->arguments[0] != NULL)
-        complain("no queue '%s' in vhost '%s'", call->arguments[0],
-                 call_text(call, OPT_VHOST, "/"));
-    else
-        complain("not found: %s", path);
-    curl_free(path);
+    const char *target = request->exchange.target;
+    const char *name = call_text(call, OPT_EXCHANGE, call->arguments[0]);
+    for (size_t i = 0; name != NULL && i < ARRAY_COUNT(kinds); i++) {
+        if (!bytes_start_with(bytes_of(target), bytes_of(kinds[i].route)))
+            continue;
+        if (kinds[i].is_in_vhost)
+            complain("no %s '%s' in vhost '%s'", kinds[i].noun, name,
+                     call_text(call, OPT_VHOST, "/"));
+        else
+            complain("no %s '%s'", kinds[i].noun, name);
+        return;
+    }
+    complain("the broker has nothing at /api/%s", target);
 }
 
 static bool check_status(const struct request *request) {

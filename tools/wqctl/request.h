@@ -27,6 +27,8 @@ void request_add_parameter(struct request *request, const char *name, const char
 void request_add_options(struct request *request, uint64_t options);
 /* Orders a listing as --sort says, or else by `otherwise`, which may be NULL. */
 void request_add_order(struct request *request, const char *otherwise);
+/* Warns if none of the objects that came has that field, which the API passes over. */
+void request_check_order(const struct request *request, const json_t *objects);
 /* Sets a field of the body, and takes over `value`. */
 void request_set(struct request *request, const char *name, json_t *value);
 /* Does nothing if `text` is NULL. */

@@ -154,6 +154,7 @@ static bool show_top(const struct call *call, bool first) {
         putchar('\n');
         listing_print(&busy_queues, field(queues.reply, "items"));
     }
+    request_check_order(&queues, field(queues.reply, "items"));
     request_free(&queues);
     json_decref(overview);
     return found && fflush(stdout) == 0;

@@ -36,6 +36,17 @@ void mending_write_all(struct queue *queue) {
     each_holding(queue, write_holding, NULL);
 }
 
+bool mending_picks(const struct repair_request *request, struct amqp_bytes queue_name,
+                   const struct stored_message *found) {
+    if (!filter_matches(&request->filter, found))
+        return false;
+    if (request->action != REPAIR_REDRIVE || found->state == MESSAGE_PARKED)
+        return true;
+    /* One that died in this very queue is home already. */
+    struct amqp_bytes home = rewrite_last_queue(found->message);
+    return home.size > 0 && !bytes_equal(home, queue_name);
+}
+
 /* The matches of one slice, and the entries of those that were delivered once. */
 struct matches {
     struct lane *lane;
@@ -112,8 +123,6 @@ static struct queue *destination(const struct repair_request *request, const str
     struct queue *target = vhost_queue_named(
         queue->identity->vhost,
         request->action == REPAIR_MOVE ? request->target : rewrite_last_queue(message));
-    if (target == queue && lane_delivers(lane))
-        return target;
     return target != NULL && queue_has_place(target, message) ? target : NULL;
 }
 

@@ -12,6 +12,7 @@ enum { SLICE_COUNT_MAX = 4096, SLICE_READ_MAX = 8 << 20, SLICE_KEPT_MAX = 2 << 2
 
 struct repair {
     struct repair_request request; /* with copies of its bytes, as a read can outlast the caller */
+    struct amqp_bytes queue_name;
     struct repair_result result;
     uint64_t passed_over;
     struct scan *scans; /* of the lanes, in delivery order */
@@ -23,7 +24,7 @@ struct repair {
 
 struct slice {
     struct read read;
-    struct repair *repair; /* the reader uses only its filter */
+    struct repair *repair; /* the reader uses only its request and queue_name */
     struct scan scan;
     uint64_t wanted;
     size_t seen_count, seen_bytes;
@@ -51,6 +52,7 @@ struct repair *repair_start(struct broker *broker, const struct repair_request *
     struct repair *repair = must_calloc(1, sizeof *repair);
     repair->request = *request;
     each_text(&repair->request, copy_text);
+    repair->queue_name = bytes_copy(request->queue->identity->name);
     queue_retain(request->queue);
     STAILQ_INSERT_TAIL(&broker->repairs, repair, link);
     return repair;
@@ -63,6 +65,7 @@ void repair_cancel(struct repair *repair) {
 static void repair_free(struct repair *repair) {
     each_text(&repair->request, free_text);
     queue_release(repair->request.queue);
+    bytes_free(repair->queue_name);
     free(repair->scans);
     free(repair);
 }
@@ -99,9 +102,10 @@ static void begin(struct repair *repair) {
 static bool keep_match(void *context, struct stored_message *found) {
     struct slice *slice = context;
     struct read *read = &slice->read;
+    const struct repair *repair = slice->repair;
     slice->seen_count++;
     slice->seen_bytes += found->message != NULL ? message_footprint(found->message) : 0;
-    if (found->message != NULL && filter_matches(&slice->repair->request.filter, found))
+    if (found->message != NULL && mending_picks(&repair->request, repair->queue_name, found))
         read_keep(read, found);
     else
         message_release(found->message);

@@ -15,17 +15,20 @@ const REPAIRS = {
     verb: "Remove", done: "Removed",
     effect: "A removed message is gone for good, even if a worker holds it.",
     whyLeft: "changed meanwhile",
+    whyNone: "no message matches any more",
   },
   redrive: {
     verb: "Redrive", done: "Redrove",
     effect: "Dead letters go to the tail of the queue that they died in, and parked messages " +
       "become ready.",
-    whyLeft: "neither parked nor a dead letter, or unacked, or its queue is full or gone",
+    whyLeft: "unacked, or its queue is full or gone",
+    whyNone: "no message is parked or has died in another queue",
   },
   move: {
     verb: "Move", done: "Moved",
     effect: "Each goes to the tail of the other queue, unless a worker holds it.",
     whyLeft: "unacked, or the other queue is full",
+    whyNone: "no message matches any more",
   },
 };
 
@@ -45,7 +48,7 @@ function describeScope(queue, filter) {
  * @param {Filter} filter
  */
 export async function repair(kind, queue, filter) {
-  const { verb, done, effect, whyLeft } = REPAIRS[kind];
+  const { verb, done, effect, whyLeft, whyNone } = REPAIRS[kind];
   const path = queuePath(queue, kind);
   const target = kind === "move" && h("input", { required: true, autocomplete: "off" });
   let what = Object.keys(filter).length > 0 ? "the matching messages" : "every message";
@@ -55,7 +58,8 @@ export async function repair(kind, queue, filter) {
     /** @type {Outcome} */
     const trial = await request("POST", path, { ...filter, dry_run: true });
     if (trial.done === 0) {
-      notify(`Nothing to ${kind}${trial.matched > 0 ? `: each is ${whyLeft}` : ""}.`, "warning");
+      const why = trial.matched > 0 ? `each is ${whyLeft}` : whyNone;
+      notify(`Nothing to ${kind}: ${why}.`, "warning");
       return;
     }
     what = counted(trial.done, "message");

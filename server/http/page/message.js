@@ -138,7 +138,8 @@ function detailOf(queue, message, changed) {
   const deaths = deathsOf(message);
   const others = Object.entries(headers).filter(([name]) =>
     deaths.length === 0 || !/^x-(death$|(first|last)-death-)/.test(name));
-  const revivable = message.state === "parked" || (deaths.length > 0 && !message.holder);
+  const diedElsewhere = deaths.length > 0 && deaths[0].queue !== queue.name;
+  const revivable = message.state === "parked" || (diedElsewhere && !message.holder);
   /** @param {Parameters<typeof repair>[0]} kind */
   const doing = (kind) => reporting(() => repair(kind, queue, { id: message.id }).then(changed));
 

@@ -93,7 +93,7 @@ def test_redrive_sends_dead_letters_home(api, channel):
     channel.put("dead", b"never died")
     api.take("q", ackmode="reject_requeue_false")
     channel.wait_for_count("dead", 2)
-    assert_has(api.post("queues/$V/dead/redrive"), done=1, skipped=1)
+    assert_has(api.post("queues/$V/dead/redrive"), matched=1, done=1, skipped=0)
     assert (payloads(api), payloads(api, queue="dead")) == (["failed"], ["never died"])
 
 
