@@ -52,7 +52,8 @@ def test_wqd_listens_on_loopback_unless_told_otherwise(start_broker):
 
 
 def test_guest_logs_in_from_loopback_only_unless_allowed(start_broker):
-    broker = start_broker("--bind", "0.0.0.0", "--user", "app:secret", wrapper=namespace(OTHER_V4))
+    broker = start_broker("--bind", "0.0.0.0", wrapper=namespace(OTHER_V4))
+    broker.restart("--user", "app:secret")
     assert visit(broker, "127.0.0.2", OTHER_V4, f"app:secret@{OTHER_V4}") == [
         "served", "403", "served"]
     broker.wait_for_log("guest may log in from loopback only")
