@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "protocol/memory.h"
+#include "storage/block.h"
 #include "storage/view_internal.h"
 
 /* A compaction can remove a generation between reading its name and opening it. */
@@ -152,7 +153,14 @@ bool view_find_key(struct view *view, uint64_t owner, bool spilled, struct key_h
         return true;
     struct key blocks = key_blocks(space, (struct lane_id){owner, record->lane});
     uint64_t end = 0;
-    return !view_is_purged(view, &blocks, record->sequence, &end);
+    if (view_is_purged(view, &blocks, record->sequence, &end))
+        return false;
+    /* A damaged message is set aside with its key unknown, and must not keep a resend out. Those of
+     * a queue that is not stored may be only in memory. */
+    struct block block;
+    return spilled || (block_find(&view->db, &blocks, record->sequence, view->meta.boot, &block) &&
+                       block.first <= record->sequence &&
+                       block.slots[record->sequence - block.first].status != SLOT_SETTLED);
 }
 
 bool store_backup(const char *directory, const char *new_directory, struct store_error *error) {

@@ -49,7 +49,7 @@ typedef bool scan_visitor(void *context, struct stored_message *found);
 /* Visits the lane's live messages in order and moves `scan` past them. */
 void view_scan(struct view *view, struct scan *scan, scan_visitor *visit, void *context);
 
-/* False if the key is unknown or its message was purged. `spilled` is for a queue that is not
+/* False if the key is unknown or its message is gone. `spilled` is for a queue that is not
  * stored. */
 bool view_find_key(struct view *view, uint64_t owner, bool spilled, struct key_hash hash,
                    struct key_record *record);

@@ -71,6 +71,18 @@ static bool has_key(struct shelf *shelf, const char *name) {
     return found;
 }
 
+static void the_key_of_a_message_that_was_set_aside_matches_nothing(void **state) {
+    struct shelf *shelf = slowly_reclaiming(state);
+    publish_keyed(shelf, "damaged");
+    publish_keyed(shelf, "sound");
+    shelf_commit(shelf);
+    shelf->unverified = true;
+    shelf_change(shelf, shelf->jobs, 0, CHANGE_SETTLED | CHANGE_SET_ASIDE);
+    shelf_commit(shelf);
+    assert_false(has_key(shelf, "damaged"));
+    assert_true(has_key(shelf, "sound"));
+}
+
 static void a_deleted_queue_leaves_nothing_but_what_others_share(void **state) {
     struct shelf *shelf = slowly_reclaiming(state);
     uint64_t owner = shelf->jobs->id.owner;
@@ -181,6 +193,7 @@ int main(void) {
         SHELF_TEST(a_purge_hides_its_range_at_once_and_spares_the_rest),
         SHELF_TEST(a_purge_takes_what_its_own_batch_appended),
         SHELF_TEST(a_shorter_purge_with_the_same_end_revives_nothing),
+        SHELF_TEST(the_key_of_a_message_that_was_set_aside_matches_nothing),
         SHELF_TEST(a_deleted_queue_leaves_nothing_but_what_others_share),
         SHELF_TEST(a_dropped_schedule_spares_the_next),
         SHELF_TEST(a_huge_body_that_is_half_reclaimed_can_be_stored_again),
