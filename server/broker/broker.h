@@ -81,6 +81,10 @@ bool broker_is_synced(const struct broker *broker, uint64_t ticket);
 
 /* An id that this store has never used and never will again. */
 uint64_t broker_new_id(struct broker *broker);
+/* Ask before storing something new. Fails when the disk has only room for acks and deletes. */
+bool broker_may_define(const struct broker *broker, struct amqp_error *error);
+/* Ask before a change whose commit nobody waits for. If not, broker_wait and ask again. */
+bool broker_has_room(struct broker *broker);
 /* Both join the open batch, so changes made in one turn commit together. Copies the fields. */
 void broker_put_definition(struct broker *broker, const struct definition *definition);
 void broker_delete_definition(struct broker *broker, uint64_t id);
@@ -97,7 +101,13 @@ struct message_counters {
     uint64_t delivered, delivered_no_ack, got, got_no_ack, got_empty, redelivered, acked;
 };
 
-enum death_reason { DEATH_REJECTED, DEATH_EXPIRED, DEATH_MAXLEN, DEATH_DELIVERY_LIMIT, DEATH_COUNT };
+enum death_reason {
+    DEATH_REJECTED,
+    DEATH_EXPIRED,
+    DEATH_MAXLEN,
+    DEATH_DELIVERY_LIMIT,
+    DEATH_COUNT
+};
 
 enum { HISTOGRAM_BUCKETS = 16 };
 

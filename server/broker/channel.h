@@ -89,6 +89,8 @@ enum outcome channel_settle(struct channel *channel, uint64_t tag, bool multiple
                             enum verdict verdict, struct amqp_error *error);
 /* basic.recover: requeues everything unacked. */
 void channel_recover(struct channel *channel);
+/* The same for a client that has gone, so each counts as failed. */
+void channel_abandon(struct channel *channel);
 
 bool channel_select_transactions(struct channel *channel, struct amqp_error *error);
 /* Answer after a broker_sync. */

@@ -8,6 +8,8 @@
 bool post_definitions(struct request *request) {
     if (request_body_bytes(request).size == 0)
         return request_refuse(request, "the request has no body");
+    if (!broker_may_define(request->broker, &request->error))
+        return false;
     struct import import = {.topology = request_topology(request),
                             .auth = request->auth,
                             .depth_max = request->settings->max_table_depth,

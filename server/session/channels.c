@@ -112,7 +112,7 @@ static void stop_consuming(void *context, const struct channel_handle *handle) {
     for (struct cursor rest = cursor_over(buffer_bytes(&tags)); rest.left > 0;)
         channel_cancel(handle->channel, take_short_string(&rest));
     buffer_free(&tags);
-    channel_recover(handle->channel);
+    channel_abandon(handle->channel);
 }
 
 void session_stop_consuming(struct session *session) {

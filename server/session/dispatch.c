@@ -99,6 +99,9 @@ static enum outcome dispatch_method(struct call *call, struct amqp_bytes payload
     if (!check_place(call, action) ||
         (table.size > 0 && !table_check(table, call_settings(call)->max_table_depth, &call->error)))
         return OUTCOME_FAILED;
+    /* A client that waits for no reply could otherwise fill a batch without end. */
+    if (call->method.no_wait && !broker_has_room(call_broker(call)))
+        return OUTCOME_LATER;
     return action->handle(call);
 }
 

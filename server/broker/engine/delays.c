@@ -60,6 +60,11 @@ static void route_due(struct queue *line, struct arrival arrival, struct targets
     line->broker->stats.messages.dropped_unroutable += targets->count == 0;
 }
 
+/* Each message may go to many queues, so the size of a read does not bound what it writes. */
+static bool has_room_to_route(struct broker *broker) {
+    return broker_has_room(broker) && disk_admits_copies(broker);
+}
+
 static void finish_release(struct read *read) {
     struct release *release = CONTAINER_OF(read, struct release, read);
     struct queue *queue = read->queue;
@@ -71,6 +76,10 @@ static void finish_release(struct read *read) {
     lane->schedule->next_due = least(lane->schedule->next_due, release->next_due);
     struct targets targets = {0};
     for (size_t i = 0; i < read->count; i++) {
+        if (queue->exchange != NULL && i > 0 && !has_room_to_route(queue->broker)) {
+            lane->schedule->next_due = least(lane->schedule->next_due, read->found[i].place.due_at);
+            break;
+        }
         struct arrival arrival = lane_take_stored(lane, &read->found[i]);
         if (arrival.message == NULL)
             continue;
@@ -113,7 +122,9 @@ uint64_t delays_release(struct lane *lane) {
     /* None may overtake an earlier one that a read cannot see yet. */
     uint64_t horizon = least(broker->now, least(schedule->open_due, schedule->sealed_due) - 1);
     if (!lane->is_loading && broker_is_synced(broker, lane->readable_after) &&
-        schedule->next_due <= horizon && queue_may_step(lane->queue))
+        schedule->next_due <= horizon &&
+        (lane->queue->exchange != NULL ? queue_may_route(lane->queue)
+                                       : queue_may_step(lane->queue)))
         start_release(lane, horizon);
     return UINT64_MAX;
 }

@@ -8,6 +8,7 @@ enum {
     /* Half-filled pages and copies of changed ones can make a write take this much more room. */
     WRITE_OVERHEAD = 2,
     ROOM_MIN = 256 * 1024,
+    RESERVE_SHARE = 4,
     PROBE_INTERVAL_US = 500 * 1000,
     WINDOW_GRACE_MS = 1000,
     /* A compaction pauses the writer for as long as it takes to copy what is live. */
@@ -17,12 +18,37 @@ enum {
     COMPACT_RETRY_US = 60 * 1000 * 1000,
 };
 
+static uint64_t uncommitted(const struct journal *journal) {
+    return journal->open->batch.weight +
+           (journal->sealed != NULL ? journal->sealed->batch.weight : 0);
+}
+
+/* What no publisher waits for may use a share of the reserve. So a move that frees as much as it
+ * writes goes on through an alarm, and one that multiplies messages stops. */
+static bool share_covers(const struct broker *broker, uint64_t size) {
+    const struct disk *disk = &broker->disk;
+    uint64_t share = broker->options.disk_reserve / RESERVE_SHARE;
+    if (!(broker->alarms & ALARM_DISK))
+        return size <= disk->usage.room + share;
+    return disk->usage.live + size <= disk->live_at_alarm + share;
+}
+
+bool disk_admits_copies(struct broker *broker) {
+    if (share_covers(broker, uncommitted(&broker->journal) * WRITE_OVERHEAD))
+        return true;
+    broker_sync(broker);
+    return false;
+}
+
+bool broker_may_define(const struct broker *broker, struct amqp_error *error) {
+    return share_covers(broker, 0) ||
+           amqp_fail(error, AMQP_PRECONDITION_FAILED,
+                     "the disk is full: what is left is kept for acks and deletes (disk-reserve)");
+}
+
 bool disk_admits(struct broker *broker, uint64_t size) {
-    const struct journal *journal = &broker->journal;
     struct disk *disk = &broker->disk;
-    uint64_t coming = size + journal->open->batch.weight +
-                      (journal->sealed != NULL ? journal->sealed->batch.weight : 0);
-    bool fits = coming * WRITE_OVERHEAD <= disk->usage.room;
+    bool fits = (size + uncommitted(&broker->journal)) * WRITE_OVERHEAD <= disk->usage.room;
     if (!fits)
         disk->refused = most(disk->refused, size);
     if (broker->alarms != 0)
@@ -51,6 +77,8 @@ static void review_alarm(struct broker *broker, const struct commit_result *resu
     bool is_full = result->status == COMMIT_NO_SPACE ||
                    (result->disk.exhausted && (was_full || result->disk.room < needed));
     disk->probe_us = is_full ? broker->now_us + PROBE_INTERVAL_US : UINT64_MAX;
+    if (!was_full)
+        disk->live_at_alarm = result->disk.live;
     if (is_full && !was_full)
         log_warning("the disk is full: blocking publishers, to keep %" PRIu64
                     " bytes in %s for acks and deletes (disk-reserve)",

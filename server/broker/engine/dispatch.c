@@ -35,6 +35,13 @@ bool queue_may_step(struct queue *queue) {
     return true;
 }
 
+bool queue_may_route(struct queue *queue) {
+    if (disk_admits_copies(queue->broker))
+        return queue_may_step(queue);
+    queue_put_on(queue, &queue->broker->crowded_out);
+    return false;
+}
+
 static struct lane *highest_lane(const struct queue *queue, uint16_t below) {
     for (size_t i = 0; i < queue->lane_count; i++)
         if (queue->lanes[i]->waiting.count > 0 && queue->lanes[i]->number < below)
@@ -68,7 +75,9 @@ static uint64_t expires_at(const struct entry *entry) {
 
 /* Takes the first entry of a lane that is not to be delivered. */
 static bool drop_first(struct entry *entry, enum death_reason reason) {
-    if (!queue_may_step(entry->lane->queue))
+    struct queue *queue = entry->lane->queue;
+    if (!(queue->settings.has_dead_letter_exchange ? queue_may_route(queue)
+                                                   : queue_may_step(queue)))
         return false;
     lane_pop(entry->lane);
     entry_die(entry, reason);

@@ -101,6 +101,8 @@ void journal_free(struct journal *journal);
 
 /* Whether a publisher may add `size` bytes to the open batch. If not, a commit will follow. */
 bool disk_admits(struct broker *broker, uint64_t size);
+/* Whether background work may route one more message. If not, a commit will follow. */
+bool disk_admits_copies(struct broker *broker);
 void disk_prepare(struct broker *broker, struct batch *batch);
 void disk_review(struct broker *broker, const struct batch *batch,
                  const struct commit_result *result);
@@ -178,6 +180,7 @@ void bodies_fetch_held(struct channel *channel, const struct holding *first, uin
 bool mark_allows(const struct entry *entry);
 void mark_note_delivery(const struct entry *entry);
 uint64_t mark_seal(struct lane *lane);
+void mark_committed(struct lane *lane);
 void mark_forget(struct lane *lane);
 /* Draws back the marks of the lanes that are idle, or of all. */
 void marks_draw_back(struct broker *broker, bool all);
@@ -224,6 +227,8 @@ void queue_put_on(struct queue *queue, struct queue_list *agenda);
 void broker_work(struct broker *broker);
 /* Whether background work may take another step. If not, the queue is woken when it may. */
 bool queue_may_step(struct queue *queue);
+/* The same for a step that routes a message, which can then take more disk than before. */
+bool queue_may_route(struct queue *queue);
 /* Drops the expired messages at its head, and returns when the next one expires. */
 uint64_t queue_expire(struct queue *queue);
 /* For basic.get: OUTCOME_DONE with the next entry, still in its lane, or with NULL. */

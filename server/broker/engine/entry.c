@@ -144,7 +144,7 @@ void entry_unhold(struct entry *entry) {
 
 void entry_record_return(struct entry *entry) {
     entry_set(entry, ENTRY_REDELIVERED, true);
-    entry_set(entry, ENTRY_AWAITED, false);
+    entry_set(entry, ENTRY_AWAITED | ENTRY_IN_TRANSACTION, false);
     if (entry_is(entry, ENTRY_WRITTEN))
         record_state(entry, CHANGE_RETURNED);
 }
@@ -172,7 +172,9 @@ void entry_end(struct entry *entry, enum ending ending) {
     if (!entry_is(entry, ENTRY_DURABLE))
         return;
     tally_remove(&lane->durable, (struct tally){1, entry->size});
-    if (ending == ENDING_ACKED && entry->message != NULL && entry->message->receipt != NULL)
+    /* A transaction's ack is not final before its commit, as what replaces the message is not. */
+    if (ending == ENDING_ACKED && !entry_is(entry, ENTRY_IN_TRANSACTION) &&
+        entry->message != NULL && entry->message->receipt != NULL)
         confirms_hasten(entry->message->receipt, lane->queue);
 }
 

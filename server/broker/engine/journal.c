@@ -72,6 +72,10 @@ bool journal_has_room(struct broker *broker, size_t limit) {
     return false;
 }
 
+bool broker_has_room(struct broker *broker) {
+    return journal_has_room(broker, 2 * BATCH_LIMIT);
+}
+
 void journal_call_writer(struct broker *broker) {
     batch_to_change(broker);
     broker->journal.must_write = true;
@@ -97,6 +101,11 @@ static void empty_round(struct round *round) {
     batch_reset(&round->batch);
 }
 
+static void wake_crowded_out(struct broker *broker) {
+    while (!TAILQ_EMPTY(&broker->crowded_out))
+        queue_wake(TAILQ_FIRST(&broker->crowded_out));
+}
+
 static void finish_round(struct broker *broker) {
     struct journal *journal = &broker->journal;
     struct round *round = journal->sealed;
@@ -109,6 +118,7 @@ static void finish_round(struct broker *broker) {
     keys_committed(broker, round->number);
     confirms_committed(broker);
     reads_start_deferred(broker);
+    wake_crowded_out(broker);
     empty_round(round);
     broker->has_progressed = true;
 }
@@ -129,8 +139,7 @@ static void seal(struct broker *broker) {
     journal->due_us = UINT64_MAX;
     /* Waiters and background work that found the batch full may go on. */
     broker->has_progressed |= batch->weight >= BATCH_LIMIT;
-    while (!TAILQ_EMPTY(&broker->crowded_out))
-        queue_wake(TAILQ_FIRST(&broker->crowded_out));
+    wake_crowded_out(broker);
     if (!journal->must_write && batch_is_void(batch)) {
         finish_round(broker);
         return;

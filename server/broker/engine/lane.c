@@ -252,7 +252,7 @@ void lane_seal(struct lane *lane, struct batch_lane *part) {
 void lane_committed(struct lane *lane) {
     struct schedule *schedule = lane->schedule;
     lane->committed_next = lane->sealed_next;
-    lane->safe_mark = lane->sealed_mark;
+    mark_committed(lane);
     if (schedule != NULL) {
         schedule->next_due = least(schedule->next_due, schedule->sealed_due);
         schedule->sealed_due = UINT64_MAX;

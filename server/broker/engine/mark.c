@@ -28,7 +28,7 @@ bool mark_allows(const struct entry *entry) {
     lane->position = most(lane->position, sequence);
     liven(lane);
     journal_enlist(lane);
-    broker_sync(lane->queue->broker);
+    lane->awaited_batch = broker_sync(lane->queue->broker);
     return false;
 }
 
@@ -49,6 +49,14 @@ uint64_t mark_seal(struct lane *lane) {
     return lane->sealed_mark;
 }
 
+void mark_committed(struct lane *lane) {
+    const struct broker *broker = lane->queue->broker;
+    lane->safe_mark = lane->sealed_mark;
+    /* Waiting for the mark is not idleness, or a slow disk would never let a message go. */
+    if (lane->awaited_batch >= broker->journal.committed)
+        lane->delivered_us = broker->now_us;
+}
+
 void mark_forget(struct lane *lane) {
     if (lane->is_lively)
         LIST_REMOVE(lane, lively_link);
@@ -58,7 +66,8 @@ void mark_forget(struct lane *lane) {
 void marks_draw_back(struct broker *broker, bool all) {
     for (struct lane *lane = LIST_FIRST(&broker->lively_lanes), *next; lane != NULL; lane = next) {
         next = LIST_NEXT(lane, lively_link);
-        if (!all && lane->delivered_us + IDLE_US > broker->now_us)
+        if (!all && (lane->delivered_us + IDLE_US > broker->now_us ||
+                     !broker_is_synced(broker, lane->awaited_batch)))
             continue;
         mark_forget(lane);
         /* Otherwise its next message brings a record along. */

@@ -41,6 +41,7 @@ struct lane {
     uint64_t position, sealed_mark, safe_mark, flagged;
     uint32_t pace, deliveries;
     uint64_t delivered_us;
+    uint64_t awaited_batch; /* raises the mark for a delivery that waits */
     bool is_lively;
     LIST_ENTRY(lane) lively_link;
 
@@ -198,6 +199,7 @@ struct disk {
     uint64_t refused, sealed_refused; /* the largest write turned away during each batch */
     uint64_t probe_us, compact_us;    /* UINT64_MAX for never */
     uint64_t next_window_end;
+    uint64_t live_at_alarm;
 };
 
 struct memory {

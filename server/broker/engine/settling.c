@@ -14,7 +14,6 @@ bool holding_is_settleable(struct channel *channel, const struct holding *holdin
 }
 
 static void carry_out(struct channel *channel, struct entry *entry, enum verdict verdict) {
-    entry_set(entry, ENTRY_IN_TRANSACTION, false);
     entry_unhold(entry);
     switch (verdict) {
     case VERDICT_ACK:
@@ -65,7 +64,7 @@ static enum outcome settle_one(struct channel *channel, struct holding *holding,
     if (channel->transaction != NULL)
         return transaction_add_verdict(channel, holding, verdict, error) ? OUTCOME_DONE
                                                                          : OUTCOME_FAILED;
-    if (!journal_has_room(channel->broker, 2 * BATCH_LIMIT) ||
+    if (!broker_has_room(channel->broker) ||
         !holding_is_settleable(channel, holding, verdict, last_tag))
         return OUTCOME_LATER;
     holding_settle(channel, holding, verdict);
@@ -102,5 +101,10 @@ enum outcome channel_settle(struct channel *channel, uint64_t tag, bool multiple
 
 void channel_recover(struct channel *channel) {
     holdings_give_back(channel, VERDICT_NACK_REQUEUE);
+    holdings_settled(channel);
+}
+
+void channel_abandon(struct channel *channel) {
+    holdings_give_back(channel, VERDICT_REJECT_REQUEUE);
     holdings_settled(channel);
 }

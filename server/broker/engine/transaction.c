@@ -4,6 +4,8 @@
 
 #include "server/broker/engine/engine.h"
 
+enum { ALLOWANCE = 64 * 1024 }; /* what a transaction may hold, whatever the others do */
+
 struct pending_publish {
     struct message *message;
     struct targets targets; /* retained */
@@ -38,11 +40,20 @@ uint64_t transaction_size(const struct transaction *transaction) {
 }
 
 bool transaction_has_room(const struct channel *channel, uint64_t size, struct amqp_error *error) {
-    uint64_t limit = channel->broker->options.max_transaction_size;
-    return channel->transaction->size + size <= limit ||
+    const struct transaction *transaction = channel->transaction;
+    const struct broker *broker = channel->broker;
+    uint64_t limit = broker->options.max_transaction_size;
+    if (most(transaction->size, transaction->weight) + size > limit)
+        return amqp_fail(error, AMQP_PRECONDITION_FAILED,
+                         "the transaction is larger than max-transaction-size (%" PRIu64 " bytes)",
+                         limit);
+    /* Waiting would not do: the others may be waiting too, and only a commit ends them. */
+    uint64_t shared = most(limit, broker->options.memory_limit);
+    return transaction->size + size <= ALLOWANCE || broker->memory.transactions + size <= shared ||
            amqp_fail(error, AMQP_PRECONDITION_FAILED,
-                     "the transaction is larger than max-transaction-size (%" PRIu64 " bytes)",
-                     limit);
+                     "the open transactions together are larger than memory-limit (%" PRIu64
+                     " bytes)",
+                     broker->options.memory_limit);
 }
 
 static void grow(struct channel *channel, uint64_t size) {
@@ -137,7 +148,7 @@ static bool is_ready(struct channel *channel) {
     }
     /* Acks alone go through an alarm, as they are what ends it. */
     return transaction->publish_count > 0 ? disk_admits(channel->broker, transaction->weight)
-                                          : journal_has_room(channel->broker, 2 * BATCH_LIMIT);
+                                          : broker_has_room(channel->broker);
 }
 
 enum outcome channel_commit(struct channel *channel, struct amqp_error *error) {

@@ -206,12 +206,14 @@ static bool may_drop(struct broker *broker, const struct entry *entry) {
            (!(broker->alarms & ALARM_DISK) && journal_has_room(broker, BATCH_LIMIT));
 }
 
-static void shed(struct lane *lane) {
+/* A lane in use keeps its next message: one larger than the budget could never be delivered. */
+static void shed(struct lane *lane, bool is_in_use) {
     struct broker *broker = lane->queue->broker;
     lane->load_size = 0;
-    while (lane->head.count > 0 && may_drop(broker, ring_at(&lane->head, lane->head.count - 1)))
+    while (lane->head.count > (is_in_use && lane->returned.count == 0) &&
+           may_drop(broker, ring_at(&lane->head, lane->head.count - 1)))
         window_fold_last(lane);
-    for (size_t i = 0; i < lane->returned.count; i++) {
+    for (size_t i = is_in_use; i < lane->returned.count; i++) {
         struct entry *entry = lane->returned.items[i];
         if (entry->message != NULL && may_drop(broker, entry)) {
             entry_write(entry);
@@ -229,9 +231,9 @@ void windows_shed(struct broker *broker) {
     struct lane *next = windows_are_crowded(broker) ? LIST_FIRST(&memory->resident_lanes) : NULL;
     for (struct lane *lane; (lane = next) != NULL && memory->windows > memory->window_budget / 2;) {
         next = LIST_NEXT(lane, resident_link);
-        if (lane->used_us + IDLE_US <= broker->now_us ||
-            memory->windows > 2 * memory->window_budget)
-            shed(lane);
+        bool is_in_use = lane->is_lively || lane->used_us + IDLE_US > broker->now_us;
+        if (!is_in_use || memory->windows > 2 * memory->window_budget)
+            shed(lane, is_in_use);
         if (lane->memory == 0) {
             LIST_REMOVE(lane, resident_link);
             lane->is_resident = false;

@@ -171,13 +171,14 @@ bool vhost_bind(struct vhost *vhost, const struct binding_spec *spec,
                      : vhost_find_queue(vhost, spec->destination, owner, error) != NULL;
     if (!found || !binding_spec_check(&source->spec, spec, error))
         return false;
-    if (!topology_has_room(vhost->topology, (struct topology_counts){.bindings = 1}, error))
-        return vhost_has_binding(vhost, spec);
-
     struct destination *end = binding_find_destination(vhost, spec);
+    bool stored = source->spec.durable &&
+                  (spec->to_exchange ? as_exchange(end)->spec.durable : as_queue(end)->stored);
+    if (!topology_has_room(vhost->topology, (struct topology_counts){.bindings = 1}, error) ||
+        (stored && !broker_may_define(vhost->topology->broker, error)))
+        return vhost_has_binding(vhost, spec);
     struct binding *binding = binding_add(source, end, spec);
-    if (binding != NULL && source->spec.durable &&
-        (spec->to_exchange ? as_exchange(end)->spec.durable : as_queue(end)->stored))
+    if (binding != NULL && stored)
         record_binding(binding);
     return true;
 }

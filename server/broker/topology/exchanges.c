@@ -144,7 +144,8 @@ bool vhost_declare_exchange(struct vhost *vhost, const struct exchange_spec *spe
     enum routing_kind kind;
     if (!exchange_spec_check(vhost->spec.name, spec, error) ||
         !exchange_routing_kind(spec, &kind) ||
-        !topology_has_room(vhost->topology, (struct topology_counts){.exchanges = 1}, error))
+        !topology_has_room(vhost->topology, (struct topology_counts){.exchanges = 1}, error) ||
+        (spec->durable && !broker_may_define(vhost->topology->broker, error)))
         return false;
     exchange = exchange_add(vhost, broker_new_id(vhost->topology->broker), spec, kind);
     record_exchange(exchange);

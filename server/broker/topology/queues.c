@@ -184,7 +184,8 @@ struct queue *vhost_declare_queue(struct vhost *vhost, const struct queue_spec *
         return declared->queue;
     }
     if (!queue_spec_check(&vhost->spec, spec, error) ||
-        !topology_has_room(vhost->topology, (struct topology_counts){.queues = 1}, error))
+        !topology_has_room(vhost->topology, (struct topology_counts){.queues = 1}, error) ||
+        (spec->durable && !spec->exclusive && !broker_may_define(vhost->topology->broker, error)))
         return NULL;
     return create(vhost, spec, owner);
 }

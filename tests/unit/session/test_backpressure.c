@@ -1,4 +1,5 @@
 /* What a session holds for a client that is too fast, too slow or blocked. */
+#include "protocol/table.h"
 #include "tests/unit/session/expect.h"
 
 enum { KIB = 1024, MIB = 1024 * KIB, PIECE = 64 * KIB };
@@ -161,8 +162,51 @@ static void one_connection_cannot_leave_ever_more_messages_half_sent(void **stat
     expect_close(peer, AMQP_RESOURCE_ERROR, "max-message-size");
 }
 
+static void a_worker_that_dies_blocked_has_failed_its_tasks(void **state) {
+    struct peer *worker = join(*state, 0), *observer = join(*state, 0);
+    struct buffer arguments = {0};
+    table_put_integer(&arguments, "x-delayed-retry-min", 60000);
+    table_put_text(&arguments, "x-delayed-retry-type", bytes_of("failed"));
+    peer_send(worker, 1, METHOD(AMQP_QUEUE_DELETE, JOBS));
+    peer_send(
+        worker, 1,
+        METHOD(AMQP_QUEUE_DECLARE, JOBS, .durable = true, .arguments = buffer_bytes(&arguments)));
+    buffer_free(&arguments);
+    peer_publish(worker, "jobs", bytes_of("task"));
+    peer_send(worker, 1, METHOD(AMQP_BASIC_GET, JOBS));
+    assert_int_equal(count_methods(worker, AMQP_BASIC_GET_OK), 1);
+    block(*state, true);
+    peer_publish(worker, "results", bytes_of("result"));
+    peer_hang_up(worker);
+    assert_int_equal(count_jobs(observer), 0);
+    stage_pass_time(*state, 61000);
+    assert_int_equal(count_jobs(observer), 1);
+}
+
+static void declares_that_wait_for_no_reply_wait_for_a_stalled_disk(void **state) {
+    struct stage *stage = *state;
+    struct peer *peer = join(stage, 0);
+    struct buffer arguments = {0};
+    table_put_text(&arguments, "note", zeros(PIECE));
+    stage->disk_stalled = true;
+    for (int i = 0; i < 200; i++) {
+        peer_send(peer, 1, METHOD(AMQP_QUEUE_DELETE, JOBS, .no_wait = true));
+        peer_send(peer, 1,
+                  METHOD(AMQP_QUEUE_DECLARE, JOBS, .durable = true, .no_wait = true,
+                         .arguments = buffer_bytes(&arguments)));
+    }
+    buffer_free(&arguments);
+    assert_in_range(broker_stats(stage->broker)->memory_used, 0, 9 * MIB);
+    stage->disk_stalled = false;
+    stage_settle(stage);
+    assert_int_equal(peer->unread.size, 0);
+    assert_int_equal(count_jobs(peer), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        STAGED(a_worker_that_dies_blocked_has_failed_its_tasks),
+        STAGED(declares_that_wait_for_no_reply_wait_for_a_stalled_disk),
         STAGED(deliveries_stop_past_a_mebibyte_of_unsent_output),
         STAGED(a_large_unsent_delivery_keeps_no_request_out),
         STAGED(requests_wait_while_their_replies_are_not_read),
