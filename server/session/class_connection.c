@@ -76,7 +76,9 @@ enum outcome handle_connection_close(struct call *call) {
     struct session *session = call->session;
     if (session->state == SESSION_OPEN)
         log_info("connection %s closed", session->info.name);
-    session_enter_closing(session, SESSION_ENDED);
+    /* The client hangs up first, as each of its threads may send a close and await an answer. */
+    if (session->state != SESSION_CLOSING)
+        session_enter_closing(session, SESSION_CLOSING);
     session_send_when_synced(session, 0, METHOD(AMQP_CONNECTION_CLOSE_OK),
                              broker_sync(call_broker(call)));
     return OUTCOME_DONE;

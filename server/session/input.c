@@ -2,7 +2,7 @@
 #include "server/session/call.h"
 
 enum {
-    LOGIN_FRAME_MAX = 16 * 1024,
+    LOGIN_FRAME_MAX = 8 * 1024,
     /* Reading on through a short pause saves two system calls, and shows a hang-up. */
     PAUSED_INPUT_MAX = 64 * 1024,
     BLOCKED_INPUT_MAX = 1 << 20,

@@ -40,7 +40,7 @@ enum session_state {
     AWAITING_TUNE_OK,
     AWAITING_OPEN,
     SESSION_OPEN,
-    SESSION_CLOSING, /* we sent connection.close, and ignore all but the answer */
+    SESSION_CLOSING, /* either side sent connection.close; only closes and answers count */
     SESSION_ENDED,   /* input is ignored; the output may still be going out */
 };
 

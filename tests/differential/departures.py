@@ -27,9 +27,10 @@ def queues_that_drop(operations: list[Operation]) -> set[str]:
             and arguments.get("x-overflow", "drop-head") == "drop-head"}
 
 
-def is_partial_transaction(_: list[Operation], reference: Seen, candidate: Seen) -> bool:
-    return ("partial tx completion" in reply_text(reference)
-            and "no part of the transaction" in reply_text(candidate))
+def is_overflowing_transaction(_: list[Operation], reference: Seen, candidate: Seen) -> bool:
+    was_consumed = any("basic.deliver" in key for key in reference)
+    return ("no part of the transaction" in reply_text(candidate)
+            and (was_consumed or "partial tx completion" in reply_text(reference)))
 
 
 def is_commit_to_deleted_queue(_: list[Operation], reference: Seen, __: Seen) -> bool:
@@ -59,7 +60,7 @@ def is_settling_several(operations: list[Operation], reference: Seen, candidate:
 
 
 DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
-    "Atomic transactions": is_partial_transaction,
+    "Atomic transactions": is_overflowing_transaction,
     "Commit to a deleted queue": is_commit_to_deleted_queue,
     "Requeue into a full queue": is_requeue_into_full_queue,
     "Settling several at once": is_settling_several,

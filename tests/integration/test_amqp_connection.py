@@ -149,3 +149,17 @@ def test_closes_that_cross_are_both_answered(channel):
         client.pump()
     assert (crossing.closed.code, crossing.inbox[0].name) == (404, "channel.close-ok")
     client.channel(1).sync()
+
+
+@portable
+def test_each_of_several_closes_is_answered(server):
+    control = server.connect().control
+    for _ in range(3):
+        control.call("connection.close", reply_code=200)
+
+
+@portable
+def test_a_login_must_fit_in_the_smallest_frame(server):
+    server.connect(properties={"padding": "x" * 7800})
+    with pytest.raises(Closed):
+        server.connect(properties={"padding": "x" * 8192})

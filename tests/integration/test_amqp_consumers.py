@@ -93,6 +93,34 @@ def test_gets_and_auto_ack_consumers_are_outside_the_limit(channel, queue, chann
 
 
 @portable
+def test_a_channel_at_its_limit_holds_up_auto_ack_consumers(channel, queue):
+    other = channel.declare_queue()
+    channel.put(other, "held")
+    channel.qos(1, channel_wide=True)
+    channel.consume(other)
+    held = channel.delivery()
+    channel.consume(queue, no_ack=True)
+    expect_exactly(channel, queue, 0, 10)
+    channel.ack(held)
+    expect_exactly(channel, queue, 10, 0)
+
+
+@portable
+@pytest.mark.parametrize("queue_count", [1, 3])
+def test_a_channel_wide_limit_starves_no_consumer(channel, queue_count):
+    queues = [channel.declare_queue() for _ in range(queue_count)]
+    for queue in queues:
+        channel.put(queue, *["task"] * 60)
+    channel.qos(1, channel_wide=True)
+    unserved = {channel.consume(queues[turn % queue_count]) for turn in range(3)}
+    for _ in range(59):
+        task = channel.delivery()
+        unserved.discard(task.consumer_tag)
+        channel.ack(task)
+    assert not unserved
+
+
+@portable
 def test_an_exclusive_consumer_is_alone(channel, queue):
     in_use = f"ACCESS_REFUSED - {channel.describe('queue', queue)} in exclusive use"
     for first, second in [(True, False), (False, True)]:

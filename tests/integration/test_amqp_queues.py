@@ -129,6 +129,15 @@ def test_a_redeclare_must_repeat_the_arguments(channel, argument, old, new, kind
             channel.client.channel().declare_queue(queue, arguments)
 
 
+@pytest.mark.parametrize("argument, value, detail", [
+    ("x-queue-type", True, "'true' but current is 'classic'"),
+    ("x-dead-letter-exchange", 1, "the value '1' of type 'long' but current is none")])
+def test_a_redeclare_is_compared_rather_than_validated(channel, argument, value, detail):
+    queue = channel.declare_queue()
+    with inequivalent(channel, queue, argument, detail):
+        channel.declare_queue(queue, {argument: value})
+
+
 def test_a_quorum_queue_must_be_redeclared_as_one(channel):
     queue = channel.declare_queue(arguments=QUORUM)
     with inequivalent(channel, queue, "x-queue-type", "'classic' but current is 'quorum'"):

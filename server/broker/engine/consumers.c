@@ -36,10 +36,10 @@ static void offer(struct consumer *consumer) {
 static bool channel_has_room(const struct channel *channel, const struct consumer *consumer) {
     if (!channel->is_writable || channel->has_failed || channel->is_settling_all)
         return false;
-    return consumer->options.no_ack ||
-           (channel->ledger.count < channel->broker->options.max_unacked &&
-            (channel->global_prefetch == 0 ||
-             channel->consumed_unacked < channel->global_prefetch));
+    /* As in RabbitMQ, a channel at its limit holds up its auto-ack consumers too. */
+    if (channel->global_prefetch != 0 && channel->consumed_unacked >= channel->global_prefetch)
+        return false;
+    return consumer->options.no_ack || channel->ledger.count < channel->broker->options.max_unacked;
 }
 
 /* A single active consumer is followed only when it has finished what it holds. */
@@ -127,8 +127,11 @@ void consumer_settled(struct consumer *consumer) {
         return;
     channel->consumed_unacked--;
     if (consumer->queue != NULL) {
-        offer(consumer);
-        offer(consumer->queue->elected);
+        /* Room that others on the channel wait for is shared out by consumers_resume. */
+        if (!channel->is_starved)
+            offer(consumer);
+        if (consumer->queue->elected != consumer)
+            offer(consumer->queue->elected);
     } else if (consumer->unacked == 0) {
         consumer_free(consumer);
     }

@@ -174,6 +174,12 @@ bool queue_arguments_check(struct resource resource, struct amqp_bytes arguments
 bool queue_arguments_equivalent(const struct declared_queue *declared, struct amqp_bytes received,
                                 struct amqp_bytes type, struct amqp_error *error) {
     struct resource resource = queue_resource(declared->identity.vhost, declared->identity.name);
+    struct amqp_value given;
+    struct value_text shown;
+    if (table_find(received, "x-queue-type", &given) && given.type != 'S') {
+        shown = value_show(given);
+        type = bytes_of(shown.text);
+    }
     for (const struct rule *rule = rules; rule < rules + ARRAY_COUNT(rules); rule++) {
         if ((rule->strict & (declared->quorum ? STRICT_QUORUM : STRICT_CLASSIC)) == 0)
             continue;

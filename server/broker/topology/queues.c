@@ -139,8 +139,7 @@ static bool check_request(struct resource resource, const struct queue_spec *spe
         spec->server_named && !bytes_start_with(spec->name, bytes_of(DIRECT_REPLY_TO));
     return name_check("queue", spec->name, error) &&
            (may_be_reserved || name_check_unreserved(resource, error)) &&
-           arguments_check_size(resource, spec->arguments, error) &&
-           argument_check_exchange_name(resource, spec->arguments, "x-dead-letter-exchange", error);
+           arguments_check_size(resource, spec->arguments, error);
 }
 
 bool queue_spec_check(const struct vhost_spec *vhost, const struct queue_spec *spec,
@@ -148,6 +147,8 @@ bool queue_spec_check(const struct vhost_spec *vhost, const struct queue_spec *s
     struct resource resource = {"queue", spec->name, vhost->name};
     bool quorum = bytes_are(queue_type_of(vhost, spec), "quorum");
     return check_request(resource, spec, error) &&
+           argument_check_exchange_name(resource, spec->arguments, "x-dead-letter-exchange",
+                                        error) &&
            queue_arguments_check(resource, spec->arguments, quorum, error) &&
            (!quorum || check_quorum(resource, spec, error));
 }
