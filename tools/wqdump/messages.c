@@ -103,7 +103,7 @@ static bool collect(void *context, struct stored_message *found) {
     struct dump *dump = context;
     dump->seen++;
     dump->damaged += found->message == NULL;
-    if (filter_matches(&dump->options->filter, found)) {
+    if (found->message != NULL && filter_matches(&dump->options->filter, found)) {
         found->held_by = bytes_copy(found->held_by);
         dump->slice[dump->count++] = *found;
         dump->bytes += message_footprint(found->message);

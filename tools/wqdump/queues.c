@@ -33,7 +33,8 @@ static void add_lane(void *context, uint16_t number, const struct lane_record *r
     } else {
         row->ready += record->count - record->unacked;
         row->unacked += record->unacked;
-        if (record->count > record->unacked && record->oldest_at < row->oldest_at)
+        if (record->count > record->unacked && record->oldest_at != 0 &&
+            record->oldest_at < row->oldest_at)
             row->oldest_at = record->oldest_at;
     }
 }

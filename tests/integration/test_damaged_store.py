@@ -1,0 +1,117 @@
+"""A store whose file was harmed while its broker was down."""
+
+import random
+import re
+
+import pytest
+
+from support import json_lines, run_program
+
+PAGE = 4096
+TASKS = [f"<task {number:03}>".encode() * (2000 if number == 30 else 30) for number in range(100)]
+
+
+@pytest.fixture
+def stopped(broker):
+    """A stopped broker with TASKS in "jobs", their `ids`, and its `data_file`."""
+    channel = broker.channel()
+    channel.put(channel.declare_queue("jobs"), *TASKS)
+    broker.stop()
+    broker.ids = [message["id"] for message in broker.dump("jobs")]
+    [broker.data_file] = broker.data_dir.glob("*/data.mdb")
+    return broker
+
+
+def harm_tasks(broker, *numbers):
+    """Returns the tasks that are still whole."""
+    data = broker.data_file.read_bytes()
+    for number in numbers:
+        data = data.replace(b"<task %03d>" % number, b"<tusk %03d>" % number)
+    broker.data_file.write_bytes(data)
+    return [task for number, task in enumerate(TASKS) if number not in numbers]
+
+
+def refusal_to_start(broker):
+    return run_program("wqd", "--data-dir", broker.data_dir, "--port", 0, status=1).stderr
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("way", ["get", "consume"])
+def test_a_damaged_message_is_set_aside_and_the_rest_is_served(stopped, way):
+    whole = harm_tasks(stopped, 0, 30, 99)
+    channel = stopped.start().channel()
+    if way == "consume":
+        channel.consume("jobs", no_ack=True)
+        assert [message.body for message in channel.deliveries(97)] == whole
+    else:
+        assert channel.drain_bodies("jobs") == whole
+    for number in (0, 30, 99):
+        stopped.wait_for_log(f"message {stopped.ids[number]} ")
+    assert len(re.findall("damaged.*queue 'jobs'", stopped.log)) == 3
+    assert re.search(r"^wqd_messages_damaged_total 3$", stopped.http("GET", "/metrics").text, re.M)
+    assert stopped.restart().channel().count("jobs") == 0
+    report = stopped.wqdump("--verify", status=1).stdout
+    assert report.count("has been set aside") == 3 and report.endswith(" 3 problems\n")
+
+
+def test_a_scrambled_body_costs_its_message_and_the_store_goes_on(stopped):
+    data = bytearray(stopped.data_file.read_bytes())
+    start = data.index(b"<task 030>" * 400) // PAGE * PAGE
+    data[start:start + PAGE] = random.Random(1).randbytes(PAGE)
+    stopped.data_file.write_bytes(data)
+    channel = stopped.start().channel()
+    assert channel.drain_bodies("jobs") == TASKS[:30] + TASKS[31:]
+    channel.put("jobs", *TASKS)
+    assert stopped.restart().channel().drain_bodies("jobs") == TASKS
+
+
+def test_verify_names_the_damage_and_salvage_keeps_the_rest(stopped, start_broker, tmp_path):
+    assert stopped.wqdump("--verify").stdout == "sound: 1 queue, 100 messages, 0 problems\n"
+    whole = harm_tasks(stopped, 7, 30)
+    before = stopped.data_file.read_bytes()
+    listing = stopped.wqdump("jobs", "--json", status=1)
+    assert len(json_lines(listing.stdout)) == 98 and "2 damaged messages" in listing.stderr
+    verdict = stopped.wqdump("--verify", status=1).stdout
+    report = stopped.wqdump("--salvage", tmp_path / "new").stdout
+    for number in (7, 30):
+        named = f"queue 'jobs' in vhost '/': message {stopped.ids[number]} "
+        assert named in verdict and named in report
+    assert "salvaged: 1 queue, 98 messages" in report
+    assert stopped.data_file.read_bytes() == before
+    run_program("wqdump", tmp_path / "new", "--verify")
+    assert start_broker(data_dir=tmp_path / "new").channel().drain_bodies("jobs") == whole
+
+
+def cut_short(data):
+    return data[:len(data) // 2]
+
+
+def scramble_all_but_the_headers(data):
+    return data[:2 * PAGE] + random.Random(1).randbytes(len(data) - 2 * PAGE)
+
+
+def scramble_the_headers(data):
+    return random.Random(1).randbytes(2 * PAGE) + data[2 * PAGE:]
+
+
+@pytest.mark.parametrize("harm", [cut_short, scramble_all_but_the_headers, scramble_the_headers])
+def test_a_wrecked_file_crashes_nothing(stopped, harm):
+    stopped.data_file.write_bytes(harm(stopped.data_file.read_bytes()))
+    assert stopped.wqdump("--verify", status=1).stdout.splitlines()[-1].startswith("damaged: ")
+    for args in (["jobs"], ["jobs", "--json"]):
+        assert str(stopped.data_dir) in stopped.wqdump(*args, status=None).stderr
+    if harm is not cut_short:
+        assert str(stopped.data_dir) in refusal_to_start(stopped)
+
+
+def test_a_store_without_its_headers_is_salvaged_whole(stopped, start_broker, tmp_path):
+    stopped.data_file.write_bytes(scramble_the_headers(stopped.data_file.read_bytes()))
+    assert "may be out of date" in stopped.wqdump("--salvage", tmp_path / "new").stdout
+    assert start_broker(data_dir=tmp_path / "new").channel().drain_bodies("jobs") == TASKS
+
+
+def test_a_vanished_data_file_is_an_error(stopped):
+    stopped.data_file.unlink()
+    assert "data.mdb is missing" in refusal_to_start(stopped)
+    assert "data.mdb is missing" in stopped.wqdump("--verify", status=1).stderr
+    assert not stopped.data_file.exists()
