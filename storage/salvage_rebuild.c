@@ -172,9 +172,14 @@ static void copy_lane(struct rebuild *rebuild, struct lane_id lane) {
     uint32_t index = lane_in_batch(rebuild);
     rebuild->batch.lanes[index].has_record = true;
     rebuild->batch.lanes[index].record = *record;
-    if (counted && record->count < old.count)
+    if (!counted)
+        audit_problem(
+            &rebuild->audit,
+            "%s: lane %u has lost its counts, so more messages may be missing than are named",
+            audit_label(&rebuild->audit, lane.owner).text, lane.number);
+    else if (record->count < old.count)
         audit_problem(&rebuild->audit,
-                      "%s: %" PRIu64 " of the %" PRIu64 " messages of lane %u lost",
+                      "%s: %" PRIu64 " of the %" PRIu64 " messages of lane %u are lost",
                       audit_label(&rebuild->audit, lane.owner).text, old.count - record->count,
                       old.count, lane.number);
 }

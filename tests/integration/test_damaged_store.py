@@ -46,7 +46,7 @@ def test_a_damaged_message_is_set_aside_and_the_rest_is_served(stopped, way):
     else:
         assert channel.drain_bodies("jobs") == whole
     for number in (0, 30, 99):
-        stopped.wait_for_log(f"message {stopped.ids[number]} ")
+        stopped.wait_for_log(f"id {stopped.ids[number]},")
     assert len(re.findall("damaged.*queue 'jobs'", stopped.log)) == 3
     assert re.search(r"^wqd_messages_damaged_total 3$", stopped.http("GET", "/metrics").text, re.M)
     assert stopped.restart().channel().count("jobs") == 0
@@ -83,7 +83,7 @@ def test_verify_names_the_damage_and_salvage_keeps_the_rest(stopped, start_broke
 
 
 def cut_short(data):
-    return data[:len(data) // 2]
+    return data[:2 * PAGE + 100]
 
 
 def scramble_all_but_the_headers(data):
@@ -99,7 +99,7 @@ def test_a_wrecked_file_crashes_nothing(stopped, harm):
     stopped.data_file.write_bytes(harm(stopped.data_file.read_bytes()))
     assert stopped.wqdump("--verify", status=1).stdout.splitlines()[-1].startswith("damaged: ")
     for args in (["jobs"], ["jobs", "--json"]):
-        assert str(stopped.data_dir) in stopped.wqdump(*args, status=None).stderr
+        assert str(stopped.data_dir) in stopped.wqdump(*args, status=1).stderr
     if harm is not cut_short:
         assert str(stopped.data_dir) in refusal_to_start(stopped)
 

@@ -140,7 +140,7 @@ static void wrong_counts_are_named_and_salvage_counts_afresh(void **state) {
                              ": lane 0 has messages past its end\n");
     harm_value(shelf, key_lane_record(shelf->jobs->id));
     assert_string_equal(shelf_verify(shelf), JOBS ", the counts of lane 0: is damaged\n");
-    salvage(shelf);
+    assert_contains(salvage(shelf), "lane 0 has lost its counts");
     assert_int_equal(shelf->jobs->record.count, 3);
     assert_string_equal(shelf_scan(shelf, shelf->jobs), "0-2");
     assert_true(shelf->found[2].redelivered); /* The mark went with the counts. */
@@ -174,7 +174,7 @@ static void a_missing_block_is_missed_by_its_state_its_key_and_the_counts(void *
                     "the state of positions 0 to 1 of lane 0: its messages are missing");
     assert_contains(shelf->text, "a deduplication key: its message is missing");
     assert_contains(shelf->text, "counts 2 messages, but holds 0");
-    assert_string_equal(salvage(shelf), JOBS ": 2 of the 2 messages of lane 0 lost\n");
+    assert_string_equal(salvage(shelf), JOBS ": 2 of the 2 messages of lane 0 are lost\n");
 }
 
 static bool list_name(void *names, const struct definition *definition) {
