@@ -14,7 +14,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(event REQUIRED IMPORTED_TARGET
-                  libevent_core libevent_extra libevent_openssl libevent_pthreads libssl)
+                  libevent_core libevent_extra libevent_openssl libssl)
 pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)

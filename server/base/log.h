@@ -2,8 +2,7 @@
  *
  * Control characters and invalid UTF-8 are escaped, so a name that a client chose can be logged
  * as it is. A message has no final newline, and is cut at 2 KiB. errno is kept. */
-#ifndef WQD_SERVER_BASE_LOG_H
-#define WQD_SERVER_BASE_LOG_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -23,5 +22,3 @@ void log_refusal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define log_info(...) log_write(LOG_LEVEL_INFO, __VA_ARGS__)
 #define log_warning(...) log_write(LOG_LEVEL_WARNING, __VA_ARGS__)
 #define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)
-
-#endif

@@ -1,6 +1,5 @@
 /* A setting's value, from the text that a user wrote to its field in struct settings. */
-#ifndef WQD_SERVER_BASE_SETTING_VALUES_H
-#define WQD_SERVER_BASE_SETTING_VALUES_H
+#pragma once
 
 #include "server/base/settings_table.h"
 
@@ -21,5 +20,3 @@ bool setting_parse(const struct setting *setting, struct settings *settings, con
 void setting_clear(const struct setting *setting, struct settings *settings);
 
 bool setting_is_repeatable(const struct setting *setting);
-
-#endif

@@ -2,8 +2,7 @@
  * of precedence. Read once at start and constant afterwards, so any thread may look.
  *
  * A new setting is a field here and a row in settings_table.c. */
-#ifndef WQD_SERVER_BASE_SETTINGS_H
-#define WQD_SERVER_BASE_SETTINGS_H
+#pragma once
 
 #include "server/base/log.h"
 
@@ -86,5 +85,3 @@ enum { SETTINGS_PROCEED = -1 };
  * log. Returns SETTINGS_PROCEED, or the status to exit with once it has printed the help, the
  * version, the result of --check-config or an error. Release with settings_free either way. */
 int settings_load(struct settings *settings, int argc, char **argv);
-
-#endif

@@ -1,6 +1,5 @@
 /* The configuration file: lines of `key = value`. */
-#ifndef WQD_SERVER_BASE_SETTINGS_FILE_H
-#define WQD_SERVER_BASE_SETTINGS_FILE_H
+#pragma once
 
 #include "server/base/setting_values.h"
 
@@ -9,5 +8,3 @@
 /* Stops at the first fault, which `error` gives as "NAME:LINE: cause". */
 bool settings_read_file(struct settings *settings, FILE *file, const char *name,
                         struct setting_error *error);
-
-#endif

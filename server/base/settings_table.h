@@ -1,6 +1,5 @@
 /* Every setting, described once. Flags, variables, the file and --help all read this table. */
-#ifndef WQD_SERVER_BASE_SETTINGS_TABLE_H
-#define WQD_SERVER_BASE_SETTINGS_TABLE_H
+#pragma once
 
 #include "server/base/settings.h"
 
@@ -43,5 +42,3 @@ extern const struct setting setting_table[];
 const struct setting *setting_find(const char *name);
 
 void settings_print_help(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The web page's files, which the build embeds from server/http/page/. */
-#ifndef WQD_SERVER_HTTP_PAGE_FILES_H
-#define WQD_SERVER_HTTP_PAGE_FILES_H
+#pragma once
 
 #include <stddef.h>
 
@@ -12,5 +11,3 @@ struct page_file {
 
 /* Ends with a NULL name. */
 extern const struct page_file page_files[];
-
-#endif

@@ -1,6 +1,5 @@
 /* Telling people, scripts and systemd that the broker serves. */
-#ifndef WQD_SERVER_RUN_ANNOUNCE_H
-#define WQD_SERVER_RUN_ANNOUNCE_H
+#pragma once
 
 #include "server/run/listeners.h"
 
@@ -9,5 +8,3 @@ void announce_in_log(const struct settings *settings, const struct listener *lis
 
 /* A URL a listener on standard output, AMQP first, and READY=1 to systemd. Once only. */
 void announce_addresses(const struct listener *listeners);
-
-#endif

@@ -1,6 +1,5 @@
 /* Child processes that never outlive the supervisor. */
-#ifndef WQD_SERVER_RUN_CHILDREN_H
-#define WQD_SERVER_RUN_CHILDREN_H
+#pragma once
 
 #include <signal.h>
 #include <stddef.h>
@@ -22,5 +21,3 @@ void children_adopt(struct children *inherited);
 
 /* Ends every child but the inherited ones: SIGTERM, then SIGKILL. SIGCHLD must be blocked. */
 void children_end(const struct children *inherited);
-
-#endif

@@ -1,10 +1,7 @@
 /* The command of `wqd run`. */
-#ifndef WQD_SERVER_RUN_COMMAND_H
-#define WQD_SERVER_RUN_COMMAND_H
+#pragma once
 
 #include "server/run/listeners.h"
 
 /* Replaces this process with the command, whose environment says where the broker is. */
 _Noreturn void command_exec(const struct settings *settings, const struct listener *listeners);
-
-#endif

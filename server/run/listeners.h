@@ -1,7 +1,6 @@
 /* The listening sockets. They are opened before the broker starts and outlive it, so a client
  * that connects during a supervised restart waits and is not refused. */
-#ifndef WQD_SERVER_RUN_LISTENERS_H
-#define WQD_SERVER_RUN_LISTENERS_H
+#pragma once
 
 #include "server/base/settings.h"
 
@@ -24,5 +23,3 @@ struct listener {
 /* On failure, logs the cause and leaves nothing open. */
 bool listeners_open(struct listener listeners[LISTENER_COUNT], const struct settings *settings);
 void listeners_close(struct listener listeners[LISTENER_COUNT]);
-
-#endif

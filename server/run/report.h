@@ -1,6 +1,5 @@
 /* What a supervised broker tells its supervisor, over a socket pair. */
-#ifndef WQD_SERVER_RUN_REPORT_H
-#define WQD_SERVER_RUN_REPORT_H
+#pragma once
 
 #include "server/run/run.h"
 
@@ -15,5 +14,3 @@ bool report_send(int link, struct report report);
 
 /* Never waits: false if no report is there. */
 bool report_receive(int link, struct report *report);
-
-#endif

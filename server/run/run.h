@@ -1,7 +1,6 @@
 /* How the broker's process is run: by itself, or forked by a supervisor that holds its ports and
  * can start it again (`wqd run` and --test-controls). The broker is the same either way. */
-#ifndef WQD_SERVER_RUN_RUN_H
-#define WQD_SERVER_RUN_RUN_H
+#pragma once
 
 #include "server/base/settings.h"
 #include "server/run/listeners.h"
@@ -36,5 +35,3 @@ bool run_hand_over(enum run_control control, int socket);
 /* How far the test controls have advanced the clock. It outlives a crash and a restart. */
 uint64_t run_clock_offset_ms(void);
 void run_set_clock_offset_ms(uint64_t offset_ms);
-
-#endif

@@ -1,6 +1,5 @@
 /* A temporary directory that is removed even if this process is killed. */
-#ifndef WQD_SERVER_RUN_SCRATCH_H
-#define WQD_SERVER_RUN_SCRATCH_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -16,5 +15,3 @@ char *scratch_create(struct scratch *scratch);
 
 /* Returns when the directory is gone. */
 void scratch_remove(struct scratch *scratch);
-
-#endif

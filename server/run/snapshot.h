@@ -1,7 +1,6 @@
 /* The store as it was before the first broker opened it, which the `reset` control brings back.
  * Only the store's own files are touched, whatever else the directory holds. */
-#ifndef WQD_SERVER_RUN_SNAPSHOT_H
-#define WQD_SERVER_RUN_SNAPSHOT_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -19,5 +18,3 @@ void snapshot_take(struct snapshot *snapshot, const char *data_dir);
 
 /* No broker may be running. Logs a failure. */
 bool snapshot_restore(const struct snapshot *snapshot);
-
-#endif

@@ -1,7 +1,6 @@
 /* The process that holds the ports, forks the broker, starts it again when a test control asks,
  * and runs the command of `wqd run`. It has one thread, which is what makes forking safe. */
-#ifndef WQD_SERVER_RUN_SUPERVISOR_H
-#define WQD_SERVER_RUN_SUPERVISOR_H
+#pragma once
 
 #include "server/run/run.h"
 
@@ -15,5 +14,3 @@ struct broker_process {
 
 /* Completes `process` for each broker that it forks. Returns the status to exit with. */
 int supervise(struct broker_process *process, run_broker *broker);
-
-#endif

@@ -1,6 +1,5 @@
 # Folders as libraries, and the programs made of them.
 
-file(CONFIGURE OUTPUT empty.c CONTENT "typedef int not_empty;\n")
 file(CONFIGURE OUTPUT empty_main.c CONTENT "int main(void) { return 0; }\n")
 
 # Makes the library wqd_NAME of every .c file but main.c under the folder .../NAME.
@@ -17,7 +16,7 @@ function(add_layer folder)
         list(FILTER sources EXCLUDE REGEX "/node_modules/")
     endif()
     list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-    add_library(wqd_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.c)
+    add_library(wqd_${name} STATIC ${sources})
     target_link_libraries(wqd_${name} PUBLIC ${ARGN})
 
     if(NOT CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT WQD_FUZZ)
@@ -29,11 +28,8 @@ endfunction()
 
 function(add_program program folder)
     cmake_path(GET folder FILENAME name)
-    file(GLOB main CONFIGURE_DEPENDS ${folder}/main.c)
-    if(main)
-        add_executable(${program} ${main})
-        target_link_libraries(${program} PRIVATE wqd_${name})
-    endif()
+    add_executable(${program} ${folder}/main.c)
+    target_link_libraries(${program} PRIVATE wqd_${name})
 endfunction()
 
 # Adds the table that server/http/page_files.h declares to a library.

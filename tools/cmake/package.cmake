@@ -5,9 +5,6 @@ set(etc ${PROJECT_SOURCE_DIR}/etc)
 
 # A man page is the program's --help, followed by the sections in docs/man/.
 foreach(program IN LISTS programs)
-    if(NOT TARGET ${program})
-        continue()
-    endif()
     set(page ${PROJECT_BINARY_DIR}/${program}.1)
     set(script ${CMAKE_CURRENT_LIST_DIR}/man-page)
     set(sections ${PROJECT_SOURCE_DIR}/docs/man/${program}.man)
