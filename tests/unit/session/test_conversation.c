@@ -69,7 +69,9 @@ static void a_commit_and_a_close_outwait_a_slow_disk_and_others_do_not(void **st
     stage_settle(stage);
     EXPECT(committing, AMQP_TX_COMMIT_OK);
     EXPECT(closing, AMQP_CONNECTION_CLOSE_OK);
-    assert_true(closing->needs.end_output);
+    assert_false(closing->needs.end_output); /* The client hangs up first, if it is prompt. */
+    stage_pass_time(stage, 60000);
+    assert_true(closing->needs.close);
 }
 
 static void what_a_client_sent_before_hanging_up_is_acted_on_after_a_wait(void **state) {
