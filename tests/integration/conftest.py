@@ -12,6 +12,7 @@ import os
 import pytest
 
 from support import Broker, Server
+from support.disk import Disk
 
 AMQP_URL = os.environ.get("AMQP_URL")
 TEST_SECONDS_MAX = 120
@@ -48,6 +49,20 @@ def start_broker(tmp_path):
 @pytest.fixture
 def broker(start_broker):
     return start_broker()
+
+
+@pytest.fixture
+def start_on_disk(tmp_path):
+    """start_on_disk(mebibytes, *flags) gives a `Disk`, and a running `Broker` that uses it."""
+    with contextlib.ExitStack() as cleanup:
+        def start(mebibytes, *flags):
+            disk = Disk(tmp_path, mebibytes)
+            cleanup.callback(disk.remove)
+            started = Broker(tmp_path, *flags, data_dir=disk.path / "data")
+            cleanup.callback(started.finish)
+            return disk, started.start()
+
+        yield start
 
 
 @pytest.fixture(scope="session")
