@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PAGE_SIZE_MIN = 4096, PAGE_SIZE_MAX = 32768, PIN_ATTEMPTS = 1000 };
+enum { PAGE_SIZE_MIN = 4096, PAGE_SIZE_MAX = 32768, PIN_ATTEMPTS = 5000, PIN_RETRY_US = 2000 };
 
 #define FILE_SIZE_MAX ((uint64_t)1 << 43)
 
@@ -47,7 +47,8 @@ static void find_meta(struct snapshot *snapshot) {
 }
 
 /* A transaction pins the newest snapshot. Its header is rewritten two commits later, so it is
- * known to be whole only if it was read before the next commit ended. */
+ * known to be whole only if it was read before the next commit ended. While a header is being
+ * synced it is in the file but cannot be pinned, and that lasts as long as the disk takes. */
 static bool pin(struct snapshot *snapshot, struct store_error *error) {
     struct view *view = snapshot->view;
     for (int attempt = 0; attempt < PIN_ATTEMPTS && db_begin(&view->db, view->env, false);
@@ -59,6 +60,7 @@ static bool pin(struct snapshot *snapshot, struct store_error *error) {
             snapshot->meta.transaction == info.me_last_txnid)
             return true;
         db_abort(&view->db);
+        usleep(PIN_RETRY_US);
     }
     return store_fail(
         error, "cannot read the store in %s while its broker runs: %s", view->directory->path,

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 enum {
     ROOM_MIN = 1 << 20,
@@ -59,9 +61,16 @@ struct disk_usage space_hold(struct space *space, uint64_t live, uint64_t wanted
         .file = size,
         .live = live,
         .free = space_free(space),
+        .spare = space->held > used ? space->held - used : 0,
         .room = space->held > floor ? space->held - floor : 0,
         .exhausted = space->held < needed,
     };
+}
+
+void space_release(struct space *space) {
+    struct stat status;
+    if (fstat(space->fd, &status) == 0 && ftruncate(space->fd, status.st_size) == 0)
+        space->held = 0;
 }
 
 bool space_ran_out(const struct space *space, int status) {

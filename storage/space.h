@@ -19,5 +19,7 @@ void space_init(struct space *space, MDB_env *env, uint64_t reserve);
 struct disk_usage space_hold(struct space *space, uint64_t live, uint64_t wanted);
 /* What the file system has free for us. */
 uint64_t space_free(const struct space *space);
+/* Gives back what is held past the end of the file, until the next space_hold. */
+void space_release(struct space *space);
 /* Whether a write failed with `status` for want of space. */
 bool space_ran_out(const struct space *space, int status);

@@ -50,7 +50,8 @@ enum commit_status {
 
 struct disk_usage {
     uint64_t file, live, free;
-    uint64_t room;  /* held on disk for new messages, beyond the reserve */
+    uint64_t spare; /* held on disk and not in use */
+    uint64_t room;  /* the part of that beyond the reserve, for new messages */
     bool exhausted; /* no more could be held */
 };
 

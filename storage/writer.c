@@ -86,8 +86,14 @@ static void compact(struct writer *writer, struct commit_result *result) {
     struct directory *directory = &writer->directory;
     uint64_t next = writer->generation + 1;
     join_remover(writer);
-    if (result->disk.free < result->disk.live + COMPACTION_SLACK)
+    /* On a small disk the space that the copy needs may be what this store holds. */
+    uint64_t needed = result->disk.live + COMPACTION_SLACK;
+    if (result->disk.free < needed)
+        space_release(&writer->space);
+    if (space_free(&writer->space) < needed) {
+        store_fail(&result->error, "the disk has no room for a copy of what is live");
         return;
+    }
     MDB_env *env = NULL;
     if (generation_copy(directory, next, writer->env, &result->error))
         env = generation_open(directory, next, GENERATION_WRITE, &result->error);
@@ -107,7 +113,6 @@ static void compact(struct writer *writer, struct commit_result *result) {
     pthread_rwlock_unlock(&writer->env_lock);
     writer->generation = next;
     space_init(&writer->space, env, writer->space.reserve);
-    result->disk = space_hold(&writer->space, result->disk.live, 0);
     result->compacted = true;
     start_remover(writer, retired);
 }
@@ -165,8 +170,10 @@ void writer_commit(struct writer *writer, const struct batch *batch, struct comm
                    mdb_strerror(status));
     }
     result->disk = space_hold(&writer->space, live, batch->room_wanted);
-    if (status == 0 && batch->compact)
+    if (status == 0 && batch->compact) {
         compact(writer, result);
+        result->disk = space_hold(&writer->space, live, 0);
+    }
 }
 
 void writer_close(struct writer *writer) {

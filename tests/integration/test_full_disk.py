@@ -88,8 +88,8 @@ def test_publishers_go_on_after_a_purge(start_on_disk):
 
 def test_publishers_go_on_when_something_else_frees_space(start_on_disk):
     disk, broker = start_on_disk(*SMALL_DISK)
-    disk.fill()
     producer = producer_of(broker)
+    disk.fill()
     fill(producer, 10_000)
     disk.ballast.unlink()
     assert_unblocked(producer)
@@ -97,24 +97,44 @@ def test_publishers_go_on_when_something_else_frees_space(start_on_disk):
     assert "the disk has room again" in broker.log
 
 
-def test_dead_letters_that_outgrow_a_full_disk_do_not_stop_consumers(start_on_disk):
-    _, broker = start_on_disk(*SMALL_DISK)
+def producer_with_three_graves(broker):
+    """Also a worker for each of the queues that get the dead letters."""
     producer = producer_of(broker, {"x-dead-letter-exchange": "amq.fanout"})
-    graves = [producer.declare_queue() for _ in range(3)]
-    for queue in graves:
-        producer.bind(queue, "amq.fanout")
-    confirmed = fill(producer, 1000)
-    broker.api("PUT", "/policies/%2F/expire", {
-        "pattern": "^jobs$", "definition": {"message-ttl": 1}, "apply-to": "queues"})
-    workers = [broker.channel() for _ in graves]
-    for worker, queue in zip(workers, graves):
+    workers = [broker.channel() for _ in range(3)]
+    for worker in workers:
+        queue = worker.declare_queue()
+        worker.bind(queue, "amq.fanout")
         worker.qos(100)
         worker.consume(queue)
-    for body in confirmed:
+    return producer, workers
+
+
+def assert_each_gets(workers, bodies):
+    for body in bodies:
         for worker in workers:
             message = worker.delivery()
             assert message.body == body
             worker.ack(message)
+
+
+def test_expired_messages_that_outgrow_a_full_disk_wait_for_room(start_on_disk):
+    _, broker = start_on_disk(*SMALL_DISK)
+    producer, workers = producer_with_three_graves(broker)
+    confirmed = fill(producer, 3000)
+    broker.api("PUT", "/policies/%2F/expire", {
+        "pattern": "^jobs$", "definition": {"message-ttl": 1}, "apply-to": "queues"})
+    assert_each_gets(workers, confirmed)
+    assert_unblocked(producer)
+
+
+def test_rejects_that_outgrow_a_full_disk_wait_for_room(start_on_disk):
+    _, broker = start_on_disk(*SMALL_DISK)
+    producer, workers = producer_with_three_graves(broker)
+    confirmed = fill(producer, 3000)
+    rejecter = broker.channel()
+    rejecter.consume("jobs")
+    rejecter.nack(rejecter.deliveries(len(confirmed))[-1], requeue=False, multiple=True)
+    assert_each_gets(workers, confirmed)
     assert_unblocked(producer)
 
 

@@ -10,6 +10,8 @@ import pytest
 from support import Closed
 from test_random_kills import Ledger, take_all
 
+DISK = (128, "--disk-reserve", "4MB")
+
 
 def cut_power_and_restart(disk, broker):
     broker.kill()
@@ -18,7 +20,7 @@ def cut_power_and_restart(disk, broker):
 
 
 def test_the_cut_loses_what_was_not_synced_and_nothing_else(start_on_disk):
-    disk, broker = start_on_disk(32)
+    disk, broker = start_on_disk(*DISK)
     with (disk.path / "file").open("wb", buffering=0) as file:
         file.write(b"synced")
         os.fsync(file.fileno())
@@ -29,7 +31,7 @@ def test_the_cut_loses_what_was_not_synced_and_nothing_else(start_on_disk):
 
 
 def test_each_reply_that_promises_a_stored_change_keeps_it(start_on_disk):
-    disk, broker = start_on_disk(32)
+    disk, broker = start_on_disk(*DISK)
 
     def channel_after_a_cut():
         cut_power_and_restart(disk, broker)
@@ -57,7 +59,7 @@ def test_each_reply_that_promises_a_stored_change_keeps_it(start_on_disk):
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_promises_hold_through_power_cuts_under_load(start_on_disk, seed):
-    disk, broker = start_on_disk(256)
+    disk, broker = start_on_disk(*DISK)
     rng, ledger = random.Random(seed), Ledger(random.Random(seed))
     broker.channel().declare_queue("jobs")
     cuts = 0

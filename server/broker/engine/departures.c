@@ -79,6 +79,11 @@ static uint64_t backoff_ms(const struct queue_settings *settings, uint16_t retur
     return least(wait < 0x1p62 ? (uint64_t)ceil(wait) : UINT64_C(1) << 62, settings->retry_max_ms);
 }
 
+/* Whether moving it on makes it a dead letter, of which there can be many copies. */
+static bool multiplies(const struct entry *entry) {
+    return entry_is_poison(entry) && entry->lane->queue->settings.has_dead_letter_exchange;
+}
+
 /* The entry has its message, or is damaged. */
 static void move_on(struct entry *entry) {
     struct queue *queue = entry->lane->queue;
@@ -100,7 +105,7 @@ void entry_give_back(struct entry *entry, enum retry_type kind) {
     entry_record_return(entry);
     if (!counts || !(entry_is_poison(entry) || queue->settings.retry_type & kind))
         lane_put_back(entry);
-    else if (entry->message != NULL)
+    else if (entry->message != NULL && (!multiplies(entry) || disk_admits_copies(queue->broker)))
         move_on(entry);
     else
         heap_push(&queue->leaving, entry);
@@ -114,7 +119,7 @@ void queue_move_leaving(struct queue *queue) {
             bodies_fetch_heap(queue, &queue->leaving);
             return;
         }
-        if (!queue_may_step(queue))
+        if (!(multiplies(entry) ? queue_may_route(queue) : queue_may_step(queue)))
             return;
         move_on(heap_pop(&queue->leaving));
     }

@@ -9,6 +9,7 @@ enum {
     WRITE_OVERHEAD = 2,
     ROOM_MIN = 256 * 1024,
     RESERVE_SHARE = 4,
+    SPARE_MIN = 2 << 20,
     PROBE_INTERVAL_US = 500 * 1000,
     WINDOW_GRACE_MS = 1000,
     /* A compaction pauses the writer for as long as it takes to copy what is live. */
@@ -30,7 +31,9 @@ static bool share_covers(const struct broker *broker, uint64_t size) {
     uint64_t share = broker->options.disk_reserve / RESERVE_SHARE;
     if (!(broker->alarms & ALARM_DISK))
         return size <= disk->usage.room + share;
-    return disk->usage.live + size <= disk->live_at_alarm + share;
+    /* Each restart raises the alarm anew, and so would give away another share. */
+    return disk->usage.live + size <= disk->live_at_alarm + share &&
+           size + least(share, SPARE_MIN) <= disk->usage.spare;
 }
 
 bool disk_admits_copies(struct broker *broker) {

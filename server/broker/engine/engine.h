@@ -101,7 +101,7 @@ void journal_free(struct journal *journal);
 
 /* Whether a publisher may add `size` bytes to the open batch. If not, a commit will follow. */
 bool disk_admits(struct broker *broker, uint64_t size);
-/* Whether background work may route one more message. If not, a commit will follow. */
+/* Whether one more dead letter or due message may be routed. If not, a commit will follow. */
 bool disk_admits_copies(struct broker *broker);
 void disk_prepare(struct broker *broker, struct batch *batch);
 void disk_review(struct broker *broker, const struct batch *batch,
@@ -300,7 +300,7 @@ static inline bool holding_is_void(const struct holding *holding) {
     return entry_is(holding->entry, ENTRY_ENDED) || queue_is_deleted(holding->entry->lane->queue);
 }
 
-/* Whether the verdict can be carried out now. If not, the body that it needs is being read. */
+/* Whether the verdict can be carried out now. If not, a read or a commit is under way. */
 bool holding_is_settleable(struct channel *channel, const struct holding *holding,
                            enum verdict verdict, uint64_t last_tag);
 void holding_settle(struct channel *channel, struct holding *holding, enum verdict verdict);

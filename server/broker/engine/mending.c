@@ -33,6 +33,8 @@ void mending_write_all(struct queue *queue) {
         for (size_t j = 0; j < lane->head.count; j++)
             entry_write(ring_at(&lane->head, j));
     }
+    for (size_t i = 0; i < queue->leaving.count; i++)
+        entry_write(queue->leaving.items[i]);
     each_holding(queue, write_holding, NULL);
 }
 

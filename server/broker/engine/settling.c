@@ -6,9 +6,11 @@
 bool holding_is_settleable(struct channel *channel, const struct holding *holding,
                            enum verdict verdict, uint64_t last_tag) {
     const struct entry *entry = holding->entry;
-    if (verdict != VERDICT_DISCARD || entry->message != NULL || holding_is_void(holding) ||
-        entry_is(entry, ENTRY_DAMAGED) || !entry->lane->queue->settings.has_dead_letter_exchange)
+    if (verdict != VERDICT_DISCARD || holding_is_void(holding) || entry_is(entry, ENTRY_DAMAGED) ||
+        !entry->lane->queue->settings.has_dead_letter_exchange)
         return true;
+    if (entry->message != NULL)
+        return disk_admits_copies(channel->broker);
     bodies_fetch_held(channel, holding, last_tag);
     return false;
 }

@@ -80,8 +80,8 @@ void check_delivery(struct client *client, struct copy *copy, enum side side,
     fate_set(copy, fate);
 }
 
-/* A confirm vouches for the commit, unless every stored copy has been acked. A duplicate counts as
- * stored, for it vouches for the first. */
+/* A confirm vouches for the commit, unless every stored copy has been acked outside a transaction.
+ * A duplicate counts as stored, for it vouches for the first. */
 void check_confirm(const struct task *task, bool accepted) {
     bool is_routed = false;
     bool may_be_routed = false;

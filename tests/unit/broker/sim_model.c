@@ -182,7 +182,7 @@ void model_settle(const struct held *held, enum verdict verdict, bool counts) {
             fate.window_is_sure = !(fate.places & GONE);
         }
         fate.places = GONE;
-        copy->was_acked = true;
+        copy->was_acked = !held->has_verdict;
     } else if (verdict == VERDICT_DISCARD) {
         fate.places = (fate.places & GONE) | (is_in_work ? grave_of(copy->family) : GONE);
     } else if (is_in_work && counts && counts_returns(copy->family)) {

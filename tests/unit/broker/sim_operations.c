@@ -363,9 +363,9 @@ static void drain_once(struct family *family) {
 }
 
 static void finish(void) {
+    inspect();
     EACH_FAMILY (family)
         queue_set_paused(queue_of(family, SIDE_WORK), false);
-    inspect();
     EACH_CLIENT (client)
         if (client->channel != NULL)
             die(client);

@@ -207,6 +207,7 @@ void world_begin(uint64_t seed, const char *directory, bool is_traced) {
     sim.has_crowds = one_in(15);
     sim.large_odds = one_in(25) ? 15 : UINT_MAX;
     sim.options.max_unacked = one_in(5) ? 1 + below(20) : UINT32_MAX;
+    sim.options.disk_reserve = one_in(2) ? 0 : 256 << 10;
     sim.options.persist_all = one_in(10);
     sim.options.memory_limit = memory_limits[below(ARRAY_COUNT(memory_limits))];
     for (unsigned i = 0; i < FAMILY_COUNT; i++)
