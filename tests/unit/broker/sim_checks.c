@@ -119,9 +119,10 @@ static void check_client_at_rest(const struct client *client) {
     EACH (held, client->held, client->held_count)
         REQUIRE(!is_overdue(held, GONE), "client %u holds " COPY_FORMAT " past its timeout",
                 client->number, COPY_ARGS(held->copy));
-    bool has_room =
-        client->no_ack || (client->held_count < sim.options.max_unacked &&
-                           (client->prefetch == 0 || client->held_count < client->prefetch));
+    bool is_limited = client->prefetch != 0 &&
+                      (!client->no_ack || channel_info(client->channel).global_prefetch != 0);
+    bool has_room = (client->no_ack || client->held_count < sim.options.max_unacked) &&
+                    (!is_limited || client->held_count < client->prefetch);
     if (client->consumes == NULL || !client->is_writable || !has_room)
         return;
     struct queue *queue = queue_of(client->consumes, client->side);
