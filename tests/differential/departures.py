@@ -3,6 +3,7 @@
 Each rule sees the operations so far, and what the reference and the candidate showed after the last.
 """
 
+import itertools
 from typing import Any, Callable
 
 from .operations import Operation
@@ -33,8 +34,20 @@ def is_overflowing_transaction(_: list[Operation], reference: Seen, candidate: S
             and (was_consumed or "partial tx completion" in reply_text(reference)))
 
 
-def is_commit_to_deleted_queue(_: list[Operation], reference: Seen, __: Seen) -> bool:
-    return "failed to deliver message: {not_found" in reply_text(reference)
+def is_commit_to_deleted_queue(operations: list[Operation], reference: Seen, _: Seen) -> bool:
+    published = itertools.dropwhile(
+        lambda earlier: earlier[:2] != (operations[-1].channel, "basic.publish"), operations)
+    has_namesake = any(operation.method == "queue.declare" for operation in published)
+    return ("failed to deliver message: {not_found" in reply_text(reference)
+            or has_namesake and "partial tx completion" in reply_text(reference))
+
+
+def is_publish_with_two_faults(operations: list[Operation], reference: Seen,
+                               candidate: Seen) -> bool:
+    fields = operations[-1].fields
+    faults = [fields.get("user_id") == "impostor", fields.get("expiration") == "soon",
+              "not an array" in (fields.get("headers") or {}).values()]
+    return sum(faults) > 1 and reference["reply"]["code"] == candidate.get("reply", {}).get("code")
 
 
 def is_requeue_into_full_queue(operations: list[Operation], reference: Seen,
@@ -62,6 +75,7 @@ def is_settling_several(operations: list[Operation], reference: Seen, candidate:
 DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
     "Atomic transactions": is_overflowing_transaction,
     "Commit to a deleted queue": is_commit_to_deleted_queue,
+    "A publish with two faults": is_publish_with_two_faults,
     "Requeue into a full queue": is_requeue_into_full_queue,
     "Settling several at once": is_settling_several,
 }
