@@ -1,6 +1,6 @@
 """Where the sequences meet a departure from RabbitMQ, by its name in docs/compatibility.md.
 
-Each rule sees the operations so far, and what the reference and the candidate showed after the last.
+Each rule sees the operations so far, and what each broker showed after the last of them.
 """
 
 import itertools

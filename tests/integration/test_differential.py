@@ -26,8 +26,8 @@ def test_a_planted_difference_is_found_and_shrunk(start_broker):
     assert result.returncode == 1
     lines = result.stdout.splitlines()
     assert (lines[0], lines[-1]) == ("seed 1:", "1 different")
-    assert [line.split()[2].partition("(")[0] for line in lines if line.startswith("  channel")] == [
-        "queue.declare", "queue.declare"]
+    steps = [line.split()[2] for line in lines if line.startswith("  channel")]
+    assert [step.partition("(")[0] for step in steps] == ["queue.declare", "queue.declare"]
 
 
 def test_each_tolerated_departure_is_in_the_manual():
