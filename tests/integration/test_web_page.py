@@ -148,6 +148,26 @@ def test_publish_and_purge_by_keyboard_with_cancel_as_the_default(broker, page):
         assert channel.count("video") == left
 
 
+def test_a_paused_queue_has_its_matches_moved_and_a_wrong_target_can_be_corrected(broker, page):
+    channel = broker.channel()
+    for queue in "jobs", "slow":
+        channel.declare_queue(queue)
+    channel.put("jobs", "small", "a+b & 100%", "a b")
+    page.open_queue("jobs")
+    page.click("Pause")
+    page.see("paused", ".badge")
+    page.fill("Body contains", f"a+b &{Keys.ENTER}")
+    page.click("Move matching")
+    page.fill("To queue", f"slo{Keys.ENTER}")
+    page.see("no queue 'slo'", "dialog")
+    page.press("w", Keys.ENTER)
+    page.see("Moved 1 message.")
+    page.click("Resume")
+    page.see("Pause", "button")
+    assert channel.drain_bodies("slow") == [b"a+b & 100%"]
+    assert channel.drain_bodies("jobs") == [b"small", b"a b"]
+
+
 def test_a_consumer_leads_to_its_connection_which_can_be_closed(broker, page):
     channel = broker.channel(properties={"connection_name": SCRIPT})
     channel.consume(channel.declare_queue("jobs"), consumer_tag="worker-1")

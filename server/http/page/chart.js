@@ -55,7 +55,7 @@ function stretchesOf(samples) {
  */
 function plot(samples, readings) {
   const now = samples[samples.length - 1].time;
-  const span = Math.max(1, Math.ceil((now - samples[0].time) / SPAN_MIN_MS)) * SPAN_MIN_MS;
+  const span = Math.max(now - samples[0].time, SPAN_MIN_MS);
   const top = ceiling(Math.max(...samples.flatMap(({ values }) => values)));
   /** @param {number} time */
   const x = (time) => (100 - ((now - time) / span) * 100).toFixed(2);
@@ -75,7 +75,7 @@ function plot(samples, readings) {
     h("div", { class: "scale" }, ...[top, top / 2, 0].map((at) => h("span", {}, short(at)))),
     svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
       svg("path", { class: "grid", d: "M0 0H100M0 50H100M0 100H100" }), ...series.reverse()),
-    h("div", { class: "times" }, h("span", {}, `${duration(span).split(" ")[0]} ago`), "now"));
+    h("div", { class: "times" }, h("span", {}, `${duration(span).replace(" 0s", "")} ago`), "now"));
 }
 
 /**

@@ -62,7 +62,7 @@ export function ask({ title, content, verb, destroys = false, action }) {
     } catch (error) {
       problem.textContent = explain(error);
       proceed.disabled = cancel.disabled = false;
-      if (dialog.open) cancel.focus();
+      if (dialog.open) (form.querySelector("input") ?? cancel).focus();
       else notify(explain(error), "warning");
     }
   });

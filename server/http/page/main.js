@@ -80,12 +80,12 @@ function show() {
   const user = session();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   update(byId("trouble"));
+  update(byId("notices"));
   byId("bar").hidden = !user;
   main.ariaBusy = String(Boolean(user));
   if (!user) {
     shown = undefined;
     document.title = "Log in · wqd";
-    update(byId("notices"));
     main.replaceChildren(loginForm());
     main.querySelector("input")?.focus();
     return;
