@@ -194,7 +194,8 @@ void world_begin(uint64_t seed, const char *directory, bool is_traced) {
     memcpy(chance, &mixed, sizeof chance);
     is_tracing = is_traced;
     log_configure(is_traced ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR + 1, LOG_FORMAT_TEXT);
-    hooks.reclaim_budget = one_in(2) ? 1 + below(4) : 1000;
+    bool has_large = one_in(25);
+    hooks.reclaim_budget = one_in(2) ? 1000 : (1 + below(4)) * (has_large ? 100 : 1);
     hooks.before_commit = before_commit;
     hooks.opened = note_store;
     sim.step = 1;
@@ -205,7 +206,7 @@ void world_begin(uint64_t seed, const char *directory, bool is_traced) {
                                           .max_transaction_size = UINT32_MAX,
                                           .hooks = &hooks};
     sim.has_crowds = one_in(15);
-    sim.large_odds = one_in(25) ? 15 : UINT_MAX;
+    sim.large_odds = has_large ? 15 : UINT_MAX;
     sim.options.max_unacked = one_in(5) ? 1 + below(20) : UINT32_MAX;
     sim.options.disk_reserve = one_in(2) ? 0 : 256 << 10;
     sim.options.persist_all = one_in(10);
@@ -218,8 +219,10 @@ void world_begin(uint64_t seed, const char *directory, bool is_traced) {
     world_rest();
 }
 
+/* What a call sets off counts as a step of its own, as a promise for the call does not cover it. */
 void step_end(void) {
     model_widen();
+    sim.step++;
     clients_take_events();
     if (sim.repair.is_finished)
         model_finish_repair();

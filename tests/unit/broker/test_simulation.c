@@ -10,7 +10,7 @@
 
 #include "tests/unit/broker/sim.h"
 
-#define QUICK_SEEDS "1-40"
+#define QUICK_SEEDS "1-60"
 
 enum { FAILURES_MAX = 10, SEED_SECONDS_MAX = 120 };
 
