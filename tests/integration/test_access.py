@@ -76,7 +76,8 @@ def test_the_first_users_log_in_before_their_slow_hashes_are_made(start_broker):
 
 
 @pytest.mark.threads
-def test_wrong_passwords_hold_up_neither_deliveries_nor_known_users(broker):
+def test_wrong_passwords_hold_up_neither_deliveries_nor_known_users(start_broker):
+    broker = start_broker("--login-timeout", "1h")
     unguessable = base64.b64encode(struct.pack(">I16s64s", SLOW_ROUNDS, b"", b"")).decode()
     broker.api("PUT", "/users/app", {"password_hash": unguessable, "tags": [],
                                      "hashing_algorithm": "wqd_password_hashing_pbkdf2_sha512"})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import refused
+from support import refused, wait_until
 from support.controls import HOUR, MINUTE
 
 HOURLY = {"x-delayed-retry-min": HOUR}
@@ -64,6 +64,22 @@ def test_the_type_picks_which_returns_wait(broker, channel, declare):
             give_back(worker, worker.get(queue))
             broker.expect(queue, **{"delayed" if name in waiting else "ready": 1})
             channel.call("queue.purge", queue=queue)
+
+
+def test_a_dead_workers_backlog_waits_and_is_parked_though_it_exceeds_memory(start_broker):
+    broker = start_broker("--memory-limit", "4MiB")
+    channel = broker.channel()
+    queue = channel.declare_queue(arguments={"x-delayed-retry-min": 50, "x-delivery-limit": 1})
+    bodies = [b"%04d" % number * 4000 for number in range(500)]
+    channel.put(queue, *bodies)
+    for _ in range(2):
+        worker = broker.channel()
+        worker.consume(queue)
+        assert sorted(message.body for message in worker.deliveries(len(bodies))) == bodies
+        worker.client.drop()
+    wait_until(lambda: broker.api("GET", f"/queues/%2F/{queue}")["messages_parked"] == len(bodies))
+    broker.stop()
+    broker.wqdump("--verify")
 
 
 def test_a_huge_multiplier_does_not_wrap_around(broker, channel):

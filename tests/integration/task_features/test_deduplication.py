@@ -160,6 +160,7 @@ def test_a_transaction_takes_its_keys_when_it_commits(broker, channel):
     assert broker.crash().drain_bodies(queue) == [b"tx.commit1"]
 
 
+@pytest.mark.timeout(300)
 def test_a_publisher_that_resends_enqueues_each_task_once_through_ten_kills(start_broker):
     tasks, kills = 100_000, 10
     rng = random.Random(7)

@@ -49,7 +49,7 @@ def test_messages_come_in_due_order_once_each_and_never_early_across_kills(broke
 
 
 def test_equal_delays_keep_their_order_whatever_the_size(broker, channel):
-    bodies = [b"%d," % n * (50_000 if n % 500 == 0 else 1) for n in range(1500)]
+    bodies = [b"%d," % n * (n * n if n % 500 == 0 else 1) for n in range(1501)]
     channel.put("jobs", *bodies, exchange="later", headers={"x-delay": HOUR})
     broker.advance(2 * HOUR)
     channel.consume("jobs", no_ack=True)
@@ -154,6 +154,28 @@ def test_what_fell_due_while_the_broker_was_down_comes_at_start(start_broker):
     channel = broker.start().channel()
     assert channel.wait_for_message("jobs").body == b"task"
     assert channel.count("jobs") == 0
+
+
+def test_kills_while_messages_fall_due_neither_lose_nor_double_one(start_broker):
+    rng = random.Random(2)
+    broker = start_broker()
+    declare_later(broker.channel())
+    sent = []
+    for _ in range(4):
+        channel = broker.channel(confirm=True)
+        routed = channel.count("jobs")
+        for _ in range(500):
+            sent.append(b"%d" % len(sent))
+            channel.publish("jobs", sent[-1], "later", delivery_mode=2,
+                            headers={"x-delay": rng.randint(1, 300)})
+        channel.wait_for_confirms()
+        wait_until(lambda: channel.count("jobs") > routed, "a due message")
+        broker.crash_and_restart()
+    wait_until(lambda: held(broker) == 0, "the last due message")
+    channel = broker.channel()
+    assert channel.count("jobs") == len(sent)
+    channel.consume("jobs", no_ack=True)
+    assert sorted(message.body for message in channel.deliveries(len(sent))) == sorted(sent)
 
 
 def test_deleting_the_exchange_drops_what_it_holds(broker, channel):

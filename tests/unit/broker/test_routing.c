@@ -133,7 +133,9 @@ static void an_alternate_is_tried_only_by_the_exchange_that_matched_nothing(void
     given_binding("amq.fanout", "rest", "", "{}");
     given_binding("front", "back", "k", "{}");
     given_binding("front", "back", "lost", "{}");
+    given_binding("back", "k", "k", "{}");
     assert_string_equal(routed("front", "k", "{}"), "k");
+    assert_string_equal(routed("back", "rest", "{}"), "");
     assert_string_equal(routed("front", "lost", "{}"), "");
     assert_string_equal(routed("front", "other", "{}"), "rest");
 }
