@@ -232,6 +232,7 @@ void check_delivery(struct client *client, struct copy *copy, enum side side,
 void check_confirm(const struct task *task, bool accepted);
 void check_timeout(const struct client *client);
 void check_at_rest(void);
+void check_idle_memory(void);
 void check_drained(void);
 
 /* sim_survey.c: the store against the model */

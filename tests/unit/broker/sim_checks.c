@@ -147,6 +147,17 @@ static void check_count(const struct family *family, unsigned place, bool is_hel
             family->names[SIDE_WORK], count, is_held ? "unacked" : "waiting", place, least, most);
 }
 
+static void check_limits(const struct family *family, const struct queue_counts *counts) {
+    uint64_t stored = 0;
+    EACH_COPY (copy)
+        stored += copy->family == family && copy->sighting.place == QUEUED &&
+                  copy->sighting.state == MESSAGE_READY;
+    REQUIRE(stored <= counts->ready, "%s stores more than its length", family->names[SIDE_WORK]);
+    REQUIRE(counts->ready == 0 ||
+                now_ms() - counts->oldest_enqueued_at <= family->rules.message_ttl_ms,
+            "%s keeps an expired message at its head", family->names[SIDE_WORK]);
+}
+
 void check_at_rest(void) {
     check_store_at_rest();
     EACH_CLIENT (client)
@@ -154,6 +165,7 @@ void check_at_rest(void) {
     EACH_FAMILY (family) {
         struct queue_counts work = queue_counts(queue_of(family, SIDE_WORK));
         struct queue_counts dead = queue_counts(queue_of(family, SIDE_DEAD));
+        check_limits(family, &work);
         check_count(family, QUEUED, false, work.ready + work.delayed);
         check_count(family, QUEUED, true, work.unacked);
         check_count(family, PARKED, false, work.parked);
@@ -161,6 +173,15 @@ void check_at_rest(void) {
         check_count(family, DEAD, true, dead.unacked);
     }
     step_end();
+}
+
+/* A message that was given back keeps its place in memory, but not its body. */
+void check_idle_memory(void) {
+    uint64_t allowed = sim.options.memory_limit / 8;
+    EACH_COPY (copy)
+        allowed += copy->was_delivered ? 128 : 0;
+    uint64_t used = broker_stats(sim.broker)->memory_used;
+    REQUIRE(used <= allowed, "an idle backlog takes %" PRIu64 " bytes of memory", used);
 }
 
 void check_drained(void) {

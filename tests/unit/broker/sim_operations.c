@@ -5,6 +5,8 @@
 #include "tests/unit/broker/sim.h"
 
 enum { OPERATIONS_MIN = 100, OPERATIONS_SPREAD = 1500, LONGEST_WAIT_US = 2000000 };
+/* Of the longest waits: enough for a delay, a backoff and a TTL to run out, and then a rest. */
+enum { IDLE_ROUNDS = 4 };
 
 static struct family *any_family(void) {
     return &sim.families[one_in(2) ? 0 : below(FAMILY_COUNT)];
@@ -369,7 +371,12 @@ static void finish(void) {
     EACH_CLIENT (client)
         if (client->channel != NULL)
             die(client);
-    world_rest();
+    for (int i = 0; i < IDLE_ROUNDS; i++) {
+        world_rest();
+        world_pass_time(LONGEST_WAIT_US);
+    }
+    inspect();
+    check_idle_memory();
     for (unsigned rounds = 0; !is_all_drained(); rounds++) {
         REQUIRE(rounds < TASKS_MAX, "the queues cannot be drained");
         world_pass_time(LONGEST_WAIT_US);
