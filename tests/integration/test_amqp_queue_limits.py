@@ -280,6 +280,16 @@ def test_without_one_a_dead_letter_keeps_all_its_keys(channel, morgue, header):
     assert (letter.exchange, letter.routing_key) == (exchange, queue)
 
 
+@pytest.mark.parametrize("overflow", ["drop-head", "reject-publish"])
+def test_a_burst_of_dead_letters_passes_a_short_queue_that_has_a_consumer(channel, overflow):
+    short = channel.declare_queue(arguments={"x-max-length": 1, "x-overflow": overflow})
+    channel.consume(short)
+    queue = channel.declare_queue(arguments=feeding(short))
+    channel.put(queue, *"12345")
+    channel.nack([channel.get(queue) for _ in range(5)][-1], requeue=False, multiple=True)
+    assert b"".join(sorted(letter.body for letter in channel.deliveries(5))) == b"12345"
+
+
 def test_a_missing_dead_letter_exchange_troubles_nobody(channel):
     queue = channel.declare_queue(arguments={"x-dead-letter-exchange": unique()})
     channel.put(queue, "1", "2")

@@ -51,8 +51,15 @@ static void count_accepted(struct spread *spread, const struct arrival *arrival)
     spread->durable += arrival->durable;
 }
 
+/* Dead letters wait for their commit in the queue. Nobody would send a refused one again, so that
+ * wait is not held against them while a consumer has room. */
+static bool refuses(struct queue *queue, const struct arrival *arrival) {
+    return queue->settings.overflow != OVERFLOW_DROP_HEAD &&
+           queue_overflows(queue, (struct tally){1, arrival->message->body.size}) &&
+           !(arrival->message->has_died && consumers_next(queue) != NULL);
+}
+
 void queue_accept(struct queue *queue, struct arrival arrival, struct spread *spread) {
-    enum overflow overflow = queue->settings.overflow;
     if (is_duplicate(queue, &arrival)) {
         spread->duplicates++;
         queue->broker->stats.duplicates++;
@@ -60,10 +67,9 @@ void queue_accept(struct queue *queue, struct arrival arrival, struct spread *sp
     }
     arrival.durable = stays_durable(queue, &arrival);
     arrival.gated |= arrival.has_key;
-    if (overflow != OVERFLOW_DROP_HEAD &&
-        queue_overflows(queue, (struct tally){1, arrival.message->body.size})) {
+    if (refuses(queue, &arrival)) {
         spread->refused++;
-        if (overflow == OVERFLOW_REJECT_PUBLISH_DLX)
+        if (queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX)
             spread->diverted += dead_letter(queue, &arrival, DEATH_MAXLEN);
         return;
     }
