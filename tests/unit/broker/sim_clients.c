@@ -261,7 +261,7 @@ void client_call(struct client *client) {
                  [CALL_COMMIT] = {"commit", commit}};
     enum call_kind kind = client->call.kind;
     struct amqp_error error;
-    REQUIRE(kind != CALL_NONE, "client %u was woken, and was not waiting", client->number);
+    REQUIRE(calls[kind].make != NULL, "client %u was woken, and was not waiting", client->number);
     client->is_woken = false;
     enum outcome outcome = calls[kind].make(client, &error);
     trace("client %u: %s%s", client->number, calls[kind].name,
