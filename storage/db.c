@@ -66,7 +66,8 @@ bool db_get(struct db *db, const struct key *key, struct amqp_bytes *value) {
     return true;
 }
 
-/* Every walk goes on from the key it found last, so a damaged page must not lead one backwards. */
+/* Every walk goes on from the key it found last, so a damaged page must not lead one backwards.
+ * Nor may its noise pass for a key beyond the prefix, and so for the end of the walk. */
 static bool in_order(struct db *db, struct amqp_bytes from, struct amqp_bytes found) {
     MDB_val low = value_of(from);
     MDB_val high = value_of(found);
@@ -77,8 +78,8 @@ static bool in_order(struct db *db, struct amqp_bytes from, struct amqp_bytes fo
 
 bool db_seek(struct db *db, const struct key *prefix, const struct key *from, struct item *item) {
     return position(db, key_bytes(from), MDB_SET_RANGE, item) &&
-           bytes_start_with(item->key, key_bytes(prefix)) &&
-           in_order(db, key_bytes(from), item->key);
+           in_order(db, key_bytes(from), item->key) &&
+           bytes_start_with(item->key, key_bytes(prefix));
 }
 
 bool db_seek_after(struct db *db, const struct key *prefix, struct amqp_bytes after,

@@ -100,8 +100,7 @@ def test_a_wrecked_file_crashes_nothing(stopped, harm):
     assert stopped.wqdump("--verify", status=1).stdout.splitlines()[-1].startswith("damaged: ")
     for args in (["jobs"], ["jobs", "--json"]):
         assert str(stopped.data_dir) in stopped.wqdump(*args, status=1).stderr
-    if harm is not cut_short:
-        assert str(stopped.data_dir) in refusal_to_start(stopped)
+    assert str(stopped.data_dir) in refusal_to_start(stopped)
 
 
 def test_a_store_without_its_headers_is_salvaged_whole(stopped, start_broker, tmp_path):

@@ -270,6 +270,31 @@ static struct meta_page newest_meta(const struct buffer *file) {
     return metas[metas[1].transaction > metas[0].transaction];
 }
 
+static bool skip_message(void *context, struct stored_message *found) {
+    (void)context;
+    message_release(found->message);
+    return true;
+}
+
+static void noise_in_a_key_is_a_fault_and_not_the_end_of_the_queue(void **state) {
+    struct shelf *shelf = *state;
+    struct buffer file = backlog_file(shelf);
+    struct key key = block_key(shelf, 300, 1, PART_MESSAGES);
+    for (uint8_t *at; (at = memmem(file.data, file.size, key.data, key.size)) != NULL;) {
+        at[0] = 0xee;
+        at[-2] = 200; /* Its size. */
+    }
+    harm_write(shelf, buffer_bytes(&file));
+    shelf_restart(shelf);
+    struct view *view = store_begin_view(shelf->store);
+    view_scan(view, &(struct scan){.lane = shelf->jobs->id, .sequence_end = UINT64_MAX},
+              skip_message, NULL);
+    bool has_fault = view_fault(view) != NULL;
+    store_end_view(shelf->store);
+    assert_true(has_fault);
+    buffer_free(&file);
+}
+
 static void a_lost_root_page_loses_no_message_and_revives_none(void **state) {
     struct shelf *shelf = *state;
     struct buffer file = backlog_file(shelf);
@@ -365,6 +390,7 @@ int main(void) {
         SHELF_TEST(a_missing_block_is_missed_by_its_state_its_key_and_the_counts),
         SHELF_TEST(messages_outlive_their_definitions),
         SHELF_TEST(salvaging_a_sound_store_keeps_what_a_restart_would),
+        SHELF_TEST(noise_in_a_key_is_a_fault_and_not_the_end_of_the_queue),
         SHELF_TEST(a_lost_root_page_loses_no_message_and_revives_none),
         SHELF_TEST(lost_headers_lose_no_message),
         SHELF_TEST(half_a_file_gives_a_good_part_of_its_messages),
