@@ -89,7 +89,7 @@ class Shift:
             self.broker.api("POST", "/test/advance-clock", {"milliseconds": 40_000})
         if self.with_crashes and self.random.random() < 0.05:
             self.wait_for_disk()
-            self.broker.crash_and_restart()
+            self.broker.api("POST", "/test/crash")
             self.connect()
 
     def wait_for_disk(self):

@@ -107,8 +107,7 @@ def test_redrive_takes_only_the_parked_message_of_a_busy_queue(broker):
     assert channel.drain_bodies("jobs") == [b"redriven before", b"healthy", b"poison"]
 
 
-@pytest.mark.parametrize("command", [["move", "dead", "jobs"], ["redrive", "dead"]],
-                         ids=["move", "redrive"])
+@pytest.mark.parametrize("command", ["move dead jobs", "redrive dead", "remove dead --state ready"])
 def test_a_crash_part_way_neither_loses_nor_doubles(broker, start_broker, command):
     total = 13_000
     death = {"x-death": [{"queue": "jobs", "reason": "rejected", "count": 1}]}
@@ -120,11 +119,14 @@ def test_a_crash_part_way_neither_loses_nor_doubles(broker, start_broker, comman
     broker.stop()
 
     doomed = start_broker(data_dir=broker.data_dir, wrapper=KILL_AT_THIRD_SYNC)
-    assert "the change may have been made" in doomed.wqctl(*command, status=1).stderr
+    assert "the change may have been made" in doomed.wqctl(*command.split(), status=1).stderr
     doomed.wait_for_exit(-signal.SIGKILL)
     broker.start()
-    moved, left = numbers_in(broker, "jobs"), numbers_in(broker, "dead")
-    assert moved and left and moved + left == list(range(total))
+    arriving = [] if command.startswith("remove") else list(range(total))
+    left = numbers_in(broker, "dead")
+    done = total - len(left)
+    assert 0 < done < total
+    assert (numbers_in(broker, "jobs"), left) == (arriving[:done], list(range(done, total)))
 
-    broker.wqctl(*command)
-    assert numbers_in(broker, "jobs") == list(range(total))
+    broker.wqctl(*command.split())
+    assert (numbers_in(broker, "jobs"), numbers_in(broker, "dead")) == (arriving, [])
