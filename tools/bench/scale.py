@@ -91,7 +91,11 @@ def starting(parent: Path, _: str | None) -> Figures:
             times = [start_ms(broker, is_new) for _ in range(9)]
             yield f"from exec to serving, {name}", f"{median(times):.1f} ms"
     with new_broker(parent) as broker:
-        load(broker.url, "--queue-pattern q%d -T 100000 -y 0 -C 100000 -f persistent -c 5000")
+        client = Bulk(broker.url)
+        client.socket.sendall(encode(Queue.Declare(queue=f"q{number}", durable=True, nowait=True)
+                                     for number in range(1, 100_001)))
+        client.close()
+        load(broker.url, "-p --queue-pattern q%d -T 100000 -y 0 -C 100000 -f persistent -c 5000")
         times = [start_ms(broker, False) for _ in range(3)]
         yield "from exec to serving, 100,000 durable queues", f"{median(times):.0f} ms"
 
@@ -141,11 +145,12 @@ def growth(parent: Path, _: str | None) -> Figures:
 
 
 def delays(parent: Path, _: str | None) -> Figures:
-    with new_broker(parent) as broker:
-        result = load(broker.url, "-e later --delay 1-60000 -C 1000000 -s 200 -f persistent "
-                                  "-c 1000 -q 5000 --stall-timeout 70")
+    for window in (200, 1000):
+        with new_broker(parent) as broker:
+            result = load(broker.url, "-e later --delay 1-60000 -C 1000000 -s 200 -f persistent "
+                                      f"-c {window} -q 5000 --stall-timeout 70")
         lateness = result["latency_ms"]["lateness"]
-        yield "a million random delays within a minute", (
+        yield f"a million delays within a minute, {window:,} unconfirmed", (
             f"{result['early']} early, p50 {lateness['p50']:.1f} ms late, "
             f"p99 {lateness['p99']:.1f} ms")
     with new_broker(parent) as broker:

@@ -6,6 +6,8 @@
 #include "server/broker/engine/rewrite.h"
 
 enum { RELEASE_COUNT_MAX = 2048, RELEASE_SIZE_MAX = 2 << 20, FULL_TARGET_RETRY_MS = 1000 };
+/* A due time that does not follow the one before within this dirties a page of its own. */
+enum { NEIGHBOUR_MS = 10 };
 
 struct release {
     struct read read;
@@ -15,15 +17,28 @@ struct release {
     uint64_t next_due;
 };
 
+/* The clock was set back, so a new message may lie before those that were released. */
+static void start_over(struct lane *lane) {
+    struct schedule *schedule = lane->schedule;
+    schedule->resume_due = schedule->resume_sequence = schedule->next_due = 0;
+    lane->readable_after = lane->batch;
+    lane->generation++;
+}
+
 void delays_add(struct queue *queue, const struct arrival *arrival, uint64_t wait_ms) {
     struct lane *lane = queue_lane(queue, LANE_DELAYED);
+    struct schedule *schedule = lane->schedule;
     struct batch *batch = &queue->broker->journal.open->batch;
     /* The clock leaves out the part of a millisecond that has passed. */
     uint64_t due_at = least(time_after(queue->broker->now + 1, wait_ms), INT64_MAX);
     lane_append(lane, arrival);
     batch->changes[batch->change_count - 1].time = due_at;
-    batch->weight += BATCH_PAGE_WEIGHT;
-    lane->schedule->open_due = least(lane->schedule->open_due, due_at);
+    if (due_at - schedule->last_due > NEIGHBOUR_MS)
+        batch->weight += BATCH_PAGE_WEIGHT;
+    schedule->last_due = due_at;
+    schedule->open_due = least(schedule->open_due, due_at);
+    if (due_at <= schedule->horizon)
+        start_over(lane);
 }
 
 static bool keep_due(void *context, struct stored_message *found) {
@@ -75,11 +90,13 @@ static void finish_release(struct read *read) {
         return;
     lane->schedule->next_due = least(lane->schedule->next_due, release->next_due);
     struct targets targets = {0};
-    for (size_t i = 0; i < read->count; i++) {
+    for (size_t i = 0; i < read->count && release->generation == lane->generation; i++) {
         if (queue->exchange != NULL && i > 0 && !has_room_to_route(queue->broker)) {
             lane->schedule->next_due = least(lane->schedule->next_due, read->found[i].place.due_at);
             break;
         }
+        lane->schedule->resume_due = read->found[i].place.due_at;
+        lane->schedule->resume_sequence = read->found[i].place.sequence + 1;
         struct arrival arrival = lane_take_stored(lane, &read->found[i]);
         if (arrival.message == NULL)
             continue;
@@ -90,7 +107,7 @@ static void finish_release(struct read *read) {
     }
     free(targets.items);
     if (read->count > 0)
-        lane->readable_after = queue->broker->move_batch = broker_sync(queue->broker);
+        queue->broker->move_batch = broker_sync(queue->broker);
     if (lane->cold.count == 0)
         window_close_cold(lane);
 }
@@ -103,6 +120,8 @@ static void start_release(struct lane *lane, uint64_t horizon) {
         .scan = {.lane = lane_id(lane),
                  .schedule = lane->schedule->id,
                  .with_spilled = true,
+                 .due_at = lane->schedule->resume_due,
+                 .sequence = lane->schedule->resume_sequence,
                  .sequence_end = lane->committed_next},
         .generation = lane->generation,
         .horizon = horizon,

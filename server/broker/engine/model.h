@@ -62,6 +62,9 @@ struct schedule {
     uint64_t next_due;             /* the earliest among the committed messages */
     uint64_t open_due, sealed_due; /* and in each batch that is not committed */
     uint64_t horizon;              /* what is due by then has left, or is leaving */
+    uint64_t last_due;             /* of the message that was added last */
+    /* Where the next read begins, as it may still find those that were released. */
+    uint64_t resume_due, resume_sequence;
 };
 
 TAILQ_HEAD(queue_list, queue);
