@@ -124,7 +124,7 @@ static uint64_t get(struct channel *channel, struct queue *queue) {
 
 static void given_fanout(const char *exchange, int queues) {
     for (int i = 0; i < queues; i++) {
-        char name[16];
+        char name[32];
         snprintf(name, sizeof name, "copy-%d", i);
         given_queue(name, "{}");
         given_binding(exchange, name, "", "{}");
@@ -245,7 +245,7 @@ static void declares_stop_before_they_use_up_the_reserve(void **state) {
     struct buffer arguments = {0};
     table_put_text(&arguments, "note", (struct amqp_bytes){note, sizeof note});
     disk_size = (off_t)8 * MIB;
-    char name[16];
+    char name[32];
     struct queue_spec spec = {.arguments = buffer_bytes(&arguments), .durable = true};
     int declared = 0;
     do {
@@ -261,6 +261,22 @@ static void declares_stop_before_they_use_up_the_reserve(void **state) {
     buffer_free(&arguments);
 }
 
+static void a_delay_ends_on_time_after_the_clock_is_set_back(void **state) {
+    (void)state;
+    given_exchange("later", "x-delayed-message", "{'x-delayed-type': 'fanout'}");
+    given_fanout("later", 1);
+    for (uint64_t round = 1; round <= 2; round++) {
+        assert_int_equal(publish(channels[0], "later", "", "{'x-delay': 1000}", 10), OUTCOME_DONE);
+        settle();
+        assert_int_equal(ready_in("copy-0"), round - 1);
+        turn_after(1000);
+        settle();
+        assert_int_equal(ready_in("copy-0"), round);
+        bare_options.wall_ms -= 60 * 1000;
+        turn_after(1);
+    }
+}
+
 #define HAZARD(test) cmocka_unit_test_setup_teardown(test, start, finish)
 
 int main(void) {
@@ -273,6 +289,7 @@ int main(void) {
         HAZARD(dead_letters_stop_before_they_use_up_the_reserve),
         HAZARD(delayed_messages_stop_before_they_use_up_the_reserve),
         HAZARD(declares_stop_before_they_use_up_the_reserve),
+        HAZARD(a_delay_ends_on_time_after_the_clock_is_set_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
