@@ -6,7 +6,7 @@ Each rule sees the operations so far, and what each broker showed after the last
 import itertools
 from typing import Any, Callable
 
-from .operations import Operation
+from .operations import CONNECTION_OF_CHANNEL, Operation
 
 Seen = dict[str, Any]
 
@@ -72,10 +72,24 @@ def is_settling_several(operations: list[Operation], reference: Seen, candidate:
             and regardless_of_order(reference) == regardless_of_order(candidate))
 
 
+def is_lost_to_closing_connection(operations: list[Operation], reference: Seen,
+                                  candidate: Seen) -> bool:
+    last = operations[-1]
+    auto_acked = {f"queue {operation.fields['queue']}" for operation in operations
+                  if operation.method == "basic.consume" and operation.fields["no_ack"]
+                  and CONNECTION_OF_CHANNEL[operation.channel]
+                  == CONNECTION_OF_CHANNEL[last.channel]}
+    return ("connection.close" in (last.method, reference.get("reply", {}).get("name"))
+            and reference.keys() == candidate.keys()
+            and all(key in auto_acked and str(reference[key]).startswith("0 ready")
+                    for key in reference if reference[key] != candidate[key]))
+
+
 DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
     "Atomic transactions": is_overflowing_transaction,
     "Commit to a deleted queue": is_commit_to_deleted_queue,
     "A publish with two faults": is_publish_with_two_faults,
+    "A closing connection": is_lost_to_closing_connection,
     "Requeue into a full queue": is_requeue_into_full_queue,
     "Settling several at once": is_settling_several,
 }

@@ -50,6 +50,17 @@ def test_a_requeue_into_a_full_queue_drops_only_what_no_consumer_has_room_for(ch
     assert channel.drain_bodies(queue) == [b"3"]
 
 
+@pytest.mark.parametrize("holder, consumer", [(1, 2), (2, 1)])
+def test_a_closing_connection_does_not_consume_what_it_gives_back(server, channel, holder,
+                                                                  consumer):
+    queue = channel.declare_queue()
+    channel.put(queue, "task")
+    with server.connect() as worker:
+        worker.channel(holder).get(queue)
+        worker.channel(consumer).consume(queue, no_ack=True)
+    assert channel.drain_bodies(queue) == [b"task"]
+
+
 def test_properties_are_not_tidied(server):
     channel = server.channel(typed=True)
     queue = channel.declare_queue()
