@@ -178,3 +178,9 @@ def test_an_unusable_file_stops_the_start_with_its_cause(keys, tmp_path, cert, k
     result = run_program("wqd", "--data-dir", tmp_path / "data", "--port", 0, "--tls-port", 0,
                          "--tls-cert", keys / cert, "--tls-key", keys / key, status=1)
     assert words in result.stderr and result.stdout == ""
+
+
+def test_wqctl_trusts_only_the_authority_that_it_is_given(broker, keys):
+    status = ["wqctl", "--url", url_of(broker, "https"), "status"]
+    assert "certificate" in run_program(*status, status=1).stderr
+    assert f"pid {broker.pid}," in run_program(*status, "--cacert", keys / "ca.pem").stdout
