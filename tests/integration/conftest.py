@@ -15,7 +15,7 @@ from support import Broker, Server
 from support.disk import Disk
 
 AMQP_URL = os.environ.get("AMQP_URL")
-TEST_SECONDS_MAX = 120
+TEST_SECONDS_MAX = 180
 
 
 def pytest_configure(config):

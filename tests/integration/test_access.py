@@ -1,21 +1,18 @@
 """Who gets in, and what the store and the log give away."""
 
 import base64
-import ctypes
 import hashlib
 import json
 import re
 import select
 import struct
-import subprocess
 
 import pytest
 
-from support import Server, refused, wait_until
+from support import refused, wait_until
 
 SLOW_ROUNDS = 210_000
 EVERYTHING = {"configure": ".*", "write": ".*", "read": ".*"}
-CLONE_NEWNET = 0x40000000
 
 
 def refused_login():
@@ -121,55 +118,6 @@ def test_what_was_taken_away_stays_away_after_a_kill(broker):
             with refused(code, scope="connection"):
                 broker.connect(user=name, password="old")
         reopen()
-
-
-@pytest.fixture
-def own_network():
-    """Moves the test into a network of its own, which has addresses that are not loopback's."""
-    libc = ctypes.CDLL(None)
-    with open("/proc/thread-self/ns/net") as usual:
-        if libc.unshare(CLONE_NEWNET) != 0:
-            pytest.skip("making a network namespace needs root")
-        try:
-            subprocess.run(["ip", "-batch", "-"], text=True, check=True, input=(
-                "link set lo up\n"
-                "address add 192.0.2.1/32 dev lo\n"
-                "address add 2001:db8::1/128 dev lo nodad\n"))
-            yield
-        finally:
-            libc.setns(usual.fileno(), CLONE_NEWNET)
-
-
-def log_in_at(host, broker, user="guest", password="guest"):
-    Server(f"amqp://{host}:{broker.port}").connect(user=user, password=password).close()
-
-
-def test_wqd_listens_on_loopback_unless_told(own_network, broker):
-    listening = subprocess.run(["ss", "-Hltn"], capture_output=True, text=True, check=True).stdout
-    assert [line.split()[3].rpartition(":")[0] for line in listening.splitlines()] == [
-        "127.0.0.1", "127.0.0.1"]
-
-
-def test_guest_logs_in_from_loopback_only(own_network, start_broker):
-    broker = start_broker("--bind", "::")
-    broker.api("PUT", "/users/app", rabbitmq_user("app", "secret", "sha256"))
-    broker.api("PUT", "/permissions/%2F/app", EVERYTHING)
-    http_port = broker.http_url.rpartition(":")[2]
-    statuses = {"127.0.0.1": 200, "[::1]": 200, "192.0.2.1": 401, "[2001:db8::1]": 401}
-    for host, status in statuses.items():
-        log_in_at(host, broker, "app", "secret")
-        if status == 200:
-            log_in_at(host, broker)
-        else:
-            with refused_login():
-                log_in_at(host, broker)
-        assert subprocess.run(
-            ["curl", "-s", "--noproxy", "*", "-o", "/dev/null", "-w", "%{http_code}", "-u",
-             "guest:guest", "-H", "X-Forwarded-For: 127.0.0.1",
-             f"http://{host}:{http_port}/api/whoami"],
-            capture_output=True, text=True, check=True).stdout == str(status)
-    assert "guest may log in from loopback only" in broker.log
-    log_in_at("192.0.2.1", broker.restart("--guest-from-anywhere"))
 
 
 @pytest.mark.parametrize("exists", [False, True])

@@ -171,15 +171,15 @@ def is_bound(channel, key):
 
 @pytest.mark.parametrize("use", ["consume", "declare", "get"])
 def test_a_queue_expires_only_after_its_last_use(channel, use):
-    queue = channel.declare_queue(arguments={"x-expires": 700})
-    shorter = channel.declare_queue(arguments={"x-expires": 900 if use == "consume" else 100})
+    queue = channel.declare_queue(arguments={"x-expires": 2500})
     tag = channel.consume(queue) if use == "consume" else None
-    wait_until(lambda: not is_bound(channel, shorter), "an unused queue to expire")
+    unused = channel.declare_queue(arguments={"x-expires": 2700 if use == "consume" else 200})
+    wait_until(lambda: not is_bound(channel, unused), "an unused queue to expire")
     last_use = time.monotonic()
     {"consume": lambda: channel.call("basic.cancel", consumer_tag=tag),
      "declare": lambda: channel.count(queue), "get": lambda: channel.get(queue)}[use]()
     wait_until(lambda: not is_bound(channel, queue), "the queue to expire")
-    assert time.monotonic() - last_use >= 0.698
+    assert time.monotonic() - last_use >= 2.498
     with refused(404):
         channel.count(queue)
 

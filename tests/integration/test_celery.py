@@ -52,7 +52,7 @@ def test_priorities_results_retries_control_events_and_countdowns(app, start_wor
     results = [note.apply_async([word], priority=priority)
                for word, priority in [("low", 0), ("high 1", 9), ("middle", 5), ("high 2", 9)]]
     start_worker()
-    assert results[0].get(3 * PATIENCE) == ["high 1", "high 2", "middle", "low"]
+    assert results[0].get(2 * PATIENCE) == ["high 1", "high 2", "middle", "low"]
 
     assert app.tasks["succeed_at_third_try"].delay().get(PATIENCE) == 2
     assert app.control.ping(limit=1, timeout=PATIENCE) == [{"worker@test": {"ok": "pong"}}]
@@ -77,9 +77,9 @@ def test_priorities_results_retries_control_events_and_countdowns(app, start_wor
 
 def test_a_late_acked_task_outlives_its_worker(app, start_worker):
     result = app.tasks["kill_first_worker"].delay()
-    assert start_worker().wait(3 * PATIENCE) == -signal.SIGKILL
+    assert start_worker().wait(2 * PATIENCE) == -signal.SIGKILL
     start_worker()
-    assert result.get(3 * PATIENCE) == "survived"
+    assert result.get(2 * PATIENCE) == "survived"
 
 
 def test_the_topology_of_native_delayed_delivery_counts_down(channel):

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -34,13 +35,26 @@ def namespace(*addresses):
     return wrapper
 
 
-def visit(broker, *authorities):
-    """What becomes of a client in the broker's namespace at each [USER:PASSWORD@]HOST."""
-    urls = [f"amqp://{authority}:{broker.port}" for authority in authorities]
+def run_beside(broker, *command):
+    """The words that a command prints in the broker's namespace."""
     return subprocess.run(
         ["nsenter", f"--target={broker.pid}", "--user", "--net", "--preserve-credentials",
-         sys.executable, "-c", VISIT, *urls], cwd=Path(__file__).parent, text=True,
-        stdout=subprocess.PIPE, timeout=PATIENCE, check=True).stdout.split()
+         *command], cwd=Path(__file__).parent, text=True, stdout=subprocess.PIPE,
+        timeout=PATIENCE, check=True).stdout.split()
+
+
+def visit(broker, *authorities):
+    """What becomes of an AMQP client at each [USER:PASSWORD@]HOST."""
+    urls = [f"amqp://{authority}:{broker.port}" for authority in authorities]
+    return run_beside(broker, sys.executable, "-c", VISIT, *urls)
+
+
+def visit_api(broker, *hosts):
+    """The status that guest gets at each host, with a header that claims loopback."""
+    port = urlsplit(broker.http_url).port
+    return [run_beside(broker, "curl", "-s", "--noproxy", "*", "-o", "/dev/null", "-w",
+                       "%{http_code}", "-u", "guest:guest", "-H", "X-Forwarded-For: 127.0.0.1",
+                       f"http://{host}:{port}/api/whoami")[0] for host in hosts]
 
 
 def test_wqd_listens_on_loopback_unless_told_otherwise(start_broker):
@@ -49,6 +63,7 @@ def test_wqd_listens_on_loopback_unless_told_otherwise(start_broker):
     sockets = Path(f"/proc/{broker.pid}/net/tcp").read_text().splitlines()[1:]
     listening = [row[1].split(":")[0] for row in map(str.split, sockets) if row[3] == "0A"]
     assert listening == ["0100007F"] * 2
+    assert run_beside(broker, "ss", "-Hltn6") == []
 
 
 def test_guest_logs_in_from_loopback_only_unless_allowed(start_broker):
@@ -61,8 +76,11 @@ def test_guest_logs_in_from_loopback_only_unless_allowed(start_broker):
 
 
 def test_an_ipv6_listener_knows_loopback_of_both_families(start_broker):
-    broker = start_broker("--bind", "::", wrapper=namespace(OTHER_V4, OTHER_V6.strip("[]")))
-    assert visit(broker, "[::1]", "127.0.0.1", OTHER_V6, OTHER_V4) == [
-        "served", "served", "403", "403"]
+    broker = start_broker("--bind", "::", "--user", "app:secret",
+                          wrapper=namespace(OTHER_V4, OTHER_V6.strip("[]")))
+    hosts = ["[::1]", "127.0.0.1", OTHER_V6, OTHER_V4]
+    assert visit(broker, *hosts) == ["served", "served", "403", "403"]
+    assert visit(broker, *(f"app:secret@{host}" for host in hosts)) == ["served"] * 4
+    assert visit_api(broker, *hosts) == ["200", "200", "401", "401"]
     assert broker.restart("--bind", "::1").url.startswith("amqp://[::1]:")
     assert visit(broker, "[::1]", OTHER_V6) == ["served", "unreachable"]

@@ -2,13 +2,10 @@
 
 import os
 import random
-import signal
-import threading
 
 import pytest
 
-from support import Closed
-from test_random_kills import Ledger, take_all
+from support.kills import Ledger, kill_after
 
 DISK = (128, "--disk-reserve", "4MB")
 
@@ -65,18 +62,12 @@ def test_the_promises_hold_through_power_cuts_under_load(start_on_disk, seed):
     cuts = 0
     while cuts < 5 or not ledger.ack_stored:
         producer, workers = broker.channel(), broker.connect()
-        timer = threading.Timer(rng.uniform(0.02, 0.3), broker.process.kill)
-        timer.start()
-        with pytest.raises(Closed, match="socket"):
-            ledger.load(producer, workers)
-        timer.join()
-        broker.wait_for_exit(-signal.SIGKILL)
+        kill_after(rng.uniform(0.02, 0.3) * ledger.stretch(cuts), broker,
+                   lambda: ledger.load(producer, workers))
         disk.cut_power()
         broker.start()
         cuts += 1
         if cuts % 2 == 0:
             cut_power_and_restart(disk, broker)
     broker.wqdump("--verify")
-    left = [ledger.check(message) for message in take_all(broker, "jobs")]
-    assert left == sorted(set(left))
-    assert ledger.confirmed - ledger.ack_sent <= set(left)
+    ledger.check_what_is_left(broker)

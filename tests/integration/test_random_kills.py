@@ -2,82 +2,20 @@
 
 import itertools
 import random
-import threading
 
 import pytest
 
-from support import Closed
+from support.kills import Ledger, body_of, kill_after, number_of, take_all
 
 ROUNDS = 5
 
 
-def kill_during(broker, rng, load):
+def kill_during(broker, rng, load, stretch=1):
     """Runs `load` until the kill, then restarts; some restarts are killed again at once."""
-    timer = threading.Timer(rng.uniform(0.01, 0.15), broker.process.kill)
-    timer.start()
-    with pytest.raises(Closed, match="socket"):
-        load()
-    timer.join()
-    broker.wait_for_exit(-9)
+    kill_after(rng.uniform(0.01, 0.15) * stretch, broker, load)
     broker.start()
     if rng.random() < 0.4:
         broker.crash_and_restart()
-
-
-def take_all(broker, queue):
-    channel = broker.channel()
-    count = channel.count(queue)
-    channel.consume(queue, no_ack=True)
-    return channel.deliveries(count)
-
-
-def body_of(number):
-    """Mostly small, sometimes several pages, and the same whenever it is asked for."""
-    return b"%d," % number * (4000 if number % 37 == 0 else 1 + number % 20)
-
-
-def number_of(message):
-    number = int(message.body.partition(b",")[0])
-    assert message.body == body_of(number)
-    return number
-
-
-class Ledger:
-    """What the clients know for certain, against which each delivery is checked."""
-
-    def __init__(self, rng):
-        self.rng = rng
-        self.numbers = itertools.count()
-        self.confirmed, self.delivered, self.ack_sent, self.ack_stored = set(), set(), set(), set()
-
-    def check(self, message):
-        number = number_of(message)
-        assert number not in self.ack_stored, "an acked message came back"
-        assert message.redelivered or number not in self.delivered, "a repeat was not flagged"
-        self.delivered.add(number)
-        return number
-
-    def load(self, producer, workers):
-        while True:
-            batch = list(itertools.islice(self.numbers, self.rng.randint(1, 40)))
-            producer.put("jobs", *map(body_of, batch))
-            self.confirmed.update(batch)
-            self.work_a_shift(workers.channel(1), self.rng.randint(1, len(batch)))
-
-    def work_a_shift(self, worker, count):
-        worker.qos(count)
-        worker.consume("jobs")
-        acked = set()
-        for message in worker.deliveries(count):
-            number = self.check(message)
-            if self.rng.random() < 0.8:
-                acked.add(number)
-                self.ack_sent.add(number)
-                worker.ack(message)
-        worker.close()
-        for message in worker.take("basic.deliver"):
-            self.check(message)
-        self.ack_stored |= acked
 
 
 @pytest.mark.parametrize("seed", [pytest.param(1, marks=pytest.mark.threads), 2, 3])
@@ -87,12 +25,11 @@ def test_nothing_confirmed_is_lost_and_nothing_acked_returns(broker, seed):
     broker.channel().declare_queue("jobs")
     for round_number in itertools.count():
         producer, workers = broker.channel(), broker.connect()
-        kill_during(broker, rng, lambda: ledger.load(producer, workers))
+        kill_during(broker, rng, lambda: ledger.load(producer, workers),
+                    ledger.stretch(round_number))
         if round_number >= ROUNDS and ledger.ack_stored:
             break
-    left = [ledger.check(message) for message in take_all(broker, "jobs")]
-    assert left == sorted(set(left))
-    assert ledger.confirmed - ledger.ack_sent <= set(left)
+    ledger.check_what_is_left(broker)
 
 
 def move_by_transaction(channel, message, target):

@@ -48,13 +48,9 @@ def broker(start_broker, keys, tmp_path):
         "--tls-key", tmp_path / "key.pem", "--tls-ca", keys / "ca.pem")
 
 
-def url_of(broker, scheme):
-    return next(url for url in map(broker.output_line, range(4)) if url.startswith(scheme + ":"))
-
-
 @pytest.fixture
 def amqps(broker):
-    server = Server(url_of(broker, "amqps"))
+    server = Server(broker.url_of("amqps"))
     yield server
     server.disconnect_all()
 
@@ -70,7 +66,7 @@ def context(keys, identity=None, version=None):
 
 
 def name_shown(broker, keys, scheme):
-    with socket.create_connection(("127.0.0.1", urlsplit(url_of(broker, scheme)).port)) as plain:
+    with socket.create_connection(("127.0.0.1", urlsplit(broker.url_of(scheme)).port)) as plain:
         with context(keys).wrap_socket(plain, server_hostname="127.0.0.1") as secure:
             return secure.getpeercert()["subject"][-1][0][1]
 
@@ -112,7 +108,7 @@ def test_the_wrong_port_is_explained_in_the_log(broker, amqps, keys):
 
 
 def test_a_handshake_that_stalls_is_given_up(broker):
-    stalled = Server(url_of(broker.restart("--login-timeout", "200ms"), "amqps"))
+    stalled = Server(broker.restart("--login-timeout", "200ms").url_of("amqps"))
     client = stalled.connect(handshake=False)
     client.write(b"\x16\x03\x01")
     with refused(0, scope="socket"):
@@ -143,7 +139,7 @@ def test_external_needs_a_trusted_certificate_of_a_known_user(broker, amqps, key
 
 def test_https_serves_the_api(broker, keys):
     connection = http.client.HTTPSConnection(
-        urlsplit(url_of(broker, "https")).netloc, context=context(keys), timeout=PATIENCE)
+        urlsplit(broker.url_of("https")).netloc, context=context(keys), timeout=PATIENCE)
     connection.request("GET", "/api/whoami", headers={"Authorization": "Basic Z3Vlc3Q6Z3Vlc3Q="})
     assert b'"guest"' in connection.getresponse().read()
     connection.close()
@@ -181,6 +177,6 @@ def test_an_unusable_file_stops_the_start_with_its_cause(keys, tmp_path, cert, k
 
 
 def test_wqctl_trusts_only_the_authority_that_it_is_given(broker, keys):
-    status = ["wqctl", "--url", url_of(broker, "https"), "status"]
+    status = ["wqctl", "--url", broker.url_of("https"), "status"]
     assert "certificate" in run_program(*status, status=1).stderr
     assert f"pid {broker.pid}," in run_program(*status, "--cacert", keys / "ca.pem").stdout

@@ -86,7 +86,7 @@ def test_tls_checks_the_brokers_certificate(start_broker, tmp_path):
                     "-out", certificate, "-subj", "/CN=wqd", "-addext",
                     "subjectAltName=IP:127.0.0.1"], check=True, capture_output=True)
     broker = start_broker("--tls-port", 0, "--tls-cert", certificate, "--tls-key", key)
-    url = next(url for url in map(broker.output_line, range(3)) if url.startswith("amqps:"))
+    url = broker.url_of("amqps")
     trusting = f"{url}?cacertfile={certificate}"
     assert measure(trusting, "--pmessages", 30, "--size", 100_000)["received"] == 30
     for refused in (url, trusting + "&server_name_indication=other.example"):

@@ -7,13 +7,9 @@ import sys
 import pytest
 
 from support import BIN_DIR, ROOT
-from support.programs import environment
+from support.programs import JAVA_CLASSPATH, environment
 
-JARS = ["amqp-client", "slf4j-api", "slf4j-nop"]
-ENVIRONMENT = environment({
-    "PATH": f"{BIN_DIR}:{os.environ['PATH']}",
-    "CLASSPATH": ":".join(f"/usr/share/java/{jar}.jar" for jar in JARS),
-})
+ENVIRONMENT = environment({"PATH": f"{BIN_DIR}:{os.environ['PATH']}", "CLASSPATH": JAVA_CLASSPATH})
 
 
 def wqd_run(*command):

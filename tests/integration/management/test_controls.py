@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import Closed
+from support.controls import HOUR
 from support.management import Api, assert_has
-
-HOUR_MS = 3600 * 1000
 
 
 @pytest.fixture
@@ -44,17 +43,17 @@ def test_crash_restart_and_reset_answer_when_the_next_broker_serves(broker, cont
 def test_advancing_the_clock_fires_a_chain_of_timers_and_outlives_a_crash(broker, controls):
     controls.add_queue("last")
     for name, following in (("second", "last"), ("first", "second")):
-        controls.add_queue(name, {"x-message-ttl": HOUR_MS, "x-dead-letter-exchange": "",
+        controls.add_queue(name, {"x-message-ttl": HOUR, "x-dead-letter-exchange": "",
                                   "x-dead-letter-routing-key": following})
     controls.publish("first", delivery_mode=2)
     channel = broker.channel(heartbeat=60)
-    controls.post("test/advance-clock", milliseconds=HOUR_MS // 2)
+    controls.post("test/advance-clock", milliseconds=HOUR // 2)
     assert channel.count("first") == 1
-    controls.post("test/advance-clock", milliseconds=2 * HOUR_MS)
+    controls.post("test/advance-clock", milliseconds=2 * HOUR)
     assert [channel.count(name) for name in ("first", "second", "last")] == [0, 0, 1]
     now = controls.get("overview")["status"]["now"]
     controls.post("test/crash")
-    assert now <= controls.get("overview")["status"]["now"] < now + HOUR_MS
+    assert now <= controls.get("overview")["status"]["now"] < now + HOUR
     for wrong in ({}, {"milliseconds": -1}, {"milliseconds": 2**63 - 1}):
         assert controls.status("POST", "test/advance-clock", wrong) == 400
 
@@ -100,7 +99,7 @@ def test_the_next_publishes_are_nacked_and_dropped(broker, controls):
 def test_a_wait_ends_when_the_counts_are_reached_or_says_what_it_found(broker, controls):
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(controls.post, "test/wait", queue="q", ready=1, unacked=1,
-                              timeout_ms=HOUR_MS)
+                              timeout_ms=HOUR)
         hasty = {"queue": "q", "ready": 1, "timeout_ms": 10}
         assert "no queue 'q'" in controls.refusal("POST", "test/wait", hasty, status=408)
         channel = broker.channel()

@@ -1,19 +1,17 @@
 """A broker to test: any AMQP server by its URL, or a wqd process that the test controls."""
 
-import base64
 import contextlib
-import http.client
-import json
+import itertools
 import select
 import signal
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pika
 
 from .client import Address, Client
+from .management import http_request, result_of
 from .programs import BIN_DIR, assert_no_sanitizer_report, environment, json_lines, run_program
 from .waiting import PATIENCE, wait_until
 
@@ -69,20 +67,6 @@ class Server:
                     channel.call(f"{kind}.delete", **{kind: name})
 
 
-@dataclass
-class Response:
-    status: int
-    headers: http.client.HTTPMessage
-    body: bytes
-
-    @property
-    def text(self):
-        return self.body.decode()
-
-    def json(self):
-        return json.loads(self.body)
-
-
 class Broker(Server):
     """A real wqd. Each start takes free ports, so read `url` and `http_url` anew after one.
 
@@ -112,6 +96,11 @@ class Broker(Server):
     @property
     def http_url(self):
         return self.output_line(1)
+
+    def url_of(self, scheme):
+        """The URL of a listener that was asked for, such as "amqps"."""
+        urls = map(self.output_line, itertools.count())
+        return next(url for url in urls if url.startswith(scheme + ":"))
 
     def start(self, *flags):
         """Returns once wqd serves. `flags` are added for this start only."""
@@ -193,22 +182,9 @@ class Broker(Server):
         return run_program("wqctl", "--data-dir", self.data_dir, *args, **options)
 
     def http(self, method, path, body=None, auth=("guest", "guest"), headers=None):
-        """One request to the management port. A body that is not bytes is sent as JSON."""
-        sent = {}
-        if auth:
-            sent["Authorization"] = "Basic " + base64.b64encode(":".join(auth).encode()).decode()
-        if body is not None:
-            sent["Content-Type"] = "application/json"
-            body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        connection = http.client.HTTPConnection(urlsplit(self.http_url).netloc, timeout=PATIENCE)
-        with contextlib.closing(connection):
-            connection.request(method, path, body, {**sent, **(headers or {})})
-            reply = connection.getresponse()
-            return Response(reply.status, reply.headers, reply.read())
+        """One request to the management port."""
+        return http_request(urlsplit(self.http_url).netloc, method, path, body, auth, headers)
 
     def api(self, method, path, body=None, **options):
         """A request under /api that must succeed; returns its JSON, if it has any."""
-        reply = self.http(method, "/api" + path, body, **options)
-        if reply.status >= 300:
-            raise AssertionError(f"{method} {path} gave {reply.status}: {reply.text}")
-        return reply.json() if reply.body else None
+        return result_of(self.http(method, "/api" + path, body, **options), method, path)

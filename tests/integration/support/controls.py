@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 from .broker import Broker
 from .client import unique
+from .waiting import PATIENCE
 
 MINUTE = 60_000
 HOUR = 60 * MINUTE
@@ -23,8 +24,9 @@ class ControlledBroker(Broker):
 
     def expect(self, queue, ready=0, unacked=0, delayed=0, parked=0):
         """Waits until the queue has exactly these counts."""
-        self.api("POST", "/test/wait", {"queue": queue, "timeout_ms": 15_000, "ready": ready,
-                                        "unacked": unacked, "delayed": delayed, "parked": parked})
+        self.api("POST", "/test/wait", {
+            "queue": queue, "timeout_ms": (PATIENCE - 5) * 1000, "ready": ready,
+            "unacked": unacked, "delayed": delayed, "parked": parked})
 
     def set_policy(self, queue, arguments):
         """Gives the queue these settings by policy, which names them without the "x-"."""

@@ -5,11 +5,44 @@ import contextlib
 import copy
 import http.client
 import json
+from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
-from .broker import Response
 from .client import unique
 from .waiting import PATIENCE
+
+
+@dataclass
+class Response:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def text(self):
+        return self.body.decode()
+
+    def json(self):
+        return json.loads(self.body)
+
+
+def http_request(address, method, path, body, login, headers):
+    """One request on a connection of its own. A body that is not bytes is sent as JSON."""
+    sent = {"Content-Type": "application/json"}
+    if login:
+        sent["Authorization"] = "Basic " + base64.b64encode(":".join(login).encode()).decode()
+    if body is not None and not isinstance(body, bytes):
+        body = json.dumps(body).encode()
+    with contextlib.closing(http.client.HTTPConnection(address, timeout=PATIENCE)) as link:
+        link.request(method, path, body, sent | (headers or {}))
+        reply = link.getresponse()
+        return Response(reply.status, reply.headers, reply.read())
+
+
+def result_of(reply, method, path):
+    if reply.status >= 300:
+        raise AssertionError(f"{method} {path} gave {reply.status}: {reply.text}")
+    return reply.json() if reply.body else None
 
 
 def part(name):
@@ -37,27 +70,16 @@ class Api:
         self._added = [f"vhosts/{part(vhost)}"]
 
     def request(self, method, path, body=None, headers=None):
-        sent = {"Content-Type": "application/json"}
-        if self.login:
-            pair = ":".join(self.login).encode()
-            sent["Authorization"] = "Basic " + base64.b64encode(pair).decode()
-        if body is not None and not isinstance(body, bytes):
-            body = json.dumps(body).encode()
         path = path if path.startswith("/") else "/api/" + path
-        with contextlib.closing(http.client.HTTPConnection(self.address, timeout=PATIENCE)) as link:
-            link.request(method, path.replace("$V", part(self.vhost)), body, sent | (headers or {}))
-            reply = link.getresponse()
-            return Response(reply.status, reply.headers, reply.read())
+        return http_request(
+            self.address, method, path.replace("$V", part(self.vhost)), body, self.login, headers)
 
     def status(self, method, path, body=None, headers=None):
         return self.request(method, path, body, headers).status
 
     def call(self, method, path, body=None):
         """A request that must succeed; returns its JSON, if it has any."""
-        reply = self.request(method, path, body)
-        if reply.status >= 300:
-            raise AssertionError(f"{method} {path} gave {reply.status}: {reply.text}")
-        return reply.json() if reply.body else None
+        return result_of(self.request(method, path, body), method, path)
 
     def refusal(self, method, path, body=None, status=400):
         """The reason of a request that must fail so."""

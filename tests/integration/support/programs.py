@@ -10,6 +10,8 @@ from .waiting import PATIENCE
 
 ROOT = Path(__file__).resolve().parents[3]
 BIN_DIR = Path(os.environ.get("WQD_BIN_DIR", ROOT / "build" / "bin")).resolve()
+JAVA_CLASSPATH = ":".join(
+    f"/usr/share/java/{name}.jar" for name in ("amqp-client", "slf4j-api", "slf4j-nop"))
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 

@@ -3,7 +3,7 @@
 import time
 
 # Seconds that anything may take before a test gives up: a loaded machine under a sanitizer is slow.
-PATIENCE = 20
+PATIENCE = 45
 
 
 def wait_until(condition, what="the condition", timeout=PATIENCE):
