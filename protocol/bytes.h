@@ -1,5 +1,4 @@
-/* Borrowed bytes, a cursor that reads them and a buffer that writes them. Numbers are big-endian.
- */
+/* Borrowed bytes, a cursor to read them and a buffer to write them. Numbers are big-endian. */
 #pragma once
 
 #include <endian.h>
@@ -23,6 +22,13 @@ static inline struct amqp_bytes bytes_of(const char *text) {
 
 static inline bool bytes_equal(struct amqp_bytes a, struct amqp_bytes b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+/* In the order of a dictionary, as memcmp answers. */
+static inline int bytes_compare(struct amqp_bytes a, struct amqp_bytes b) {
+    size_t shared = a.size < b.size ? a.size : b.size;
+    int order = shared > 0 ? memcmp(a.data, b.data, shared) : 0;
+    return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
 }
 
 static inline bool bytes_are(struct amqp_bytes bytes, const char *text) {

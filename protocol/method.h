@@ -105,8 +105,7 @@ struct amqp_method {
     };
 };
 
-/* Decodes a method frame's payload, which the strings then point into. Sets `id` even on failure.
- */
+/* Decodes a method frame's payload, which the strings point into. Sets `id` even on failure. */
 bool method_decode(struct amqp_bytes payload, struct amqp_method *method, struct amqp_error *error);
 /* Appends the whole frame. */
 void put_method(struct buffer *out, uint16_t channel, const struct amqp_method *method);

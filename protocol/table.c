@@ -166,13 +166,11 @@ static bool arrays_equivalent(struct amqp_bytes a, struct amqp_bytes b) {
 static int compare_fields(const void *left, const void *right) {
     struct amqp_bytes a = ((const struct amqp_field *)left)->name;
     struct amqp_bytes b = ((const struct amqp_field *)right)->name;
-    if (a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    int order = memcmp(a.data, b.data, a.size);
+    int order = bytes_compare(a, b);
     return order != 0 ? order : (a.data > b.data) - (a.data < b.data);
 }
 
-static size_t sort_fields(struct amqp_bytes table, struct amqp_field **fields) {
+size_t table_sort_fields(struct amqp_bytes table, struct amqp_field **fields) {
     size_t count = 0, capacity = 0;
     struct cursor cursor = cursor_over(table);
     struct amqp_field field;
@@ -188,8 +186,8 @@ static size_t sort_fields(struct amqp_bytes table, struct amqp_field **fields) {
 /* Sorts, as a table may have tens of thousands of fields. */
 static bool tables_equivalent(struct amqp_bytes a, struct amqp_bytes b) {
     struct amqp_field *left = NULL, *right = NULL;
-    size_t count = sort_fields(a, &left);
-    bool same = sort_fields(b, &right) == count;
+    size_t count = table_sort_fields(a, &left);
+    bool same = table_sort_fields(b, &right) == count;
     for (size_t i = 0; same && i < count; i++)
         same = bytes_equal(left[i].name, right[i].name) &&
                value_equivalent(left[i].value, right[i].value);

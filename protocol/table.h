@@ -21,6 +21,8 @@ struct amqp_field {
 bool table_check(struct amqp_bytes table, unsigned depth_max, struct amqp_error *error);
 /* Each returns false at the end. */
 bool table_next(struct cursor *table, struct amqp_field *field);
+/* Lists the fields by name and returns their count. `*fields` starts NULL; the caller frees it. */
+size_t table_sort_fields(struct amqp_bytes table, struct amqp_field **fields);
 bool array_next(struct cursor *array, struct amqp_value *value);
 /* The first field of that name. */
 bool table_find(struct amqp_bytes table, const char *name, struct amqp_value *value);

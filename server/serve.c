@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "protocol/clock.h"
 #include "protocol/memory.h"
 #include "server/http/http.h"
 #include "server/net/acceptor.h"

@@ -84,8 +84,7 @@ static bool make_path(const char *path, struct store_error *error) {
     return true;
 }
 
-/* A broker holds the lock exclusively, and is refused. Readers share it briefly, and are awaited.
- */
+/* A broker holds the lock exclusively, and is refused. Readers share it, and are awaited. */
 static bool lock_exclusively(const struct directory *directory, struct store_error *error) {
     while (flock(directory->fd, LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK)

@@ -17,8 +17,7 @@ enum generation_mode {
     GENERATION_WRITE,
     GENERATION_CREATE,
     GENERATION_READ_LIVE,   /* beside a running broker, which must know of the reader */
-    GENERATION_READ_LOCKED, /* no broker can start meanwhile, so not even the lock file is touched
-                             */
+    GENERATION_READ_LOCKED, /* no broker can start meanwhile, so the lock file is left alone */
 };
 
 /* For the one writer: creates the directory if need be, and locks it. */

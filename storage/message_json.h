@@ -14,8 +14,7 @@ struct death {
 
 /* False if it is no dead letter. */
 bool message_last_death(const struct message *message, struct death *death);
-/* Why a message waits: "delivery_limit" when parked, "backoff" or "delay" when delayed, else NULL.
- */
+/* Why a message waits: "delivery_limit" if parked, "backoff" or "delay" if delayed, or NULL. */
 const char *stored_message_reason(const struct stored_message *found);
 
 /* id, state, reason, enqueued_at, redelivered, delivery_count, return_count, holder (consumer_tag,

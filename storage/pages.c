@@ -35,15 +35,9 @@ static void set_bit(struct walk *walk, uint8_t *bits, size_t index) {
     walk->accounted++;
 }
 
-static int compare(struct amqp_bytes a, struct amqp_bytes b) {
-    size_t shared = a.size < b.size ? a.size : b.size;
-    int order = shared > 0 ? memcmp(a.data, b.data, shared) : 0;
-    return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
-}
-
 static bool is_within(const struct key_range *range, struct amqp_bytes key) {
-    return compare(key_bytes(&range->low), key) <= 0 &&
-           (range->high.size == 0 || compare(key, key_bytes(&range->high)) < 0);
+    return bytes_compare(key_bytes(&range->low), key) <= 0 &&
+           (range->high.size == 0 || bytes_compare(key, key_bytes(&range->high)) < 0);
 }
 
 static void report(struct walk *walk, struct page_fault fault) {
@@ -185,7 +179,8 @@ static bool walk_leaf(struct walk *walk, const uint8_t *page, size_t count,
             sound = false;
             continue;
         }
-        if (!walk->in_free_tree && (!is_within(keys, node.key) || compare(previous, node.key) >= 0))
+        if (!walk->in_free_tree &&
+            (!is_within(keys, node.key) || bytes_compare(previous, node.key) >= 0))
             sound = false;
         previous = node.key;
         struct item item = {node.key, node.value};

@@ -1,10 +1,10 @@
 /* Frees, a bounded step per commit, what purges, deletes and earlier boots have left behind. */
-#include "storage/clock.h"
+#include "protocol/clock.h"
 #include "storage/edit.h"
 
 static bool spend(struct allowance *allowance) {
     if (allowance->keys > 0)
-        allowance->keys = monotonic_us() < allowance->until_us ? allowance->keys - 1 : 0;
+        allowance->keys = clock_monotonic_us() < allowance->until_us ? allowance->keys - 1 : 0;
     return allowance->keys > 0;
 }
 

@@ -6,8 +6,7 @@
 
 enum {
     TIME_SIZE = 6,
-    /* Checksum, flags, priority, id, time, and the lengths of body, exchange, key and properties.
-     */
+    /* Checksum, flags, priority, id, time, and the sizes of body, exchange, key, properties. */
     RECORD_FIXED_SIZE = CHECKSUM_SIZE + 1 + 1 + 8 + TIME_SIZE + 4 + 1 + 1 + 4,
     SMALL_PAYLOAD_MAX = 80,
 };

@@ -86,8 +86,7 @@ static void gather_item(void *context, struct item item) {
                   audit_key_label(audit, item.key).text);
 }
 
-/* An old copy of a page can lead to a value whose place has since been reused: that is no damage.
- */
+/* An old copy of a page can lead to a value whose place was since reused: that is no damage. */
 static void gather_stray(void *context, struct item item, bool doubtful) {
     struct gathering *gathering = context;
     if (!doubtful)

@@ -1,6 +1,6 @@
 #include "storage/writer.h"
 
-#include "storage/clock.h"
+#include "protocol/clock.h"
 
 enum { RECLAIM_BUDGET = 2000, RECLAIM_TIME_US = 3000 };
 enum { READER_CHECK_INTERVAL_US = 1000000, COMPACTION_SLACK = 1 << 20 };
@@ -129,7 +129,7 @@ static void clear_dead_readers(struct writer *writer, uint64_t now_us) {
 static struct allowance reclaim_allowance(const struct store_hooks *hooks) {
     if (hooks->reclaim_budget != 0)
         return (struct allowance){hooks->reclaim_budget, UINT64_MAX};
-    return (struct allowance){RECLAIM_BUDGET, monotonic_us() + RECLAIM_TIME_US};
+    return (struct allowance){RECLAIM_BUDGET, clock_monotonic_us() + RECLAIM_TIME_US};
 }
 
 /* Returns the LMDB status. After a failure the edit is as it was before. */
@@ -155,14 +155,14 @@ static int write_batch(struct writer *writer, const struct batch *batch, uint64_
 }
 
 void writer_commit(struct writer *writer, const struct batch *batch, struct commit_result *result) {
-    uint64_t started_us = monotonic_us();
+    uint64_t started_us = clock_monotonic_us();
     uint64_t live = 0;
     clear_dead_readers(writer, started_us);
     int status = write_batch(writer, batch, &live);
     *result = (struct commit_result){
         .has_garbage = writer->edit.has_garbage,
         .next_window_end = writer->edit.next_window_end,
-        .duration_us = monotonic_us() - started_us,
+        .duration_us = clock_monotonic_us() - started_us,
     };
     if (status != 0) {
         result->status = space_ran_out(&writer->space, status) ? COMMIT_NO_SPACE : COMMIT_FATAL;

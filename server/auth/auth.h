@@ -18,8 +18,7 @@ bool auth_start(struct auth *auth, struct broker *broker, struct amqp_error *err
 int auth_wake_fd(const struct auth *auth);
 /* Calls the `done` of the logins that are decided. */
 void auth_collect(struct auth *auth);
-/* Cancel all logins first. May store a last hash, so the broker must still be open. Accepts NULL.
- */
+/* Cancel all logins first. May store a last hash, so the broker must be open. Accepts NULL. */
 void auth_free(struct auth *auth);
 /* Grows with every change of a user or a permission. */
 uint64_t auth_generation(const struct auth *auth);

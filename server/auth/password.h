@@ -7,8 +7,7 @@ enum {
     PASSWORD_SIZE_MAX = 1024,
     /* The work of a hash that is kept, as OWASP recommends it for PBKDF2 with SHA-512. */
     ROUNDS_SLOW = 210000,
-    /* The work that the event thread can afford, for a hash that stands in until that one is made.
-     */
+    /* The work that the event thread can afford, for a stand-in until that hash is made. */
     ROUNDS_QUICK = 128,
 };
 

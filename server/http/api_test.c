@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "protocol/clock.h"
 #include "server/http/api.h"
-#include "server/http/clock.h"
 #include "server/http/routes.h"
 #include "server/run/run.h"
 #include "server/session/sessions.h"
@@ -115,7 +115,7 @@ static bool look_at_counts(struct request *request) {
     const struct wait_job *job = request->job;
     if (check_counts(request, job))
         return reply_when_complete(request);
-    if (steady_ms() < job->ends_at_ms)
+    if (clock_monotonic_ms() < job->ends_at_ms)
         return request_continue_after_ms(request, look_at_counts, LOOK_AGAIN_MS);
     return reply_error(request, STATUS_TIMEOUT, "timeout", request->error.text);
 }
@@ -131,6 +131,6 @@ bool test_wait(struct request *request) {
     uint64_t timeout_ms = field_count(body, "timeout_ms", WAIT_DEFAULT_MS);
     if (timeout_ms > WAIT_MAX_MS)
         field_refuse(body, "timeout_ms", "at most an hour");
-    job->ends_at_ms = steady_ms() + timeout_ms;
+    job->ends_at_ms = clock_monotonic_ms() + timeout_ms;
     return !body->failed && look_at_counts(request);
 }

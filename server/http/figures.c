@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "protocol/clock.h"
 #include "server/broker/declare.h"
-#include "server/http/clock.h"
 #include "server/session/sessions.h"
 
 /* With the subject, it makes the key of a series. */
@@ -43,7 +43,7 @@ uint64_t subject_named(struct amqp_bytes vhost, struct amqp_bytes name) {
 }
 
 uint64_t uptime_ms(const struct request *request) {
-    return steady_ms() - request->http->started_ms;
+    return clock_monotonic_ms() - request->http->started_ms;
 }
 
 uint64_t oldest_age_ms(const struct request *request, const struct queue_counts *counts) {
@@ -57,7 +57,7 @@ static void put_series(struct request *request, uint64_t subject, enum series_ki
     struct series series = {.key = subject * SERIES_KINDS_MAX + kind,
                             .levels = kind == DEPTHS,
                             .age_ms = uptime_ms(request),
-                            .now_ms = steady_ms()};
+                            .now_ms = clock_monotonic_ms()};
     rates_put(request->http->rates, &series, figures, count, object);
 }
 

@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "server/http/clock.h"
+#include "protocol/clock.h"
 #include "server/http/rates.h"
 #include "server/http/request.h"
 #include "server/http/tokens.h"
@@ -110,7 +110,7 @@ struct http *http_start(const struct http_options *options) {
     struct http *http = must_calloc(1, sizeof *http);
     http->options = *options;
     http->directory = -1;
-    http->started_ms = steady_ms();
+    http->started_ms = clock_monotonic_ms();
     http->rates = rates_new(options->base);
     http->tokens = tokens_new();
     char host[HOST_NAME_MAX + 1] = "localhost";

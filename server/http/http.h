@@ -30,8 +30,7 @@ struct http_options {
 /* Serves the HTTP, HTTPS and metrics listeners that are open, and wqd.sock in the data directory.
  * Call it once the store is open. On failure, logs the cause and returns NULL. */
 struct http *http_start(const struct http_options *options);
-/* Drops every request and connection. Call it before the sessions and the broker end. Accepts NULL.
- */
+/* Drops every request and connection. Call it before sessions and broker end. Accepts NULL. */
 void http_stop(struct http *http);
 
 /* Loads the file that `settings->definitions` names, wholly or not at all, into the open batch.

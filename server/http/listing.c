@@ -180,28 +180,22 @@ static bool send_page(struct request *request) {
 
 /* Sorting */
 
-static int compare_bytes(struct amqp_bytes a, struct amqp_bytes b) {
-    size_t size = a.size < b.size ? a.size : b.size;
-    int order = size > 0 ? memcmp(a.data, b.data, size) : 0;
-    return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
-}
-
 static double rank_of(const json_t *value) {
     return json_is_number(value) ? json_number_value(value) : json_is_true(value);
 }
 
 static int compare_values(const json_t *a, const json_t *b) {
     int order = (rank_of(a) > rank_of(b)) - (rank_of(a) < rank_of(b));
-    return order != 0 ? order : compare_bytes(bytes_of_json(a), bytes_of_json(b));
+    return order != 0 ? order : bytes_compare(bytes_of_json(a), bytes_of_json(b));
 }
 
 static int compare_entries(const void *first, const void *second, void *direction) {
     const struct entry *a = first, *b = second;
     int order = a->sort_value == b->sort_value ? 0 : compare_values(a->sort_value, b->sort_value);
     if (order == 0)
-        order = compare_bytes(a->row.vhost, b->row.vhost);
+        order = bytes_compare(a->row.vhost, b->row.vhost);
     if (order == 0)
-        order = compare_bytes(a->row.name, b->row.name);
+        order = bytes_compare(a->row.name, b->row.name);
     return order * *(const int *)direction;
 }
 

@@ -4,8 +4,8 @@
 #include <openssl/rand.h>
 #include <stdlib.h>
 
+#include "protocol/clock.h"
 #include "protocol/memory.h"
-#include "server/http/clock.h"
 
 enum { TOKENS_MAX = 1024, SECRET_SIZE = 24, TEXT_LENGTH = 2 * SECRET_SIZE };
 enum { LIFETIME_MS = 8 * 60 * 60 * 1000 };
@@ -39,12 +39,12 @@ const char *tokens_grant(struct tokens *tokens, struct amqp_bytes user) {
     OPENSSL_buf2hexstr_ex(token->text, sizeof token->text, NULL, secret, sizeof secret, '\0');
     bytes_free(token->user);
     token->user = bytes_copy(user);
-    token->ends_at_ms = steady_ms() + LIFETIME_MS;
+    token->ends_at_ms = clock_monotonic_ms() + LIFETIME_MS;
     return token->text;
 }
 
 struct amqp_bytes tokens_user(const struct tokens *tokens, const char *text) {
-    uint64_t now = steady_ms();
+    uint64_t now = clock_monotonic_ms();
     for (size_t i = 0; i < TOKENS_MAX && strlen(text) == TEXT_LENGTH; i++) {
         const struct token *token = &tokens->ring[i];
         if (token->ends_at_ms > now && CRYPTO_memcmp(token->text, text, TEXT_LENGTH) == 0)

@@ -5,23 +5,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "protocol/clock.h"
 #include "server/net/connection.h"
 
 enum { MILLION = 1000 * 1000 };
-
-static uint64_t read_clock_us(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * MILLION + (uint64_t)now.tv_nsec / 1000;
-}
-
-uint64_t clock_wall_ms(void) {
-    return read_clock_us(CLOCK_REALTIME) / 1000;
-}
-
-uint64_t clock_monotonic_us(void) {
-    return read_clock_us(CLOCK_MONOTONIC);
-}
 
 void loop_set_time(struct loop *loop) {
     loop->now_us = clock_monotonic_us();

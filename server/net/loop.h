@@ -19,9 +19,6 @@ struct loop {
     uint64_t next_turn_us, timer_at_us;
 };
 
-uint64_t clock_wall_ms(void);
-uint64_t clock_monotonic_us(void);
-
 /* The first four fields are the caller's to set and to free. Logs a failure. */
 bool loop_start(struct loop *loop);
 /* Harmless on a zeroed loop, and after a failed start. */

@@ -11,8 +11,7 @@ struct call {
     struct amqp_error error;
 };
 
-/* After OUTCOME_LATER the same frame comes again. A failure closes the channel or the connection.
- */
+/* After OUTCOME_LATER the same frame comes again. A failure closes channel or connection. */
 enum outcome dispatch_frame(struct session *session, const struct amqp_frame *frame);
 
 #define REFUSE(call, ...) (amqp_fail(&(call)->error, __VA_ARGS__), OUTCOME_FAILED)

@@ -9,9 +9,9 @@
 enum { CLIENT_CHANNEL = 1 };
 
 struct client_options {
-    /* amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST][?QUERY], percent-encoded. The query takes
-     * RabbitMQ's cacertfile, certfile, keyfile, verify, server_name_indication and auth_mechanism.
-     */
+    /* amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST][?QUERY], percent-encoded. As in RabbitMQ, the
+     * query takes cacertfile, certfile, keyfile, verify, server_name_indication and
+     * auth_mechanism. */
     const char *url;
     const char *name; /* shown in the broker's list of connections */
 };

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "protocol/clock.h"
 #include "tools/common/text.h"
 
-enum { PROGRESS_SILENCE_NS = 500 * 1000 * 1000, PROGRESS_INTERVAL_NS = 100 * 1000 * 1000 };
+enum { PROGRESS_SILENCE_MS = 500, PROGRESS_INTERVAL_MS = 100 };
 
 #define ERASE_LINE "\r\033[K"
 
@@ -99,12 +99,12 @@ void print_json(FILE *stream, const json_t *value, size_t flags) {
 }
 
 void progress_show(const char *label, uint64_t done, uint64_t total) {
-    uint64_t now = monotonic_ns();
+    uint64_t now = clock_monotonic_ms();
     if (progress.next_at == 0)
-        progress.next_at = isatty(STDERR_FILENO) ? now + PROGRESS_SILENCE_NS : UINT64_MAX;
+        progress.next_at = isatty(STDERR_FILENO) ? now + PROGRESS_SILENCE_MS : UINT64_MAX;
     if (now < progress.next_at)
         return;
-    progress.next_at = now + PROGRESS_INTERVAL_NS;
+    progress.next_at = now + PROGRESS_INTERVAL_MS;
     progress.on_screen = true;
     char text[TEXT_SHORT_SIZE];
     fprintf(stderr, ERASE_LINE "%s %s", label, format_count(done, text));
@@ -117,18 +117,4 @@ void progress_clear(void) {
     if (progress.on_screen)
         fputs(ERASE_LINE, stderr);
     progress.on_screen = false;
-}
-
-static uint64_t clock_ns(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-uint64_t monotonic_ns(void) {
-    return clock_ns(CLOCK_MONOTONIC);
-}
-
-uint64_t wall_clock_ms(void) {
-    return clock_ns(CLOCK_REALTIME) / 1000000;
 }

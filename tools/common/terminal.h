@@ -42,7 +42,3 @@ void print_json(FILE *stream, const json_t *value, size_t flags);
 void progress_show(const char *label, uint64_t done, uint64_t total);
 /* Call it before other output and at the end. */
 void progress_clear(void);
-
-uint64_t monotonic_ns(void);
-/* Milliseconds since 1970. */
-uint64_t wall_clock_ms(void);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "protocol/clock.h"
 #include "protocol/json.h"
 #include "tools/common/grid.h"
 #include "tools/common/text.h"
@@ -41,7 +42,7 @@ static void put_text(struct buffer *out, json_t *value) {
 static void add_cell(struct grid *grid, const struct column *column, const json_t *object) {
     json_t *value = field(object, column->path);
     uint64_t number = field_count(object, column->path);
-    uint64_t now = wall_clock_ms();
+    uint64_t now = clock_wall_ms();
     struct buffer text = {0};
     bool is_time = column->kind == CELL_AGE || column->kind == CELL_SINCE;
     switch (is_time && !json_is_number(value) ? CELL_TEXT : column->kind) {

@@ -1,6 +1,5 @@
 /* What wqdump does. Each returns false after it has said why it failed. None prints a result while
- * it has the store open, because output can block, and an open view makes the broker's file grow.
- */
+ * it has the store open, because output can block, and an open view grows the broker's file. */
 #pragma once
 
 #include "tools/wqdump/options.h"

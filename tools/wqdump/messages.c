@@ -2,13 +2,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "protocol/clock.h"
 #include "protocol/memory.h"
 #include "storage/message_json.h"
 #include "tools/wqdump/commands.h"
 #include "tools/wqdump/message_table.h"
 #include "tools/wqdump/reading.h"
 
-enum { SLICE_COUNT = 1000, SLICE_BYTES = 1 << 20, SLICE_NS = 20 * 1000 * 1000 };
+enum { SLICE_COUNT = 1000, SLICE_BYTES = 1 << 20, SLICE_MS = 20 };
 
 /* The best match so far for the name that was asked for. */
 struct search {
@@ -28,7 +29,7 @@ struct dump {
     /* The slice, which owns its messages and holders. */
     struct stored_message slice[SLICE_COUNT];
     size_t count, bytes;
-    uint64_t until_ns, now;
+    uint64_t until_ms, now;
 };
 
 /* A queue beats an exchange of the same name, and the default vhost beats the others. */
@@ -112,7 +113,7 @@ static bool collect(void *context, struct stored_message *found) {
         message_release(found->message);
     }
     return dump->wanted > 0 && dump->count < SLICE_COUNT && dump->bytes < SLICE_BYTES &&
-           monotonic_ns() < dump->until_ns;
+           clock_monotonic_ms() < dump->until_ms;
 }
 
 static bool read_slice(struct dump *dump, struct scan *scan) {
@@ -120,7 +121,7 @@ static bool read_slice(struct dump *dump, struct scan *scan) {
     if (view == NULL)
         return false;
     dump->now = reading_now(view);
-    dump->until_ns = monotonic_ns() + SLICE_NS;
+    dump->until_ms = clock_monotonic_ms() + SLICE_MS;
     view_scan(view, scan, collect, dump);
     return reading_end(view, dump->options->directory);
 }

@@ -61,16 +61,11 @@ static bool add_row(void *context, const struct definition *definition) {
     return true;
 }
 
-static int compare_names(struct amqp_bytes a, struct amqp_bytes b) {
-    int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
-    return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
-}
-
 static int by_vhost_and_name(const void *left, const void *right) {
     const struct row *a = left;
     const struct row *b = right;
-    int order = compare_names(a->vhost, b->vhost);
-    return order != 0 ? order : compare_names(a->name, b->name);
+    int order = bytes_compare(a->vhost, b->vhost);
+    return order != 0 ? order : bytes_compare(a->name, b->name);
 }
 
 static void print_object(const struct row *row, uint64_t now) {

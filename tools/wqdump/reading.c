@@ -1,5 +1,6 @@
 #include "tools/wqdump/reading.h"
 
+#include "protocol/clock.h"
 #include "protocol/table.h"
 #include "tools/common/terminal.h"
 
@@ -23,7 +24,7 @@ bool reading_end(struct view *view, const char *directory) {
 }
 
 uint64_t reading_now(const struct view *view) {
-    return wall_clock_ms() + view_clock_offset_ms(view);
+    return clock_wall_ms() + view_clock_offset_ms(view);
 }
 
 bool holds_messages(const struct definition *definition) {

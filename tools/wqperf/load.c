@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
+#include "protocol/clock.h"
 #include "protocol/memory.h"
 #include "tools/common/terminal.h"
 #include "tools/wqperf/consumer.h"
@@ -23,7 +24,7 @@ struct loop {
 };
 
 static void read_clock(struct load *load) {
-    load->now = monotonic_ns() / 1000;
+    load->now = clock_monotonic_us();
 }
 
 static struct client *client_at(const struct load *load, size_t index) {

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "protocol/clock.h"
 #include "protocol/memory.h"
 #include "protocol/table.h"
 #include "tools/common/terminal.h"
@@ -102,8 +103,8 @@ void queues_count_lost(struct load *load) {
     if (options->delay_max_ms > 0 && (options->consumers == 0 || options->consumer_messages > 0))
         return; /* AMQP cannot count what an exchange still holds */
     /* A broker's counts may lag behind its confirms and requeues. */
-    uint64_t give_up_at = monotonic_ns() / 1000 + options->stall_seconds * MICROSECONDS;
-    while ((load->lost = count_missing(load)) > 0 && monotonic_ns() / 1000 < give_up_at)
+    uint64_t give_up_at = clock_monotonic_us() + options->stall_seconds * MICROSECONDS;
+    while ((load->lost = count_missing(load)) > 0 && clock_monotonic_us() < give_up_at)
         poll(NULL, 0, RECOUNT_MS);
 }
 

@@ -166,8 +166,7 @@ static void mend(const struct repair_request *request, struct lane *lane,
     message_release(arrival.message);
 }
 
-/* A read of the lane that has begun, or begins before the commit, would bring back what has gone.
- */
+/* A read of the lane that begins before the commit would bring back what has gone. */
 static void renew_reads(struct lane *lane) {
     journal_enlist(lane);
     lane->readable_after = lane->batch;

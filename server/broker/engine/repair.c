@@ -1,6 +1,5 @@
 /* A repair first has the whole queue written, transient messages too, and then needs only the
- * store. It reads a slice on the reader thread, acts on the matches here, and waits for the commit.
- */
+ * store. It reads a slice on the reader thread, acts on the matches here, and awaits the commit. */
 #include "server/broker/repair.h"
 
 #include <stdlib.h>

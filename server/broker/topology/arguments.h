@@ -1,5 +1,4 @@
-/* What the arguments of queues and exchanges, and the keys of policies, may be and what they mean.
- */
+/* What the arguments of queues and exchanges, and the keys of policies, may be and mean. */
 #pragma once
 
 #include "protocol/table.h"

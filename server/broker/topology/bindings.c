@@ -6,25 +6,9 @@
 #include "server/broker/topology/arguments.h"
 #include "server/broker/topology/matching.h"
 
-static int compare_fields(const void *left, const void *right) {
-    struct amqp_bytes a = ((const struct amqp_field *)left)->name;
-    struct amqp_bytes b = ((const struct amqp_field *)right)->name;
-    size_t shared = a.size < b.size ? a.size : b.size;
-    int order = shared > 0 ? memcmp(a.data, b.data, shared) : 0;
-    if (order == 0 && a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    return order != 0 ? order : (a.data > b.data) - (a.data < b.data);
-}
-
 static void put_sorted(struct buffer *out, struct amqp_bytes table) {
-    struct amqp_field field, *fields = NULL;
-    size_t count = 0, capacity = 0;
-    for (struct cursor cursor = cursor_over(table); table_next(&cursor, &field);) {
-        fields = array_grow(fields, count, &capacity, sizeof *fields);
-        fields[count++] = field;
-    }
-    if (count > 1)
-        qsort(fields, count, sizeof *fields, compare_fields);
+    struct amqp_field *fields = NULL;
+    size_t count = table_sort_fields(table, &fields);
     for (size_t i = 0; i < count; i++)
         table_put_field(out, fields[i]);
     free(fields);

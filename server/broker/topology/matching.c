@@ -105,8 +105,7 @@ static uint64_t hash_message(struct amqp_bytes arguments, const struct route *ro
 
 /* Weighted rendezvous hashing: each destination draws a lot from its name and the message's key,
  * and the highest wins. Nothing depends on the order of binding, so nothing needs storing, and a
- * destination that comes or goes moves only its own keys. Changing a hash here would move them all.
- */
+ * destination that comes or goes moves only its own keys. A changed hash would move them all. */
 struct binding *hash_choose(const struct exchange *exchange, const struct route *route) {
     uint64_t key = hash_message(exchange->spec.arguments, route);
     struct binding *binding, *best = NULL;

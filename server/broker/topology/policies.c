@@ -96,8 +96,7 @@ void policies_remove_all(struct vhost *vhost) {
     }
 }
 
-/* Whether `policy` applies and goes before `best`. Names break ties, so a restart changes nothing.
- */
+/* Whether `policy` applies and goes before `best`. Names break ties, as after a restart. */
 static bool wins(struct policy *policy, const struct policy *best, enum policy_subject subject,
                  struct amqp_bytes name) {
     if ((policy->subjects & subject) == 0)

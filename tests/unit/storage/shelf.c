@@ -121,8 +121,7 @@ struct shelf_lane *shelf_add_lane(struct shelf *shelf, uint64_t owner, uint16_t 
     return lane;
 }
 
-/* A body is its name over and over, each time with a count, so that a test can find it in the file.
- */
+/* A body is its name over and over, each time with a count, so a test can find it in the file. */
 static void fill_body(uint64_t id, uint8_t *body, size_t size) {
     char piece[64];
     for (size_t at = 0, count = 0; at < size; count++) {

@@ -1,5 +1,4 @@
-/* Purges, deletes and deduplication keys take effect at once, and give their space back in steps.
- */
+/* Purges, deletes and deduplication keys act at once, and give their space back in steps. */
 #include "storage/body.h"
 #include "tests/unit/storage/shelf.h"
 
