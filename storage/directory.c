@@ -10,11 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "storage/file_names.h"
+
 /* The first store's CURRENT has this name until the store is whole. That tells a creation that was
  * cut short from a store whose CURRENT has vanished. */
 #define CURRENT_CREATING "CREATING"
-#define CURRENT_NEXT "CURRENT.next"
-#define GENERATION_PREFIX "generation-"
+#define CURRENT_NEXT CURRENT_FILE ".next"
 
 enum { NAME_SIZE = 64, LOCK_RETRY_US = 5000, PRIVATE_DIRECTORY = 0700, PRIVATE_FILE = 0600 };
 
@@ -161,9 +162,9 @@ static bool take_labelled(char **text, const char *label, uint64_t *number) {
 bool directory_current(const struct directory *directory, uint64_t *generation,
                        struct store_error *error) {
     *generation = 0;
-    int fd = openat(directory->fd, "CURRENT", O_RDONLY | O_CLOEXEC);
+    int fd = openat(directory->fd, CURRENT_FILE, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno != ENOENT)
-        return fail_errno(error, "read", directory, "CURRENT");
+        return fail_errno(error, "read", directory, CURRENT_FILE);
     if (fd < 0)
         return faccessat(directory->fd, CURRENT_CREATING, F_OK, 0) == 0 ||
                !has_entry(directory->path, GENERATION_PREFIX) ||
@@ -213,14 +214,14 @@ bool directory_switch(const struct directory *directory, uint64_t generation,
         close(fd);
     return written && sync_name(directory, next, error) && sync_name(directory, name.text, error) &&
            sync_name(directory, ".", error) &&
-           (renameat(directory->fd, next, directory->fd, "CURRENT") == 0 ||
-            fail_errno(error, "replace", directory, "CURRENT")) &&
+           (renameat(directory->fd, next, directory->fd, CURRENT_FILE) == 0 ||
+            fail_errno(error, "replace", directory, CURRENT_FILE)) &&
            sync_name(directory, ".", error);
 }
 
 void directory_remove_generation(const struct directory *directory, uint64_t generation) {
-    struct name data = generation_name(generation, "/data.mdb");
-    struct name lock = generation_name(generation, "/lock.mdb");
+    struct name data = generation_name(generation, "/" DATA_FILE);
+    struct name lock = generation_name(generation, "/" LOCK_FILE);
     struct name folder = generation_name(generation, "");
     unlinkat(directory->fd, data.text, 0);
     unlinkat(directory->fd, lock.text, 0);
@@ -229,7 +230,7 @@ void directory_remove_generation(const struct directory *directory, uint64_t gen
 
 void generation_data_path(const char *directory, uint64_t generation, char path[PATH_MAX]) {
     (void)snprintf(path, PATH_MAX, "%s/%s", directory,
-                   generation_name(generation, "/data.mdb").text);
+                   generation_name(generation, "/" DATA_FILE).text);
 }
 
 static unsigned open_flags(const struct directory *directory, enum generation_mode mode) {
@@ -242,7 +243,7 @@ static unsigned open_flags(const struct directory *directory, enum generation_mo
 
 bool generation_exists(const struct directory *directory, uint64_t generation,
                        struct store_error *error) {
-    struct name data = generation_name(generation, "/data.mdb");
+    struct name data = generation_name(generation, "/" DATA_FILE);
     struct stat status;
     if (fstatat(directory->fd, data.text, &status, 0) != 0 ? errno != ENOENT : status.st_size > 0)
         return true;
@@ -278,7 +279,7 @@ bool generation_copy(const struct directory *directory, uint64_t generation, MDB
                      struct store_error *error) {
     if (!directory_prepare(directory, generation, error))
         return false;
-    struct name data = generation_name(generation, "/data.mdb");
+    struct name data = generation_name(generation, "/" DATA_FILE);
     int fd = openat(directory->fd, data.text, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE_FILE);
     if (fd < 0)
         return fail_errno(error, "create", directory, data.text);

@@ -1,7 +1,5 @@
 #include "server/run/snapshot.h"
 
-#include "server/base/log.h"
-
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -12,11 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The names are those of docs/storage-format.md. */
-#define CURRENT_FILE "CURRENT"
-#define GENERATIONS "generation-[0-9]*"
-#define DATA_FILE "data.mdb"
-#define LOCK_FILE "lock.mdb"
+#include "server/base/log.h"
+#include "storage/file_names.h"
 
 struct path {
     char text[PATH_MAX];
@@ -85,7 +80,7 @@ static bool remove_other_generations(const struct snapshot *snapshot) {
         return false;
     bool all_removed = true;
     for (const struct dirent *entry; all_removed && (entry = readdir(listing)) != NULL;) {
-        if (fnmatch(GENERATIONS, entry->d_name, 0) == 0 &&
+        if (fnmatch(GENERATION_PREFIX "[0-9]*", entry->d_name, 0) == 0 &&
             strcmp(entry->d_name, snapshot->generation) != 0)
             all_removed = remove_generation(snapshot, entry->d_name);
     }
