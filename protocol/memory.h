@@ -3,10 +3,19 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+static inline uint64_t least(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static inline uint64_t most(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
 
 void *must_malloc(size_t size) __attribute__((returns_nonnull, malloc));
 void *must_calloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "protocol/clock.h"
+#include "protocol/memory.h"
 #include "server/net/connection.h"
 
 enum { MILLION = 1000 * 1000 };
@@ -66,12 +67,8 @@ static void wake_by(struct loop *loop, uint64_t deadline_us) {
     loop->timer_at_us = deadline_us;
 }
 
-static uint64_t sooner(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
-
 bool loop_turn(struct loop *loop, uint64_t until_us) {
-    uint64_t deadline_us = sooner(loop->next_turn_us, until_us);
+    uint64_t deadline_us = least(loop->next_turn_us, until_us);
     bool due = deadline_us <= loop->now_us;
     if (!due)
         wake_by(loop, deadline_us);
@@ -87,6 +84,6 @@ bool loop_turn(struct loop *loop, uint64_t until_us) {
         return false;
     }
     loop->was_active = sessions_each_changed(loop->sessions, connection_serve);
-    loop->next_turn_us = sooner(broker_due_us, sessions_next_turn(loop->sessions));
+    loop->next_turn_us = least(broker_due_us, sessions_next_turn(loop->sessions));
     return true;
 }

@@ -24,14 +24,6 @@ enum {
     ((channel)->broker->stats.messages.counter++, (channel)->counters.counter++,                   \
      (queue)->counters.counter++)
 
-static inline uint64_t least(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
-
-static inline uint64_t most(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
-}
-
 /* Stops at UINT64_MAX, which means never. */
 static inline uint64_t time_after(uint64_t time, uint64_t wait) {
     return time + least(wait, UINT64_MAX - time);
