@@ -131,6 +131,14 @@ def test_an_exclusive_consumer_is_alone(channel, queue):
 
 
 @portable
+def test_a_bad_argument_is_named_before_an_exclusive_consumer(channel, queue):
+    channel.consume(queue, exclusive=True)
+    with refused(406, "PRECONDITION_FAILED - invalid arg 'x-priority' for "
+                      f"{channel.describe('queue', queue)}: \"expected integer, got longstr\""):
+        channel.client.channel().consume(queue, arguments={"x-priority": "high"})
+
+
+@portable
 def test_a_lower_priority_consumer_gets_only_the_overflow(channel):
     queue = channel.declare_queue()
     channel.consume(queue, consumer_tag="low", arguments={"x-priority": -1})

@@ -159,9 +159,8 @@ static bool read_integer(const struct queue *queue, struct amqp_bytes arguments,
                      QUEUE_ARGS(queue), value_type_name(value));
 }
 
-static bool may_consume(struct channel *channel, const struct queue *queue,
-                        const struct consumer_options *options, struct amqp_error *error) {
-    const struct consumer *other = TAILQ_FIRST(&queue->consumers);
+static bool channel_admits(struct channel *channel, const struct consumer_options *options,
+                           struct amqp_error *error) {
     if (name_index_find(&channel->consumers_by_tag, options->tag) != NULL)
         return amqp_fail(error, AMQP_NOT_ALLOWED, "attempt to reuse consumer tag '%.*s'",
                          BYTES_ARGS(options->tag));
@@ -169,6 +168,12 @@ static bool may_consume(struct channel *channel, const struct queue *queue,
         return amqp_fail(error, AMQP_NOT_ALLOWED,
                          "reached maximum (%" PRIu64 ") of consumers per channel (max-consumers)",
                          channel->broker->options.max_consumers);
+    return true;
+}
+
+static bool queue_admits(const struct queue *queue, const struct consumer_options *options,
+                         struct amqp_error *error) {
+    const struct consumer *other = TAILQ_FIRST(&queue->consumers);
     bool clashes = (other != NULL && (options->exclusive || other->options.exclusive)) ||
                    (options->exclusive && queue->settings.single_active_consumer);
     return !clashes || amqp_fail(error, AMQP_ACCESS_REFUSED, QUEUE_FORMAT " in exclusive use",
@@ -179,7 +184,7 @@ bool channel_consume(struct channel *channel, struct queue *queue,
                      const struct consumer_options *options, struct amqp_error *error) {
     int64_t priority = 0;
     int64_t timeout_ms = 0;
-    if (!may_consume(channel, queue, options, error) ||
+    if (!channel_admits(channel, options, error) ||
         !read_integer(queue, options->arguments, "x-priority", &priority, error) ||
         !read_integer(queue, options->arguments, "x-consumer-timeout", &timeout_ms, error))
         return false;
@@ -188,6 +193,8 @@ bool channel_consume(struct channel *channel, struct queue *queue,
                          "invalid arg 'x-consumer-timeout' for " QUEUE_FORMAT
                          ": {value_negative,%" PRId64 "}",
                          QUEUE_ARGS(queue), timeout_ms);
+    if (!queue_admits(queue, options, error))
+        return false;
     struct consumer *consumer = consumer_new(channel, options);
     consumer->queue = queue;
     consumer->priority = priority;
