@@ -231,6 +231,18 @@ def test_a_republished_dead_letter_starts_a_new_story(channel, morgue, forged):
     assert letter.headers["x-first-death-queue"] == second
 
 
+def test_an_expired_message_requeued_into_a_full_queue_dies_of_its_length(channel, morgue):
+    queue = channel.declare_queue(arguments=feeding(morgue, max_length=1))
+    channel.qos(1)
+    channel.consume(queue)
+    channel.put(queue, "brief", expiration="0")
+    held = channel.delivery()
+    channel.put(queue, "next")
+    channel.reject(held, requeue=True)
+    assert deaths(channel.wait_for_message(morgue)) == [(queue, "maxlen", 1)]
+    assert channel.delivery().body == b"next"
+
+
 def test_a_dead_letter_leaves_its_delivery_count_behind(channel, morgue):
     queue = channel.declare_queue(arguments=feeding(morgue, queue_type="quorum"))
     channel.put(queue, "task")

@@ -96,6 +96,11 @@ static bool is_visible(struct entry *entry) {
     return true;
 }
 
+static bool must_drop_head(const struct queue *queue) {
+    return queue->settings.overflow == OVERFLOW_DROP_HEAD &&
+           queue_overflows(queue, (struct tally){0});
+}
+
 static enum outcome find_deliverable(struct queue *queue, bool for_consumer, struct entry **found) {
     *found = NULL;
     for (struct lane *lane; (lane = next_lane(queue)) != NULL;) {
@@ -107,7 +112,9 @@ static enum outcome find_deliverable(struct queue *queue, bool for_consumer, str
         bool has_expired = entry_is(entry, ENTRY_DAMAGED) ||
                            (expires_at(entry) <= queue->broker->now && !is_just_in_time);
         if (has_expired || entry_is_poison(entry)) {
-            if (!drop_first(entry, has_expired ? DEATH_EXPIRED : DEATH_DELIVERY_LIMIT))
+            /* RabbitMQ looks at the length before the time. */
+            enum death_reason lapse = must_drop_head(queue) ? DEATH_MAXLEN : DEATH_EXPIRED;
+            if (!drop_first(entry, has_expired ? lapse : DEATH_DELIVERY_LIMIT))
                 return OUTCOME_LATER;
             continue;
         }
@@ -138,8 +145,7 @@ static bool deliver_all(struct queue *queue) {
 
 /* Returns whether the queue is within its limits. */
 static bool trim(struct queue *queue) {
-    while (queue->settings.overflow == OVERFLOW_DROP_HEAD &&
-           queue_overflows(queue, (struct tally){0})) {
+    while (must_drop_head(queue)) {
         /* RabbitMQ's classic queues drop what they would deliver next, and quorum queues spare
          * their urgent messages. */
         struct lane *lane =
