@@ -1,6 +1,7 @@
 #include "server/net/loop.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
@@ -9,7 +10,7 @@
 #include "protocol/memory.h"
 #include "server/net/connection.h"
 
-enum { MILLION = 1000 * 1000 };
+enum { MILLION = 1000 * 1000, TRIM_DELAY_US = 5 * MILLION };
 
 void loop_set_time(struct loop *loop) {
     loop->now_us = clock_monotonic_us();
@@ -36,7 +37,7 @@ static bool watch(struct loop *loop, int fd, struct event **event) {
 
 /* libevent's own timers are either too coarse to pace commits, or cost a system call a turn. */
 bool loop_start(struct loop *loop) {
-    loop->timer_at_us = UINT64_MAX;
+    loop->timer_at_us = loop->trim_at_us = UINT64_MAX;
     loop->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
     if (watch(loop, loop->timer_fd, &loop->timer_event) &&
         watch(loop, broker_wake_fd(loop->broker), &loop->store_event) &&
@@ -67,8 +68,19 @@ static void wake_by(struct loop *loop, uint64_t deadline_us) {
     loop->timer_at_us = deadline_us;
 }
 
+/* free() returns only the top of the heap, so each burst would leave the process larger. Any turn
+ * books a trim, except the one that trims, which lets an idle broker sleep. */
+static void trim_heap(struct loop *loop) {
+    if (loop->trim_at_us == UINT64_MAX) {
+        loop->trim_at_us = loop->now_us + TRIM_DELAY_US;
+    } else if (loop->trim_at_us <= loop->now_us) {
+        malloc_trim(0);
+        loop->trim_at_us = UINT64_MAX;
+    }
+}
+
 bool loop_turn(struct loop *loop, uint64_t until_us) {
-    uint64_t deadline_us = least(loop->next_turn_us, until_us);
+    uint64_t deadline_us = least(least(loop->next_turn_us, loop->trim_at_us), until_us);
     bool due = deadline_us <= loop->now_us;
     if (!due)
         wake_by(loop, deadline_us);
@@ -85,5 +97,6 @@ bool loop_turn(struct loop *loop, uint64_t until_us) {
     }
     loop->was_active = sessions_each_changed(loop->sessions, connection_serve);
     loop->next_turn_us = least(broker_due_us, sessions_next_turn(loop->sessions));
+    trim_heap(loop);
     return true;
 }

@@ -16,7 +16,7 @@ struct loop {
     /* The rest is loop.c's. */
     struct event *store_event, *auth_event, *timer_event;
     int timer_fd;
-    uint64_t next_turn_us, timer_at_us;
+    uint64_t next_turn_us, timer_at_us, trim_at_us;
 };
 
 /* The first four fields are the caller's to set and to free. Logs a failure. */
