@@ -231,6 +231,8 @@ static void prepare_process(const struct settings *settings) {
     /* By default the heap shrinks after each burst of large messages, and faults back in. */
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    /* The loop's malloc_trim cannot shrink an arena that a thread has to itself. */
+    mallopt(M_ARENA_MAX, 1);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
