@@ -93,7 +93,8 @@ enum broker_alarm { ALARM_DISK = 1, ALARM_MEMORY = 2, ALARM_TEST = 4 };
 
 /* While any is set, publishes come to OUTCOME_LATER and their connections count as blocked. */
 unsigned broker_alarms(const struct broker *broker);
-/* Counts memory held outside the broker (half-sent messages, unsent output) against its limit. */
+/* Counts memory held outside the broker (half-sent messages, unsent output) against its limit.
+ * ALARM_MEMORY follows at once, and waiters hear of it in the next turn. */
 void broker_charge_memory(struct broker *broker, int64_t bytes);
 
 struct message_counters {

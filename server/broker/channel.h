@@ -16,7 +16,7 @@ struct delivery {
 };
 
 /* Called from within any broker function, for any channel. They only queue output: they call
- * nothing in the broker but broker_charge_memory. */
+ * nothing in the broker. */
 struct channel_events {
     /* Returns false if the output is now too full for more; call channel_set_writable later. */
     bool (*deliver)(void *context, const struct delivery *delivery);

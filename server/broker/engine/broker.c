@@ -214,10 +214,6 @@ static uint64_t memory_used(const struct memory *memory) {
            memory->entries * UNACKED_SIZE;
 }
 
-void broker_charge_memory(struct broker *broker, int64_t bytes) {
-    broker->memory.outside += (uint64_t)bytes;
-}
-
 /* Open transactions count only up to half the limit: they end by publishing, which the alarm would
  * then prevent for ever. */
 static void review_memory(struct broker *broker) {
@@ -236,6 +232,12 @@ static void review_memory(struct broker *broker) {
     else
         log_info("memory is under its limit again: unblocking publishers");
     broker_set_alarm(broker, ALARM_MEMORY, is_full);
+}
+
+/* The next turn's review would come only after more input was taken. */
+void broker_charge_memory(struct broker *broker, int64_t bytes) {
+    broker->memory.outside += (uint64_t)bytes;
+    review_memory(broker);
 }
 
 /* Returns when it wants to sweep again. */

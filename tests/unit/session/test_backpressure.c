@@ -70,6 +70,20 @@ static void a_blocked_publisher_is_told_is_not_read_and_needs_no_heartbeats(void
     assert_int_equal(count_jobs(idle), 10);
 }
 
+static void memory_past_the_limit_holds_back_the_very_next_publish(void **state) {
+    struct stage *stage = *state;
+    struct peer *producer = join(stage, 0), *idle = join(stage, 0);
+    int64_t excess = (int64_t)stage->settings.memory_limit + 1;
+    broker_charge_memory(stage->broker, excess);
+    peer_publish(producer, "jobs", bytes_of("task"));
+    assert_int_equal(count_jobs(idle), 0);
+    broker_charge_memory(stage->broker, -excess);
+    stage_settle(stage);
+    EXPECT(producer, AMQP_CONNECTION_BLOCKED);
+    EXPECT(producer, AMQP_CONNECTION_UNBLOCKED);
+    assert_int_equal(count_jobs(idle), 1);
+}
+
 static struct peer *blocked_worker(struct stage *stage, struct peer *producer) {
     struct peer *worker = join(stage, 0);
     peer_send(worker, 1, METHOD(AMQP_BASIC_QOS, .prefetch_count = 1));
@@ -211,6 +225,7 @@ int main(void) {
         STAGED(a_large_unsent_delivery_keeps_no_request_out),
         STAGED(requests_wait_while_their_replies_are_not_read),
         STAGED(a_blocked_publisher_is_told_is_not_read_and_needs_no_heartbeats),
+        STAGED(memory_past_the_limit_holds_back_the_very_next_publish),
         STAGED(acks_pass_a_blocked_publish_but_no_other_method),
         STAGED(a_worker_that_dies_blocked_makes_way_and_loses_no_publish),
         STAGED(an_announced_size_takes_no_memory),
