@@ -72,24 +72,33 @@ def is_settling_several(operations: list[Operation], reference: Seen, candidate:
             and regardless_of_order(reference) == regardless_of_order(candidate))
 
 
-def is_lost_to_closing_connection(operations: list[Operation], reference: Seen,
-                                  candidate: Seen) -> bool:
-    last = operations[-1]
+def is_lost_to_auto_ack(operations: list[Operation], reference: Seen, candidate: Seen) -> bool:
     auto_acked = {f"queue {operation.fields['queue']}" for operation in operations
                   if operation.method == "basic.consume" and operation.fields["no_ack"]
                   and CONNECTION_OF_CHANNEL[operation.channel]
-                  == CONNECTION_OF_CHANNEL[last.channel]}
-    return ("connection.close" in (last.method, reference.get("reply", {}).get("name"))
-            and reference.keys() == candidate.keys()
+                  == CONNECTION_OF_CHANNEL[operations[-1].channel]}
+    return (reference.keys() == candidate.keys()
             and all(key in auto_acked and str(reference[key]).startswith("0 ready")
                     for key in reference if reference[key] != candidate[key]))
+
+
+def without_flags(seen: Seen) -> Seen:
+    return {key: [{**delivery, "redelivered": None} for delivery in seen[key]]
+            if "basic.deliver" in key else seen[key] for key in seen}
+
+
+def is_closing_connection(operations: list[Operation], reference: Seen, candidate: Seen) -> bool:
+    only_flags_more = (without_flags(reference) == without_flags(candidate)
+                       and redeliveries(reference) > redeliveries(candidate))
+    return ("connection.close" in (operations[-1].method, reference.get("reply", {}).get("name"))
+            and (only_flags_more or is_lost_to_auto_ack(operations, reference, candidate)))
 
 
 DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
     "Atomic transactions": is_overflowing_transaction,
     "Commit to a deleted queue": is_commit_to_deleted_queue,
     "A publish with two faults": is_publish_with_two_faults,
-    "A closing connection": is_lost_to_closing_connection,
+    "A closing connection": is_closing_connection,
     "Requeue into a full queue": is_requeue_into_full_queue,
     "Settling several at once": is_settling_several,
 }
