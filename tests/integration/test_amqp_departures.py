@@ -135,15 +135,3 @@ def test_at_least_once_parks_a_dead_letter_that_no_queue_takes(broker, target):
     assert [(message["payload"], message["state"]) for message in broker.dump("at-least-once")] == [
         ("rejected", "parked"), ("expired", "parked")]
     assert broker.dump("at-most-once") == []
-
-
-def test_a_commit_requeues_before_a_full_queue_drops_its_head(server, channel):
-    queue = channel.declare_queue(arguments={"x-max-length-bytes": 20})
-    channel.put(queue, "old", "twelve bytes")
-    worker = server.channel()
-    worker.call("tx.select")
-    worker.nack(worker.get(queue), requeue=True)
-    worker.publish(queue, "first")
-    worker.publish(queue, "second")
-    worker.call("tx.commit")
-    assert channel.drain_bodies(queue) == [b"first", b"second"]

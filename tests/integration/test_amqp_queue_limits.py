@@ -58,6 +58,20 @@ def test_unacked_messages_are_outside_the_length_until_requeued(channel, overflo
     assert channel.drain_bodies(queue) == left
 
 
+def test_a_commit_drops_for_its_publishes_before_it_requeues(server, channel, morgue):
+    queue = channel.declare_queue(arguments=feeding(morgue, max_length_bytes=20))
+    channel.put(queue, "old", "twelve bytes")
+    worker = server.channel()
+    worker.call("tx.select")
+    worker.nack(worker.get(queue), requeue=True)
+    worker.publish(queue, "first")
+    worker.publish(queue, "second")
+    worker.call("tx.commit")
+    channel.wait_for_count(queue, 3)
+    assert channel.drain_bodies(queue) == [b"old", b"first", b"second"]
+    assert channel.wait_for_message(morgue).body == b"twelve bytes"
+
+
 def test_one_full_queue_nacks_a_message_that_others_keep(channel):
     full = channel.declare_queue(arguments={"x-max-length": 0, "x-overflow": "reject-publish"})
     roomy = channel.declare_queue()

@@ -158,6 +158,11 @@ static bool trim(struct queue *queue) {
     return true;
 }
 
+void queue_trim_unless_wanted(struct queue *queue) {
+    if (!queue_is_deleted(queue) && consumers_next(queue) == NULL)
+        trim(queue);
+}
+
 /* Returns when the lane's first message expires. */
 static uint64_t expire(struct lane *lane) {
     struct queue *queue = lane->queue;

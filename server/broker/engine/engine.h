@@ -221,6 +221,8 @@ void broker_work(struct broker *broker);
 bool queue_may_step(struct queue *queue);
 /* The same for a step that routes a message, which can then take more disk than before. */
 bool queue_may_route(struct queue *queue);
+/* Drops what is past its limits and in memory, unless a consumer has room. Delivers nothing. */
+void queue_trim_unless_wanted(struct queue *queue);
 /* Drops the expired messages at its head, and returns when the next one expires. */
 uint64_t queue_expire(struct queue *queue);
 /* For basic.get: OUTCOME_DONE with the next entry, still in its lane, or with NULL. */

@@ -151,6 +151,18 @@ static bool is_ready(struct channel *channel) {
                                           : broker_has_room(channel->broker);
 }
 
+/* As in RabbitMQ, a full queue drops for the publishes before it takes anything back. The other
+ * way round, a small requeued message would go along with a large one that made room enough. */
+static void trim_before_requeues(struct channel *channel) {
+    const struct transaction *transaction = channel->transaction;
+    for (size_t i = 0; i < transaction->verdict_count; i++) {
+        const struct pending_verdict *pending = &transaction->verdicts[i];
+        if (pending->verdict == VERDICT_REJECT_REQUEUE || pending->verdict == VERDICT_NACK_REQUEUE)
+            queue_trim_unless_wanted(
+                ledger_find(&channel->ledger, pending->tag)->entry->lane->queue);
+    }
+}
+
 enum outcome channel_commit(struct channel *channel, struct amqp_error *error) {
     struct transaction *transaction = channel->transaction;
     if (!check_selected(channel, error))
@@ -174,6 +186,8 @@ enum outcome channel_commit(struct channel *channel, struct amqp_error *error) {
         publish->message->enqueued_at = channel->broker->now;
         publish_to(channel, &publish->targets, publish->message, publish->mandatory);
     }
+    if (transaction->publish_count > 0)
+        trim_before_requeues(channel);
     /* These come last, as a message that they move could take the place that was planned. */
     for (size_t i = 0; i < transaction->verdict_count; i++)
         if (transaction->verdicts[i].verdict != VERDICT_ACK)
