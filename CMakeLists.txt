@@ -24,13 +24,16 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 link_libraries(Threads::Threads m)
 
 # Each folder is a library that may call only what is listed after it, and what those may call.
-add_layer(protocol PkgConfig::jansson PkgConfig::crypto PkgConfig::xxhash)
+add_layer(base PkgConfig::crypto PkgConfig::jansson PkgConfig::xxhash)
+add_layer(protocol wqd_base)
 add_layer(storage wqd_protocol PkgConfig::lmdb)
-add_layer(server/base wqd_protocol PkgConfig::inih)
-add_layer(server/broker wqd_base wqd_storage PkgConfig::pcre2)
-add_layer(server/auth wqd_broker)
+add_layer(server/settings wqd_protocol PkgConfig::inih)
+
+add_layer(server/broker wqd_storage PkgConfig::pcre2)
+
+add_layer(server/auth wqd_broker wqd_settings)
 add_layer(server/session wqd_auth)
-add_layer(server/run wqd_base PkgConfig::event)
+add_layer(server/run wqd_settings PkgConfig::event)
 add_layer(server/net wqd_session wqd_run PkgConfig::event)
 add_layer(server/http wqd_session wqd_run PkgConfig::event)
 add_layer(server wqd_net wqd_http)

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 static const struct {
     enum amqp_code code;

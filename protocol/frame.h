@@ -1,7 +1,7 @@
 /* Frames, and the content that a header frame and body frames carry. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 #include "protocol/error.h"
 
 /* What a client sends first. */

@@ -12,7 +12,7 @@
 
 #include <jansson.h>
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 #include "protocol/error.h"
 #include "protocol/table.h"
 

@@ -1,7 +1,7 @@
 /* Basic properties to and from JSON. */
 #include "protocol/json.h"
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/properties.h"
 
 enum property_kind { PROPERTY_TEXT, PROPERTY_OCTET, PROPERTY_TIMESTAMP, PROPERTY_TABLE };

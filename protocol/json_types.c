@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 static const struct field_type types[] = {
     {"string", 'S', 0, FAMILY_OTHER},    {"bytes", 'x', 0, FAMILY_OTHER},

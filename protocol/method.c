@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
+#include "base/memory.h"
 #include "protocol/frame.h"
-#include "protocol/memory.h"
 
 enum encoding { END, BIT, OCTET, SHORT, LONG, LONG_LONG, SHORT_STRING, LONG_STRING };
 

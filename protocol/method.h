@@ -1,7 +1,7 @@
 /* The methods of AMQP 0-9-1 with RabbitMQ's extensions, in both directions. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 #include "protocol/error.h"
 
 #define AMQP_METHOD(class_id, method_id) ((class_id) << 16 | (method_id))

@@ -1,7 +1,7 @@
 /* A message's basic properties. Their encoding is the content header from its flags onward. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 enum amqp_property {
     AMQP_CONTENT_TYPE = 1 << 15,

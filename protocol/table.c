@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 enum { LENGTH_PREFIXED = UINT8_MAX };
 

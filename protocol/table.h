@@ -2,7 +2,7 @@
  * is safe on any bytes: it stops at the first malformed field. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 #include "protocol/error.h"
 
 struct amqp_value {

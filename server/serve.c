@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "protocol/clock.h"
-#include "protocol/memory.h"
+#include "base/clock.h"
+#include "base/memory.h"
 #include "server/http/http.h"
 #include "server/net/acceptor.h"
 #include "server/net/tls.h"

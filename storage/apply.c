@@ -1,14 +1,14 @@
 /* Turns a batch into puts and deletes. */
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "storage/body.h"
 #include "storage/edit.h"
 
-/* The changes to one lane in one space, by sequence number. */
+/* The changes to one subqueue in one space, by sequence number. */
 struct run {
     const struct batch *batch;
-    const struct batch_lane *lane;
+    const struct batch_subqueue *subqueue;
     uint32_t space;
     const struct change **changes;
     size_t count;
@@ -24,10 +24,11 @@ void edit_release_now(struct edit *edit) {
     edit->released.size = 0;
 }
 
-void edit_release_record(struct edit *edit, struct amqp_bytes bytes, struct lane_id lane,
+void edit_release_record(struct edit *edit, struct amqp_bytes bytes, struct subqueue_id subqueue,
                          uint64_t sequence) {
     struct record record;
-    if (record_peek_flags(bytes) & RECORD_CHUNKED && record_read(bytes, lane, sequence, &record))
+    if (record_peek_flags(bytes) & RECORD_CHUNKED &&
+        record_read(bytes, subqueue, sequence, &record))
         edit_release_later(edit, record.body_id);
 }
 
@@ -86,7 +87,7 @@ static void define(struct edit *edit, const struct batch *batch, const struct co
 static void apply_command(struct edit *edit, const struct batch *batch,
                           const struct command *command) {
     uint32_t space = edit_space(edit, command->spilled);
-    uint64_t owner = command->lane.owner;
+    uint64_t owner = command->subqueue.owner;
     struct key key;
     switch (command->kind) {
     case COMMAND_PUT_DEFINITION:
@@ -97,7 +98,7 @@ static void apply_command(struct edit *edit, const struct batch *batch,
         db_delete(&edit->db, &key);
         break;
     case COMMAND_DROP_RANGE:
-        drop_range(edit, key_blocks(space, command->lane), command->from, command->to);
+        drop_range(edit, key_blocks(space, command->subqueue), command->from, command->to);
         break;
     case COMMAND_DROP_SCHEDULE:
         mark_dead(edit, key_schedule(SPACE_DURABLE, owner, command->id));
@@ -142,7 +143,7 @@ static struct record prepare_record(struct edit *edit, const struct change *chan
 }
 
 static void pack_appends(struct edit *edit, const struct run *run) {
-    struct key blocks = key_blocks(run->space, run->lane->id);
+    struct key blocks = key_blocks(run->space, run->subqueue->id);
     uint64_t first = 0;
     size_t count = 0;
     size_t size = 0;
@@ -154,7 +155,7 @@ static void pack_appends(struct edit *edit, const struct run *run) {
         size_t added = record_size(&record) + BLOCK_OFFSET_SIZE;
         if (count > 0 && (change->sequence != first + count || count == BLOCK_COUNT_MAX ||
                           size + added > PAGE_VALUE_SIZE)) {
-            block_put(&edit->db, blocks, run->lane->id, first, edit->records, count);
+            block_put(&edit->db, blocks, run->subqueue->id, first, edit->records, count);
             count = size = 0;
         }
         if (count == 0)
@@ -163,13 +164,13 @@ static void pack_appends(struct edit *edit, const struct run *run) {
         size += added;
     }
     if (count > 0)
-        block_put(&edit->db, blocks, run->lane->id, first, edit->records, count);
+        block_put(&edit->db, blocks, run->subqueue->id, first, edit->records, count);
 }
 
 /* Keeps the bytes of a damaged message, and with them its claim on any chunks. */
-static void set_aside(struct edit *edit, struct lane_id lane, uint64_t sequence,
+static void set_aside(struct edit *edit, struct subqueue_id subqueue, uint64_t sequence,
                       struct amqp_bytes bytes) {
-    struct key key = key_plus(key_id(AREA_SET_ASIDE, lane.owner), lane.number, 2);
+    struct key key = key_plus(key_id(AREA_SET_ASIDE, subqueue.owner), subqueue.number, 2);
     key = key_plus(key, sequence, 8);
     struct amqp_bytes copy = bytes_copy(bytes);
     db_put_sealed(&edit->db, &key, copy);
@@ -190,7 +191,8 @@ static void change_slot(struct edit *edit, const struct batch *batch, const stru
     if (change->flags & CHANGE_SETTLED) {
         slot->status = SLOT_SETTLED;
         if (!(change->flags & CHANGE_SET_ASIDE) && !block->state_was_lost)
-            edit_release_record(edit, block_record(block, index), block->lane, change->sequence);
+            edit_release_record(edit, block_record(block, index), block->subqueue,
+                                change->sequence);
         return;
     }
     *slot = (struct slot){SLOT_RETURNED, change->deliveries, change->returns, 0, {0}};
@@ -202,12 +204,13 @@ static void change_slot(struct edit *edit, const struct batch *batch, const stru
 }
 
 static void update_states(struct edit *edit, const struct run *run) {
-    struct key blocks = key_blocks(run->space, run->lane->id);
+    struct key blocks = key_blocks(run->space, run->subqueue->id);
     struct block *block = &edit->block;
     for (size_t i = 0; i < run->count; i++) {
         uint64_t sequence = run->changes[i]->sequence;
         if (run->changes[i]->flags & CHANGE_SET_ASIDE && find_block_of(edit, &blocks, sequence))
-            set_aside(edit, block->lane, sequence, block_record(block, sequence - block->first));
+            set_aside(edit, block->subqueue, sequence,
+                      block_record(block, sequence - block->first));
     }
     for (size_t i = 0; i < run->count;) {
         if (!(run->changes[i]->flags & CHANGE_STATE) ||
@@ -224,8 +227,8 @@ static void update_states(struct edit *edit, const struct run *run) {
 
 /* Delayed messages arrive in any order of due time, so each has a key of its own. */
 static void apply_delayed(struct edit *edit, const struct run *run) {
-    struct lane_id lane = run->lane->id;
-    struct key schedule = key_schedule(run->space, lane.owner, run->lane->schedule);
+    struct subqueue_id subqueue = run->subqueue->id;
+    struct key schedule = key_schedule(run->space, subqueue.owner, run->subqueue->schedule);
     for (size_t i = 0; i < run->count; i++) {
         const struct change *change = run->changes[i];
         struct key key = key_delayed(schedule, change->time, change->sequence);
@@ -234,12 +237,12 @@ static void apply_delayed(struct edit *edit, const struct run *run) {
             struct record record = prepare_record(edit, change);
             uint8_t *room = db_reserve(&edit->db, &key, record_size(&record));
             if (room != NULL)
-                record_write(room, &record, lane, change->sequence);
+                record_write(room, &record, subqueue, change->sequence);
         } else if (db_get(&edit->db, &key, &stored)) {
             if (change->flags & CHANGE_SET_ASIDE)
-                set_aside(edit, lane, change->sequence, stored);
+                set_aside(edit, subqueue, change->sequence, stored);
             else
-                edit_release_record(edit, stored, lane, change->sequence);
+                edit_release_record(edit, stored, subqueue, change->sequence);
             db_delete(&edit->db, &key);
         }
     }
@@ -260,7 +263,7 @@ static void apply_run(struct edit *edit, const struct run *run) {
             break;
         }
     }
-    if (run->lane->id.number == LANE_DELAYED) {
+    if (run->subqueue->id.number == SUBQUEUE_DELAYED) {
         apply_delayed(edit, run);
     } else {
         pack_appends(edit, run);
@@ -268,16 +271,17 @@ static void apply_run(struct edit *edit, const struct run *run) {
     }
 }
 
-/* Each lane has four runs: appends and other changes come mixed, but each kind nearly in order. */
-enum { RUNS_PER_LANE = 4 };
+/* Each subqueue has four runs: appends and other changes come mixed, but each kind nearly in order.
+ */
+enum { RUNS_PER_SUBQUEUE = 4 };
 
 static size_t run_number(const struct change *change) {
-    return (size_t)change->lane * RUNS_PER_LANE + (change->flags & CHANGE_SPILLED ? 2U : 0) +
-           (change->flags & CHANGE_APPEND ? 0 : 1U);
+    return (size_t)change->subqueue * RUNS_PER_SUBQUEUE +
+           (change->flags & CHANGE_SPILLED ? 2U : 0) + (change->flags & CHANGE_APPEND ? 0 : 1U);
 }
 
 static void apply_changes(struct edit *edit, const struct batch *batch) {
-    size_t run_count = batch->lane_count * RUNS_PER_LANE;
+    size_t run_count = batch->subqueue_count * RUNS_PER_SUBQUEUE;
     size_t *ends = must_calloc(run_count + 1, sizeof *ends);
     const struct change **sorted = must_calloc(batch->change_count, sizeof(const struct change *));
     for (size_t i = 0; i < batch->change_count; i++)
@@ -290,7 +294,7 @@ static void apply_changes(struct edit *edit, const struct batch *batch) {
     for (size_t i = 0, start = 0; i < run_count; start = ends[i++]) {
         if (ends[i] == start)
             continue;
-        struct run run = {batch, &batch->lanes[i / RUNS_PER_LANE],
+        struct run run = {batch, &batch->subqueues[i / RUNS_PER_SUBQUEUE],
                           edit_space(edit, sorted[start]->flags & CHANGE_SPILLED), sorted + start,
                           ends[i] - start};
         apply_run(edit, &run);
@@ -312,9 +316,9 @@ void edit_apply(struct edit *edit, const struct batch *batch) {
         if (!drops_messages(&batch->commands[i]))
             apply_command(edit, batch, &batch->commands[i]);
     apply_changes(edit, batch);
-    for (size_t i = 0; i < batch->lane_count; i++)
-        if (batch->lanes[i].has_record)
-            lane_record_put(&edit->db, batch->lanes[i].id, &batch->lanes[i].record);
+    for (size_t i = 0; i < batch->subqueue_count; i++)
+        if (batch->subqueues[i].has_record)
+            subqueue_record_put(&edit->db, batch->subqueues[i].id, &batch->subqueues[i].record);
     /* These come last, to take along what this very batch wrote. */
     for (size_t i = 0; i < batch->command_count; i++)
         if (drops_messages(&batch->commands[i]))

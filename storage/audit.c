@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/table.h"
 
 struct known_name {
@@ -162,17 +162,17 @@ struct label audit_label(const struct audit *audit, uint64_t id) {
 }
 
 static struct label owner_key_label(const struct audit *audit, const struct owner_key *at) {
-    struct label label = audit_label(audit, at->lane.owner);
+    struct label label = audit_label(audit, at->subqueue.owner);
     if (at->section == SECTION_KEY)
         append(&label, ", a deduplication key");
-    else if (at->section == SECTION_LANE)
-        append(&label, ", the counts of lane %u", at->lane.number);
+    else if (at->section == SECTION_SUBQUEUE)
+        append(&label, ", the counts of lane %u", at->subqueue.number);
     else if (at->section == SECTION_DELAYED)
         append(&label, ", delayed message %" PRIu64, at->sequence);
     else
         append(&label, ", %s %" PRIu64 " to %" PRIu64 " of lane %u",
                at->part == PART_STATE ? "the state of positions" : "positions", owner_key_first(at),
-               at->sequence, at->lane.number);
+               at->sequence, at->subqueue.number);
     return label;
 }
 
@@ -225,14 +225,15 @@ void audit_page_fault(struct audit *audit, const struct page_fault *fault) {
                       to.text);
 }
 
-void audit_damaged_message(struct audit *audit, struct lane_id lane, uint64_t sequence, uint64_t id,
-                           const char *what) {
+void audit_damaged_message(struct audit *audit, struct subqueue_id subqueue, uint64_t sequence,
+                           uint64_t id, const char *what) {
     char text[MESSAGE_ID_TEXT_SIZE];
     struct label name = {"a message"};
     if (id != 0)
         snprintf(name.text, sizeof name.text, "message %s", message_id_format(id, text));
     audit_problem(audit, "%s: %s %s (position %" PRIu64 " of lane %u)",
-                  audit_label(audit, lane.owner).text, name.text, what, sequence, lane.number);
+                  audit_label(audit, subqueue.owner).text, name.text, what, sequence,
+                  subqueue.number);
 }
 
 void audit_progress(const struct audit *audit, const char *step, uint64_t done, uint64_t total) {

@@ -40,6 +40,6 @@ void audit_problem(struct audit *audit, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void audit_page_fault(struct audit *audit, const struct page_fault *fault);
 /* `id` is 0 if it is unknown. */
-void audit_damaged_message(struct audit *audit, struct lane_id lane, uint64_t sequence, uint64_t id,
-                           const char *what);
+void audit_damaged_message(struct audit *audit, struct subqueue_id subqueue, uint64_t sequence,
+                           uint64_t id, const char *what);
 void audit_progress(const struct audit *audit, const char *step, uint64_t done, uint64_t total);

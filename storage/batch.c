@@ -2,17 +2,18 @@
 
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 /* A batch that outgrew this many items gives their memory back when it is reset. */
 enum { ITEMS_KEPT = 32768 };
 
-uint32_t batch_add_lane(struct batch *batch, struct lane_id id, uint64_t schedule) {
-    batch->lanes =
-        array_grow(batch->lanes, batch->lane_count, &batch->lane_capacity, sizeof *batch->lanes);
-    batch->lanes[batch->lane_count] = (struct batch_lane){.id = id, .schedule = schedule};
+uint32_t batch_add_subqueue(struct batch *batch, struct subqueue_id id, uint64_t schedule) {
+    batch->subqueues = array_grow(batch->subqueues, batch->subqueue_count,
+                                  &batch->subqueue_capacity, sizeof *batch->subqueues);
+    batch->subqueues[batch->subqueue_count] =
+        (struct batch_subqueue){.id = id, .schedule = schedule};
     batch->weight += BATCH_PAGE_WEIGHT;
-    return (uint32_t)batch->lane_count++;
+    return (uint32_t)batch->subqueue_count++;
 }
 
 uint32_t batch_add_holder(struct batch *batch, struct amqp_bytes holder) {
@@ -27,11 +28,11 @@ struct amqp_bytes batch_holder(const struct batch *batch, uint32_t holder) {
     return take_long_string(&cursor);
 }
 
-struct change *batch_add_change(struct batch *batch, uint32_t lane, uint64_t sequence) {
+struct change *batch_add_change(struct batch *batch, uint32_t subqueue, uint64_t sequence) {
     batch->changes = array_grow(batch->changes, batch->change_count, &batch->change_capacity,
                                 sizeof *batch->changes);
     struct change *change = &batch->changes[batch->change_count++];
-    *change = (struct change){.lane = lane, .sequence = sequence};
+    *change = (struct change){.subqueue = subqueue, .sequence = sequence};
     batch->weight += sizeof *change;
     return change;
 }
@@ -80,8 +81,8 @@ void batch_put_definition(struct batch *batch, const struct definition *definiti
 }
 
 bool batch_is_void(const struct batch *batch) {
-    for (size_t i = 0; i < batch->lane_count; i++)
-        if (batch->lanes[i].has_record)
+    for (size_t i = 0; i < batch->subqueue_count; i++)
+        if (batch->subqueues[i].has_record)
             return false;
     for (size_t i = 0; i < batch->change_count; i++)
         if (batch->changes[i].flags != 0)
@@ -97,13 +98,14 @@ static void release_messages(struct batch *batch) {
 }
 
 void batch_reset(struct batch *batch) {
-    if (batch->change_capacity + batch->lane_capacity + batch->command_capacity > ITEMS_KEPT * 2 ||
+    if (batch->change_capacity + batch->subqueue_capacity + batch->command_capacity >
+            ITEMS_KEPT * 2 ||
         batch->arena.capacity > (size_t)ITEMS_KEPT * 32) {
         batch_free(batch);
         return;
     }
     release_messages(batch);
-    batch->change_count = batch->lane_count = batch->command_count = 0;
+    batch->change_count = batch->subqueue_count = batch->command_count = 0;
     batch->arena.size = 0;
     batch->weight = 0;
 }
@@ -111,7 +113,7 @@ void batch_reset(struct batch *batch) {
 void batch_free(struct batch *batch) {
     release_messages(batch);
     free(batch->changes);
-    free(batch->lanes);
+    free(batch->subqueues);
     free(batch->commands);
     buffer_free(&batch->arena);
     *batch = (struct batch){0};

@@ -21,31 +21,31 @@ enum change_flag {
 struct change {
     struct message *message; /* the batch's reference, with CHANGE_APPEND */
     uint64_t sequence;
-    uint64_t time; /* held since or, in the delayed lane, due at */
+    uint64_t time; /* held since or, in the delayed subqueue, due at */
     struct key_hash key;
-    uint32_t lane;   /* from batch_add_lane */
-    uint32_t holder; /* from batch_add_holder */
+    uint32_t subqueue; /* from batch_add_subqueue */
+    uint32_t holder;   /* from batch_add_holder */
     uint16_t deliveries, returns;
     uint8_t flags;
 };
 
-struct batch_lane {
-    struct lane_id id;
+struct batch_subqueue {
+    struct subqueue_id id;
     uint64_t schedule;
     bool has_record;
-    struct lane_record record;
+    struct subqueue_record record;
 };
 
 enum command_kind {
     COMMAND_PUT_DEFINITION,    /* id, definition_kind, bytes at `from` to `to` of the arena */
     COMMAND_DELETE_DEFINITION, /* id */
-    COMMAND_DROP_RANGE,        /* lane, spilled, sequence numbers `from` to `to` */
-    COMMAND_DROP_SCHEDULE,     /* lane.owner, id */
-    COMMAND_DROP_OWNER,        /* lane.owner */
+    COMMAND_DROP_RANGE,        /* subqueue, spilled, sequence numbers `from` to `to` */
+    COMMAND_DROP_SCHEDULE,     /* subqueue.owner, id */
+    COMMAND_DROP_OWNER,        /* subqueue.owner */
     COMMAND_STAGE,             /* message: bytes `from` to `to` of its body, ahead of its append */
     COMMAND_UNSTAGE,           /* id: a staged body now lives only if a message has it */
-    COMMAND_PUT_KEY,           /* lane.owner, spilled, hash, key */
-    COMMAND_DELETE_KEY,        /* lane.owner, spilled, hash */
+    COMMAND_PUT_KEY,           /* subqueue.owner, spilled, hash, key */
+    COMMAND_DELETE_KEY,        /* subqueue.owner, spilled, hash */
     COMMAND_SET_CLOCK_OFFSET,  /* to */
 };
 
@@ -54,7 +54,7 @@ struct command {
     enum command_kind kind;
     enum definition_kind definition_kind;
     bool spilled;
-    struct lane_id lane;
+    struct subqueue_id subqueue;
     uint64_t id, from, to;
     struct message *message; /* the batch's reference */
     struct key_hash hash;
@@ -64,8 +64,8 @@ struct command {
 struct batch {
     struct change *changes;
     size_t change_count, change_capacity;
-    struct batch_lane *lanes;
-    size_t lane_count, lane_capacity;
+    struct batch_subqueue *subqueues;
+    size_t subqueue_count, subqueue_capacity;
     struct command *commands;
     size_t command_count, command_capacity;
     struct buffer arena; /* holders and definitions */
@@ -81,12 +81,12 @@ struct batch {
 /* What a change weighs that lands on a page of its own. */
 enum { BATCH_PAGE_WEIGHT = 4096 };
 
-uint32_t batch_add_lane(struct batch *batch, struct lane_id id, uint64_t schedule);
+uint32_t batch_add_subqueue(struct batch *batch, struct subqueue_id id, uint64_t schedule);
 /* Copies an encoded holder. */
 uint32_t batch_add_holder(struct batch *batch, struct amqp_bytes holder);
 struct amqp_bytes batch_holder(const struct batch *batch, uint32_t holder);
 /* A change with no flags yet, valid until the next is added. */
-struct change *batch_add_change(struct batch *batch, uint32_t lane, uint64_t sequence);
+struct change *batch_add_change(struct batch *batch, uint32_t subqueue, uint64_t sequence);
 /* Makes `change` an append, and retains the message. `is_staged` if its body is stored already. */
 void batch_append(struct batch *batch, struct change *change, struct message *message,
                   bool is_staged);

@@ -2,7 +2,7 @@
 
 enum { HELD_SINCE_SIZE = 6 };
 
-void block_put(struct db *db, struct key blocks, struct lane_id lane, uint64_t first,
+void block_put(struct db *db, struct key blocks, struct subqueue_id subqueue, uint64_t first,
                const struct record *records, size_t count) {
     size_t table_size = (count - 1) * BLOCK_OFFSET_SIZE;
     size_t size = table_size;
@@ -16,7 +16,7 @@ void block_put(struct db *db, struct key blocks, struct lane_id lane, uint64_t f
     for (size_t i = 0; i < count; i++) {
         if (i > 0)
             set_number(room + (i - 1) * BLOCK_OFFSET_SIZE, offset, BLOCK_OFFSET_SIZE);
-        record_write(room + offset, &records[i], lane, first + i);
+        record_write(room + offset, &records[i], subqueue, first + i);
         offset += record_size(&records[i]);
     }
 }
@@ -135,7 +135,7 @@ bool block_find(struct db *db, const struct key *blocks, uint64_t sequence, uint
     if (!found)
         return false;
     block->key = key_copy(item.key);
-    block->lane = parsed.lane;
+    block->subqueue = parsed.subqueue;
     block->first = owner_key_first(&parsed);
     block->count = parsed.count;
     block->messages = item.value;

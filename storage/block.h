@@ -8,7 +8,7 @@
 enum { BLOCK_COUNT_MAX = 255, BLOCK_OFFSET_SIZE = 2 };
 
 /* Writes `count` records, the first of which has sequence number `first`. */
-void block_put(struct db *db, struct key blocks, struct lane_id lane, uint64_t first,
+void block_put(struct db *db, struct key blocks, struct subqueue_id subqueue, uint64_t first,
                const struct record *records, size_t count);
 
 enum slot_status { SLOT_FRESH, SLOT_SETTLED, SLOT_RETURNED, SLOT_HELD };
@@ -24,7 +24,7 @@ struct slot {
 /* Points into the store, like an item. */
 struct block {
     struct key key; /* of its messages */
-    struct lane_id lane;
+    struct subqueue_id subqueue;
     uint64_t first;
     size_t count;
     struct amqp_bytes messages;

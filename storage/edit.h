@@ -37,5 +37,5 @@ void edit_free(struct edit *edit);
 void edit_release_later(struct edit *edit, uint64_t body_id);
 void edit_release_now(struct edit *edit);
 /* Releases the body of a stored record, if it has chunks. */
-void edit_release_record(struct edit *edit, struct amqp_bytes bytes, struct lane_id lane,
+void edit_release_record(struct edit *edit, struct amqp_bytes bytes, struct subqueue_id subqueue,
                          uint64_t sequence);

@@ -1,7 +1,7 @@
 #include "storage/keys.h"
 
 static bool take_block(struct cursor *cursor, struct owner_key *parsed) {
-    parsed->lane.number = take_u16(cursor);
+    parsed->subqueue.number = take_u16(cursor);
     parsed->sequence = take_u64(cursor);
     parsed->count = take_u8(cursor);
     uint8_t part = take_u8(cursor);
@@ -16,16 +16,16 @@ bool owner_key_parse(struct amqp_bytes key, struct owner_key *parsed) {
     if (take_u8(&cursor) != AREA_OWNER)
         return false;
     parsed->space = take_u32(&cursor);
-    parsed->lane.owner = take_u64(&cursor);
+    parsed->subqueue.owner = take_u64(&cursor);
     parsed->section = (enum section)take_u8(&cursor);
     switch (parsed->section) {
     case SECTION_BLOCK:
         return take_block(&cursor, parsed) && cursor_done(&cursor);
-    case SECTION_LANE:
-        parsed->lane.number = take_u16(&cursor);
-        return cursor_done(&cursor) && parsed->lane.number <= LANE_DELAYED;
+    case SECTION_SUBQUEUE:
+        parsed->subqueue.number = take_u16(&cursor);
+        return cursor_done(&cursor) && parsed->subqueue.number <= SUBQUEUE_DELAYED;
     case SECTION_DELAYED:
-        parsed->lane.number = LANE_DELAYED;
+        parsed->subqueue.number = SUBQUEUE_DELAYED;
         parsed->schedule = take_u64(&cursor);
         parsed->due_at = take_u64(&cursor);
         parsed->sequence = take_u64(&cursor);

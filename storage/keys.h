@@ -16,11 +16,11 @@ enum area {
     AREA_SET_ASIDE = 'Z',
 };
 
-/* The byte after an owner's id. Lane records follow the blocks, so that a publish finds the tail
- * and its counts on one page. */
+/* The byte after an owner's id. Subqueue records follow the blocks, so that a publish finds the
+ * tail and its counts on one page. */
 enum section {
     SECTION_BLOCK = 'b',
-    SECTION_LANE = 'c',
+    SECTION_SUBQUEUE = 'c',
     SECTION_DELAYED = 'd',
     SECTION_KEY = 'k',
 };
@@ -87,13 +87,14 @@ static inline struct key key_section(uint32_t space, uint64_t owner, enum sectio
     return key_plus(key_owner(space, owner), section, 1);
 }
 
-static inline struct key key_lane_record(struct lane_id lane) {
-    return key_plus(key_section(SPACE_DURABLE, lane.owner, SECTION_LANE), lane.number, 2);
+static inline struct key key_subqueue_record(struct subqueue_id subqueue) {
+    return key_plus(key_section(SPACE_DURABLE, subqueue.owner, SECTION_SUBQUEUE), subqueue.number,
+                    2);
 }
 
-/* The prefix of a lane's blocks. */
-static inline struct key key_blocks(uint32_t space, struct lane_id lane) {
-    return key_plus(key_section(space, lane.owner, SECTION_BLOCK), lane.number, 2);
+/* The prefix of a subqueue's blocks. */
+static inline struct key key_blocks(uint32_t space, struct subqueue_id subqueue) {
+    return key_plus(key_section(space, subqueue.owner, SECTION_BLOCK), subqueue.number, 2);
 }
 
 /* A block goes by its last sequence number, so one seek finds the block of any message. */
@@ -102,7 +103,7 @@ static inline struct key key_block(struct key blocks, uint64_t last, size_t coun
     return key_plus(key_plus(key_plus(blocks, last, 8), count, 1), part, 1);
 }
 
-/* The prefix of a lane's dead ranges, which the end of each range follows. */
+/* The prefix of a subqueue's dead ranges, which the end of each range follows. */
 static inline struct key key_dead_ranges(struct key blocks) {
     return key_join(key_area(AREA_DEAD_RANGE), key_bytes(&blocks));
 }
@@ -123,7 +124,7 @@ static inline struct key key_deduplication(uint32_t space, uint64_t owner, struc
 struct owner_key {
     uint32_t space;
     enum section section;
-    struct lane_id lane;
+    struct subqueue_id subqueue;
     uint64_t sequence; /* a block's last, or a delayed message's */
     size_t count;
     enum block_part part;

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 static struct amqp_bytes lay_out(uint8_t **next, struct amqp_bytes part) {
     struct amqp_bytes laid = {*next, part.size};

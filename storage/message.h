@@ -2,7 +2,7 @@
  * and output. Only the event thread counts references; the writer reads what a batch holds. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 #define MESSAGE_NEVER_EXPIRES UINT64_MAX
 

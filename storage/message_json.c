@@ -1,6 +1,6 @@
 #include "storage/message_json.h"
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/properties.h"
 
 bool message_last_death(const struct message *message, struct death *death) {

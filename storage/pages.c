@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 enum { FAULT_TEXT_SIZE = 128 };
 

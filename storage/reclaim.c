@@ -1,5 +1,5 @@
 /* Frees, a bounded step per commit, what purges, deletes and earlier boots have left behind. */
-#include "protocol/clock.h"
+#include "base/clock.h"
 #include "storage/edit.h"
 
 static bool spend(struct allowance *allowance) {
@@ -20,16 +20,16 @@ static void forget(struct edit *edit, const struct owner_key *at, struct amqp_by
                    uint64_t sequence, uint64_t name) {
     struct record record;
     if (!(record_peek_flags(bytes) & (RECORD_CHUNKED | RECORD_KEYED)) ||
-        !record_read(bytes, at->lane, sequence, &record))
+        !record_read(bytes, at->subqueue, sequence, &record))
         return;
     if (record.flags & RECORD_CHUNKED)
         edit_release_later(edit, record.body_id);
     if (!(record.flags & RECORD_KEYED))
         return;
-    struct key key = key_deduplication(at->space, at->lane.owner, record.key);
+    struct key key = key_deduplication(at->space, at->subqueue.owner, record.key);
     struct key_record named;
     if (key_record_get(&edit->db, &key, &named) == LOOKUP_FOUND && named.open_until == 0 &&
-        named.lane == at->lane.number && named.sequence == name)
+        named.subqueue == at->subqueue.number && named.sequence == name)
         put_short_string(&edit->doomed_keys, key_bytes(&key));
 }
 
@@ -85,7 +85,7 @@ static void delete_item(struct edit *edit, struct item item) {
     struct owner_key at;
     bool owned = owner_key_parse(item.key, &at);
     if (owned && at.section == SECTION_BLOCK && at.part == PART_MESSAGES) {
-        struct key blocks = key_blocks(at.space, at.lane);
+        struct key blocks = key_blocks(at.space, at.subqueue);
         if (block_find(&edit->db, &blocks, at.sequence, edit->meta.boot, &edit->block))
             settle_range(edit, 0, UINT64_MAX);
         return;

@@ -59,13 +59,15 @@ size_t record_size(const struct record *record) {
            (record->flags & RECORD_HIDDEN_KEYS ? 4 + parts->hidden_keys.size : 0);
 }
 
-static uint32_t checksum(struct amqp_bytes payload, struct lane_id lane, uint64_t sequence) {
+static uint32_t checksum(struct amqp_bytes payload, struct subqueue_id subqueue,
+                         uint64_t sequence) {
     uint8_t place[18];
-    write_number(write_number(write_number(place, lane.owner, 8), lane.number, 2), sequence, 8);
+    write_number(write_number(write_number(place, subqueue.owner, 8), subqueue.number, 2), sequence,
+                 8);
     return (uint32_t)(XXH3_64bits(place, sizeof place) ^ XXH3_64bits(payload.data, payload.size));
 }
 
-void record_write(uint8_t *room, const struct record *record, struct lane_id lane,
+void record_write(uint8_t *room, const struct record *record, struct subqueue_id subqueue,
                   uint64_t sequence) {
     uint8_t *payload = room + CHECKSUM_SIZE;
     uint8_t *at = write_number(payload, record->flags, 1);
@@ -87,7 +89,7 @@ void record_write(uint8_t *room, const struct record *record, struct lane_id lan
     at = record->flags & RECORD_CHUNKED ? write_number(at, record->body_id, 8)
                                         : write_bytes(at, record->parts.body);
     struct amqp_bytes written = {payload, (size_t)(at - payload)};
-    set_number(room, checksum(written, lane, sequence), CHECKSUM_SIZE);
+    set_number(room, checksum(written, subqueue, sequence), CHECKSUM_SIZE);
 }
 
 static bool parse(struct cursor cursor, struct record *record) {
@@ -121,12 +123,12 @@ static bool parse(struct cursor cursor, struct record *record) {
     return cursor_done(&cursor);
 }
 
-bool record_read(struct amqp_bytes bytes, struct lane_id lane, uint64_t sequence,
+bool record_read(struct amqp_bytes bytes, struct subqueue_id subqueue, uint64_t sequence,
                  struct record *record) {
     struct cursor cursor = cursor_over(bytes);
     uint32_t stored = take_u32(&cursor);
     struct amqp_bytes payload = {cursor.next, cursor.left};
-    return parse(cursor, record) && stored == checksum(payload, lane, sequence);
+    return parse(cursor, record) && stored == checksum(payload, subqueue, sequence);
 }
 
 uint64_t record_claimed_id(struct amqp_bytes bytes) {
@@ -188,7 +190,8 @@ enum lookup meta_get(struct db *db, struct meta *meta) {
     return finish_lookup(lookup, &cursor);
 }
 
-void lane_record_put(struct db *db, struct lane_id lane, const struct lane_record *record) {
+void subqueue_record_put(struct db *db, struct subqueue_id subqueue,
+                         const struct subqueue_record *record) {
     uint8_t payload[SMALL_PAYLOAD_MAX];
     uint8_t *at = write_number(payload, record->next_sequence, 8);
     at = write_number(at, record->mark, 8);
@@ -200,12 +203,12 @@ void lane_record_put(struct db *db, struct lane_id lane, const struct lane_recor
     at = write_number(at, record->schedule, 8);
     at = write_number(at, record->boot, 4);
     at = write_number(at, record->may_expire, 1);
-    struct key key = key_lane_record(lane);
+    struct key key = key_subqueue_record(subqueue);
     put_until(db, &key, payload, at);
 }
 
 /* Recovery is this function: it depends on the record alone, so nothing need be rewritten. */
-static void carry_into_boot(struct lane_record *record, uint32_t boot) {
+static void carry_into_boot(struct subqueue_record *record, uint32_t boot) {
     uint64_t reached = record->mark < record->next_sequence ? record->mark : record->next_sequence;
     if (reached > record->flagged)
         record->flagged = reached;
@@ -214,7 +217,7 @@ static void carry_into_boot(struct lane_record *record, uint32_t boot) {
     record->boot = boot;
 }
 
-bool lane_record_read(struct item item, uint32_t boot, struct lane_record *record) {
+bool subqueue_record_read(struct item item, uint32_t boot, struct subqueue_record *record) {
     struct amqp_bytes payload;
     if (!unseal(item, &payload))
         return false;
@@ -237,7 +240,7 @@ bool lane_record_read(struct item item, uint32_t boot, struct lane_record *recor
 void key_record_put(struct db *db, const struct key *key, const struct key_record *record) {
     uint8_t payload[SMALL_PAYLOAD_MAX];
     uint8_t *at = write_number(payload, record->open_until, 8);
-    at = write_number(at, record->lane, 2);
+    at = write_number(at, record->subqueue, 2);
     at = write_number(at, record->sequence, 8);
     put_until(db, key, payload, at);
 }
@@ -247,7 +250,7 @@ enum lookup key_record_get(struct db *db, const struct key *key, struct key_reco
     enum lookup lookup = db_get_sealed(db, key, &payload);
     struct cursor cursor = cursor_over(payload);
     record->open_until = take_u64(&cursor);
-    record->lane = take_u16(&cursor);
+    record->subqueue = take_u16(&cursor);
     record->sequence = take_u64(&cursor);
     return finish_lookup(lookup, &cursor);
 }

@@ -9,7 +9,7 @@ enum record_flag {
     RECORD_CHUNKED = 1 << 1, /* the body lies in AREA_BODY */
     RECORD_EXPIRES = 1 << 2,
     RECORD_KEYED = 1 << 3,
-    RECORD_DELIVERED = 1 << 4, /* it brought delivery counts along from another lane */
+    RECORD_DELIVERED = 1 << 4, /* it brought delivery counts along from another subqueue */
     RECORD_HIDDEN_KEYS = 1 << 5,
     RECORD_HAS_DIED = 1 << 6,
 };
@@ -28,11 +28,11 @@ struct record {
 struct record record_of(const struct message *message, uint16_t deliveries, uint16_t returns,
                         const struct key_hash *key);
 size_t record_size(const struct record *record);
-/* The checksum covers the lane and sequence number too, so a record cannot pass for another. */
-void record_write(uint8_t *room, const struct record *record, struct lane_id lane,
+/* The checksum covers the subqueue and sequence number too, so a record cannot pass for another. */
+void record_write(uint8_t *room, const struct record *record, struct subqueue_id subqueue,
                   uint64_t sequence);
 /* False if it is damaged. */
-bool record_read(struct amqp_bytes bytes, struct lane_id lane, uint64_t sequence,
+bool record_read(struct amqp_bytes bytes, struct subqueue_id subqueue, uint64_t sequence,
                  struct record *record);
 /* The id in a damaged record, or 0 if it is too far gone for that to be likely right. */
 uint64_t record_claimed_id(struct amqp_bytes bytes);
@@ -51,9 +51,10 @@ struct meta {
 void meta_put(struct db *db, const struct meta *meta);
 enum lookup meta_get(struct db *db, struct meta *meta);
 
-void lane_record_put(struct db *db, struct lane_id lane, const struct lane_record *record);
+void subqueue_record_put(struct db *db, struct subqueue_id subqueue,
+                         const struct subqueue_record *record);
 /* Reads it as boot `boot` must see it. False if it is damaged. */
-bool lane_record_read(struct item item, uint32_t boot, struct lane_record *record);
+bool subqueue_record_read(struct item item, uint32_t boot, struct subqueue_record *record);
 
 void key_record_put(struct db *db, const struct key *key, const struct key_record *record);
 enum lookup key_record_get(struct db *db, const struct key *key, struct key_record *record);

@@ -1,7 +1,7 @@
 /* Copies the records that pass their checksums out of a file that LMDB cannot be trusted with. */
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "storage/block.h"
 #include "storage/salvage_internal.h"
 
@@ -17,10 +17,10 @@ struct gathering {
     struct block block;
 };
 
-static bool note_record(struct gathering *gathering, struct amqp_bytes bytes, struct lane_id lane,
-                        uint64_t sequence) {
+static bool note_record(struct gathering *gathering, struct amqp_bytes bytes,
+                        struct subqueue_id subqueue, uint64_t sequence) {
     struct record record;
-    if (!record_read(bytes, lane, sequence, &record))
+    if (!record_read(bytes, subqueue, sequence, &record))
         return false;
     if (record.id > gathering->gathered->last_id)
         gathering->gathered->last_id = record.id;
@@ -33,7 +33,7 @@ static bool is_intact(struct gathering *gathering, struct item item) {
     struct amqp_bytes payload;
     bool owned = owner_key_parse(item.key, &at);
     if (owned && at.section == SECTION_DELAYED)
-        return note_record(gathering, item.value, at.lane, at.sequence);
+        return note_record(gathering, item.value, at.subqueue, at.sequence);
     if (!owned || at.section != SECTION_BLOCK || at.part == PART_STATE)
         return unseal(item, &payload);
     struct block *block = &gathering->block;
@@ -41,7 +41,8 @@ static bool is_intact(struct gathering *gathering, struct item item) {
     block->messages = item.value;
     bool proven = false;
     for (size_t i = 0; i < at.count; i++)
-        proven |= note_record(gathering, block_record(block, i), at.lane, owner_key_first(&at) + i);
+        proven |=
+            note_record(gathering, block_record(block, i), at.subqueue, owner_key_first(&at) + i);
     return proven;
 }
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/table.h"
 #include "storage/edit.h"
 #include "storage/salvage_internal.h"
@@ -21,10 +21,10 @@ struct rebuild {
     uint64_t last_id;
     struct buffer vhost_names; /* long strings */
 
-    /* The lane being copied. */
-    struct lane_id lane;
-    struct lane_record record;
-    uint32_t batch_lane;
+    /* The subqueue being copied. */
+    struct subqueue_id subqueue;
+    struct subqueue_record record;
+    uint32_t batch_subqueue;
     bool is_in_batch;
 };
 
@@ -75,27 +75,28 @@ static bool provide_vhost(struct rebuild *rebuild, struct amqp_bytes name,
     return true;
 }
 
-static uint32_t lane_in_batch(struct rebuild *rebuild) {
+static uint32_t subqueue_in_batch(struct rebuild *rebuild) {
     if (!rebuild->is_in_batch)
-        rebuild->batch_lane =
-            batch_add_lane(&rebuild->batch, rebuild->lane, rebuild->record.schedule);
+        rebuild->batch_subqueue =
+            batch_add_subqueue(&rebuild->batch, rebuild->subqueue, rebuild->record.schedule);
     rebuild->is_in_batch = true;
-    return rebuild->batch_lane;
+    return rebuild->batch_subqueue;
 }
 
 static void put_key(struct rebuild *rebuild, uint64_t owner, struct key_hash hash,
                     struct key_record key) {
-    batch_add_command(
-        &rebuild->batch,
-        &(struct command){.kind = COMMAND_PUT_KEY, .lane.owner = owner, .hash = hash, .key = key});
+    batch_add_command(&rebuild->batch, &(struct command){.kind = COMMAND_PUT_KEY,
+                                                         .subqueue.owner = owner,
+                                                         .hash = hash,
+                                                         .key = key});
 }
 
 static void append(struct rebuild *rebuild, const struct stored_message *found) {
-    struct lane_record *record = &rebuild->record;
-    struct lane_id lane = rebuild->lane;
-    bool is_delayed = lane.number == LANE_DELAYED;
+    struct subqueue_record *record = &rebuild->record;
+    struct subqueue_id subqueue = rebuild->subqueue;
+    bool is_delayed = subqueue.number == SUBQUEUE_DELAYED;
     uint64_t sequence = found->place.sequence;
-    struct change *change = batch_add_change(&rebuild->batch, lane_in_batch(rebuild), sequence);
+    struct change *change = batch_add_change(&rebuild->batch, subqueue_in_batch(rebuild), sequence);
     batch_append(&rebuild->batch, change, found->message, false);
     change->time = found->place.due_at;
     change->deliveries = (uint16_t)found->deliveries;
@@ -105,8 +106,8 @@ static void append(struct rebuild *rebuild, const struct stored_message *found) 
     if (found->has_key) {
         change->flags |= CHANGE_KEYED;
         change->key = found->key;
-        put_key(rebuild, lane.owner, found->key,
-                (struct key_record){0, lane.number, is_delayed ? record->schedule : sequence});
+        put_key(rebuild, subqueue.owner, found->key,
+                (struct key_record){0, subqueue.number, is_delayed ? record->schedule : sequence});
     }
     if (record->count++ == 0)
         record->oldest_at = found->message->enqueued_at;
@@ -119,7 +120,7 @@ static void append(struct rebuild *rebuild, const struct stored_message *found) 
 static bool copy_message(void *context, struct stored_message *found) {
     struct rebuild *rebuild = context;
     if (found->message == NULL) {
-        audit_damaged_message(&rebuild->audit, rebuild->lane, found->place.sequence,
+        audit_damaged_message(&rebuild->audit, rebuild->subqueue, found->place.sequence,
                               found->damaged_id, "is damaged, and was left behind");
         return true;
     }
@@ -150,38 +151,39 @@ static uint64_t latest_schedule(struct rebuild *rebuild, uint64_t owner, uint64_
     }
 }
 
-static void copy_lane(struct rebuild *rebuild, struct lane_id lane) {
-    struct key key = key_lane_record(lane);
+static void copy_subqueue(struct rebuild *rebuild, struct subqueue_id subqueue) {
+    struct key key = key_subqueue_record(subqueue);
     struct item item = {.key = key_bytes(&key)};
-    struct lane_record old = {0};
+    struct subqueue_record old = {0};
     bool counted = db_get(&rebuild->view.db, &key, &item.value) &&
-                   lane_record_read(item, rebuild->view.meta.boot, &old);
-    struct scan scan = {.lane = lane, .sequence_end = UINT64_MAX};
-    if (lane.number == LANE_DELAYED)
-        scan.schedule = latest_schedule(rebuild, lane.owner, old.schedule);
-    struct lane_record *record = &rebuild->record;
-    *record = (struct lane_record){.next_sequence = old.next_sequence, .schedule = scan.schedule};
-    rebuild->lane = lane;
+                   subqueue_record_read(item, rebuild->view.meta.boot, &old);
+    struct scan scan = {.subqueue = subqueue, .sequence_end = UINT64_MAX};
+    if (subqueue.number == SUBQUEUE_DELAYED)
+        scan.schedule = latest_schedule(rebuild, subqueue.owner, old.schedule);
+    struct subqueue_record *record = &rebuild->record;
+    *record =
+        (struct subqueue_record){.next_sequence = old.next_sequence, .schedule = scan.schedule};
+    rebuild->subqueue = subqueue;
     rebuild->is_in_batch = false;
     note_id(rebuild, scan.schedule);
-    if (lane.number != LANE_DELAYED ||
-        !is_dead(rebuild, key_schedule(SPACE_DURABLE, lane.owner, scan.schedule)))
+    if (subqueue.number != SUBQUEUE_DELAYED ||
+        !is_dead(rebuild, key_schedule(SPACE_DURABLE, subqueue.owner, scan.schedule)))
         view_scan(&rebuild->view, &scan, copy_message, rebuild);
     if (!counted || rebuild->gathered->may_lack_state)
         record->flagged = record->next_sequence;
-    uint32_t index = lane_in_batch(rebuild);
-    rebuild->batch.lanes[index].has_record = true;
-    rebuild->batch.lanes[index].record = *record;
+    uint32_t index = subqueue_in_batch(rebuild);
+    rebuild->batch.subqueues[index].has_record = true;
+    rebuild->batch.subqueues[index].record = *record;
     if (!counted)
         audit_problem(
             &rebuild->audit,
             "%s: lane %u has lost its counts, so more messages may be missing than are named",
-            audit_label(&rebuild->audit, lane.owner).text, lane.number);
+            audit_label(&rebuild->audit, subqueue.owner).text, subqueue.number);
     else if (record->count < old.count)
         audit_problem(&rebuild->audit,
                       "%s: %" PRIu64 " of the %" PRIu64 " messages of lane %u are lost",
-                      audit_label(&rebuild->audit, lane.owner).text, old.count - record->count,
-                      old.count, lane.number);
+                      audit_label(&rebuild->audit, subqueue.owner).text, old.count - record->count,
+                      old.count, subqueue.number);
 }
 
 /* A key whose message lives is written along with that message. */
@@ -190,26 +192,26 @@ static void copy_open_window(struct rebuild *rebuild, struct item item,
     struct key key = key_copy(item.key);
     struct key_record record;
     if (key_record_get(&rebuild->view.db, &key, &record) == LOOKUP_FOUND && record.open_until != 0)
-        put_key(rebuild, at->lane.owner, at->hash, record);
+        put_key(rebuild, at->subqueue.owner, at->hash, record);
     commit_if_full(rebuild);
 }
 
 static void copy_owner(struct rebuild *rebuild, uint64_t owner) {
-    bool has_lane[LANE_DELAYED + 1] = {false};
+    bool has_subqueue[SUBQUEUE_DELAYED + 1] = {false};
     struct key prefix = key_owner(SPACE_DURABLE, owner);
     struct item item = {.key = key_bytes(&prefix)};
     while (db_seek_after(&rebuild->view.db, &prefix, item.key, &item)) {
         struct owner_key at;
-        if (!owner_key_parse(item.key, &at) || at.lane.number > LANE_DELAYED)
+        if (!owner_key_parse(item.key, &at) || at.subqueue.number > SUBQUEUE_DELAYED)
             continue;
         if (at.section == SECTION_KEY)
             copy_open_window(rebuild, item, &at);
         else
-            has_lane[at.lane.number] = true;
+            has_subqueue[at.subqueue.number] = true;
     }
-    for (size_t number = 0; number < ARRAY_COUNT(has_lane); number++)
-        if (has_lane[number])
-            copy_lane(rebuild, (struct lane_id){owner, (uint16_t)number});
+    for (size_t number = 0; number < ARRAY_COUNT(has_subqueue); number++)
+        if (has_subqueue[number])
+            copy_subqueue(rebuild, (struct subqueue_id){owner, (uint16_t)number});
 }
 
 /* Messages whose queue is unknown get one, with as many priorities as any can have. */

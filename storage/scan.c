@@ -1,7 +1,7 @@
-/* Walks a lane in order, merging its durable messages with this boot's spilled ones. */
+/* Walks a subqueue in order, merging its durable messages with this boot's spilled ones. */
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "storage/block.h"
 #include "storage/view_internal.h"
 
@@ -57,7 +57,7 @@ static void advance_in_schedule(struct view *view, struct source *source, const 
 }
 
 static void advance(struct view *view, struct source *source, const struct scan *scan) {
-    if (scan->lane.number == LANE_DELAYED)
+    if (scan->subqueue.number == SUBQUEUE_DELAYED)
         advance_in_schedule(view, source, scan);
     else
         advance_in_blocks(view, source, scan->sequence);
@@ -66,10 +66,10 @@ static void advance(struct view *view, struct source *source, const struct scan 
 
 static void begin(struct view *view, struct source *source, const struct scan *scan, bool spilled) {
     uint32_t space = spilled ? view->meta.boot : SPACE_DURABLE;
-    source->prefix = scan->lane.number == LANE_DELAYED
-                         ? key_schedule(space, scan->lane.owner, scan->schedule)
-                         : key_blocks(space, scan->lane);
-    source->place = (struct place){.lane = scan->lane, .spilled = spilled};
+    source->prefix = scan->subqueue.number == SUBQUEUE_DELAYED
+                         ? key_schedule(space, scan->subqueue.owner, scan->schedule)
+                         : key_blocks(space, scan->subqueue);
+    source->place = (struct place){.subqueue = scan->subqueue, .spilled = spilled};
     source->slot = (struct slot){0};
     source->unpurged_until = 0;
     source->has_block = false;
@@ -87,9 +87,9 @@ static struct source *earlier(struct source *a, struct source *b) {
 }
 
 static enum message_state state_of(const struct source *source) {
-    if (source->place.lane.number == LANE_DELAYED)
+    if (source->place.subqueue.number == SUBQUEUE_DELAYED)
         return MESSAGE_DELAYED;
-    if (source->place.lane.number == LANE_PARKED)
+    if (source->place.subqueue.number == SUBQUEUE_PARKED)
         return MESSAGE_PARKED;
     return source->slot.status == SLOT_HELD ? MESSAGE_UNACKED : MESSAGE_READY;
 }
@@ -99,7 +99,7 @@ static struct stored_message describe(struct view *view, const struct source *so
     const struct slot *slot = &source->slot;
     struct stored_message found = {.place = source->place, .state = state_of(source)};
     struct record record;
-    if (!record_read(source->bytes, found.place.lane, found.place.sequence, &record)) {
+    if (!record_read(source->bytes, found.place.subqueue, found.place.sequence, &record)) {
         found.damaged_id = record_claimed_id(source->bytes);
         return found;
     }
@@ -119,17 +119,17 @@ static struct stored_message describe(struct view *view, const struct source *so
     return found;
 }
 
-static uint64_t flagged_below(struct view *view, struct lane_id lane) {
-    struct key key = key_lane_record(lane);
+static uint64_t flagged_below(struct view *view, struct subqueue_id subqueue) {
+    struct key key = key_subqueue_record(subqueue);
     struct item item = {.key = key_bytes(&key)};
-    struct lane_record record;
+    struct subqueue_record record;
     if (!db_get(&view->db, &key, &item.value))
         return 0;
-    return lane_record_read(item, view->meta.boot, &record) ? record.flagged : UINT64_MAX;
+    return subqueue_record_read(item, view->meta.boot, &record) ? record.flagged : UINT64_MAX;
 }
 
 void view_scan(struct view *view, struct scan *scan, scan_visitor *visit, void *context) {
-    uint64_t flagged = flagged_below(view, scan->lane);
+    uint64_t flagged = flagged_below(view, scan->subqueue);
     struct source *sources = must_malloc(2 * sizeof *sources);
     begin(view, &sources[0], scan, false);
     begin(view, &sources[1], scan, true);

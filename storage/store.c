@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "storage/view_internal.h"
 #include "storage/writer.h"
 

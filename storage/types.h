@@ -1,7 +1,7 @@
 /* The values that the store keeps. docs/storage-format.md gives their bytes. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 enum { STORE_FORMAT = 1 };
 
@@ -32,25 +32,25 @@ struct definition {
     struct amqp_bytes fields;
 };
 
-/* The messages of an owner (a queue, or a delaying exchange) lie in lanes, each in the order of its
- * sequence numbers. Higher lanes deliver first. Every priority has two: one for new messages and,
- * above it, one for those back from a backoff. */
+/* The messages of an owner (a queue, or a delaying exchange) lie in subqueues, each in the order of
+ * its sequence numbers. Higher subqueues deliver first. Every priority has two: one for new
+ * messages and, above it, one for those back from a backoff. */
 enum {
-    LANE_PARKED = 0x200,
-    LANE_DELAYED = 0x201, /* ordered by due time, then by sequence number */
+    SUBQUEUE_PARKED = 0x200,
+    SUBQUEUE_DELAYED = 0x201, /* ordered by due time, then by sequence number */
 };
 
-static inline uint16_t lane_number(uint8_t priority, bool retry) {
+static inline uint16_t subqueue_number(uint8_t priority, bool retry) {
     return (uint16_t)(priority * 2 + retry);
 }
 
-struct lane_id {
+struct subqueue_id {
     uint64_t owner;
     uint16_t number;
 };
 
-/* What recovery reads in place of a lane's messages. It counts those that outlive a restart. */
-struct lane_record {
+/* What recovery reads in place of a subqueue's messages. It counts those that outlive a restart. */
+struct subqueue_record {
     uint64_t next_sequence;
     uint64_t mark;    /* messages below it may have been delivered in boot `boot` */
     uint64_t flagged; /* messages below it may have been delivered in an earlier boot */
@@ -58,16 +58,17 @@ struct lane_record {
     uint64_t bytes;   /* of their bodies */
     uint64_t unacked;
     uint64_t oldest_at; /* when the next ready message was enqueued */
-    uint64_t schedule;  /* the delayed lane's entries lie under this id; a purge takes a new one */
+    uint64_t
+        schedule; /* the delayed subqueue's entries lie under this id; a purge takes a new one */
     uint32_t boot;
     bool may_expire; /* some message has an `expiration` */
 };
 
 /* Where a message lies. */
 struct place {
-    struct lane_id lane;
+    struct subqueue_id subqueue;
     uint64_t sequence;
-    uint64_t due_at; /* in the delayed lane */
+    uint64_t due_at; /* in the delayed subqueue */
     bool spilled;    /* in the space that the next boot discards */
 };
 
@@ -79,8 +80,8 @@ struct key_hash {
 /* A stored deduplication key names its message while that lives, and then the end of its window. */
 struct key_record {
     uint64_t open_until; /* 0 while the message lives */
-    uint16_t lane;
-    uint64_t sequence; /* in the delayed lane, the schedule */
+    uint16_t subqueue;
+    uint64_t sequence; /* in the delayed subqueue, the schedule */
 };
 
 /* Who holds an unacked delivery. */

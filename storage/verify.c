@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "storage/verify_internal.h"
 
 bool check_next(struct check *check, const struct key *prefix, struct item *item) {
@@ -65,9 +65,9 @@ static void check_marker(struct check *check, struct item item) {
     } else if (area == AREA_STAGED) {
         check_claim(check, id);
     } else if (area == AREA_SET_ASIDE) {
-        struct lane_id lane = {id, take_u16(&key)};
+        struct subqueue_id subqueue = {id, take_u16(&key)};
         check->claims_are_partial = true;
-        audit_damaged_message(&check->audit, lane, take_u64(&key), record_claimed_id(payload),
+        audit_damaged_message(&check->audit, subqueue, take_u64(&key), record_claimed_id(payload),
                               "was damaged, and has been set aside");
     }
 }

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "storage/block.h"
 #include "storage/body.h"
 #include "storage/verify_internal.h"
@@ -10,7 +10,7 @@
 struct tally {
     bool has_record;
     bool is_partial; /* damage hides part of the truth */
-    struct lane_record stored;
+    struct subqueue_record stored;
     uint64_t count, bytes, unacked;
     uint64_t end; /* one past the highest sequence number */
 };
@@ -21,17 +21,17 @@ struct owner {
     uint32_t space;
     uint64_t id;
     bool is_dead;
-    struct tally lanes[LANE_DELAYED + 1];
+    struct tally subqueues[SUBQUEUE_DELAYED + 1];
     struct block block;
 };
 
 /* A message that was purged keeps its claim on a body until it is reclaimed. */
-static void check_message(struct owner *owner, struct lane_id lane, uint64_t sequence,
+static void check_message(struct owner *owner, struct subqueue_id subqueue, uint64_t sequence,
                           struct amqp_bytes bytes, bool is_live) {
     struct check *check = owner->check;
-    struct tally *tally = &owner->lanes[lane.number];
+    struct tally *tally = &owner->subqueues[subqueue.number];
     struct record record;
-    bool sound = record_read(bytes, lane, sequence, &record);
+    bool sound = record_read(bytes, subqueue, sequence, &record);
     if (sound && record.flags & RECORD_CHUNKED)
         check_claim(check, record.body_id);
     check->claims_are_partial |= !sound;
@@ -41,11 +41,11 @@ static void check_message(struct owner *owner, struct lane_id lane, uint64_t seq
     tally->bytes += record.parts.body.size;
     tally->is_partial |= !sound;
     if (!sound)
-        audit_damaged_message(&check->audit, lane, sequence, record_claimed_id(bytes),
+        audit_damaged_message(&check->audit, subqueue, sequence, record_claimed_id(bytes),
                               "is damaged");
     else if (record.flags & RECORD_CHUNKED &&
              !body_read(&check->view->db, record.body_id, NULL, record.parts.body.size))
-        audit_damaged_message(&check->audit, lane, sequence, record.id, "has a damaged body");
+        audit_damaged_message(&check->audit, subqueue, sequence, record.id, "has a damaged body");
     else if (owner->space == SPACE_DURABLE)
         check->audit.findings->messages++;
 }
@@ -54,8 +54,8 @@ static void check_block(struct owner *owner, struct item item, const struct owne
     struct check *check = owner->check;
     struct view *view = check->view;
     struct block *block = &owner->block;
-    struct tally *tally = &owner->lanes[at->lane.number];
-    struct key blocks = key_blocks(at->space, at->lane);
+    struct tally *tally = &owner->subqueues[at->subqueue.number];
+    struct key blocks = key_blocks(at->space, at->subqueue);
     if (owner_key_first(at) < tally->end)
         audit_problem(&check->audit, "%s: overlaps the block before it",
                       audit_key_label(&check->audit, item.key).text);
@@ -74,7 +74,7 @@ static void check_block(struct owner *owner, struct item item, const struct owne
         if (sequence >= same_until)
             purged = owner->is_dead || view_is_purged(view, &blocks, sequence, &same_until);
         if (block->slots[i].status != SLOT_SETTLED && !(purged && block->state_was_lost))
-            check_message(owner, at->lane, sequence, block_record(block, i), !purged);
+            check_message(owner, at->subqueue, sequence, block_record(block, i), !purged);
         tally->unacked += !purged && block->slots[i].status == SLOT_HELD;
     }
 }
@@ -87,15 +87,15 @@ static void check_state(struct owner *owner, struct item item) {
                       audit_key_label(&owner->check->audit, item.key).text);
 }
 
-static void check_lane_record(struct owner *owner, struct item item, struct tally *tally) {
-    tally->has_record = lane_record_read(item, owner->check->view->meta.boot, &tally->stored);
+static void check_subqueue_record(struct owner *owner, struct item item, struct tally *tally) {
+    tally->has_record = subqueue_record_read(item, owner->check->view->meta.boot, &tally->stored);
     tally->is_partial |= !tally->has_record;
     if (!tally->has_record)
         check_note_damage(owner->check, item);
 }
 
 static void check_delayed(struct owner *owner, struct item item, const struct owner_key *at) {
-    struct tally *tally = &owner->lanes[LANE_DELAYED];
+    struct tally *tally = &owner->subqueues[SUBQUEUE_DELAYED];
     bool is_live = !owner->is_dead &&
                    !check_is_dead(owner->check, key_schedule(at->space, owner->id, at->schedule));
     if (is_live && tally->has_record && at->schedule != tally->stored.schedule)
@@ -103,16 +103,17 @@ static void check_delayed(struct owner *owner, struct item item, const struct ow
                       audit_key_label(&owner->check->audit, item.key).text);
     if (is_live && at->sequence >= tally->end)
         tally->end = at->sequence + 1;
-    check_message(owner, at->lane, at->sequence, item.value, is_live);
+    check_message(owner, at->subqueue, at->sequence, item.value, is_live);
 }
 
 /* Whether the message that a stored key names exists, if only until a purge is reclaimed. */
 static bool names_a_message(struct owner *owner, const struct key_record *record) {
     struct view *view = owner->check->view;
     struct block *block = &owner->block;
-    if (owner->space != SPACE_DURABLE || record->lane == LANE_DELAYED)
+    if (owner->space != SPACE_DURABLE || record->subqueue == SUBQUEUE_DELAYED)
         return true;
-    struct key blocks = key_blocks(SPACE_DURABLE, (struct lane_id){owner->id, record->lane});
+    struct key blocks =
+        key_blocks(SPACE_DURABLE, (struct subqueue_id){owner->id, record->subqueue});
     return block_find(&view->db, &blocks, record->sequence, view->meta.boot, block) &&
            block->first <= record->sequence &&
            block->slots[record->sequence - block->first].status != SLOT_SETTLED;
@@ -143,18 +144,18 @@ static void check_item(struct owner *owner, struct item item, const struct owner
         return;
     else if (at->section == SECTION_BLOCK)
         check_state(owner, item);
-    else if (at->section == SECTION_LANE)
-        check_lane_record(owner, item, &owner->lanes[at->lane.number]);
+    else if (at->section == SECTION_SUBQUEUE)
+        check_subqueue_record(owner, item, &owner->subqueues[at->subqueue.number]);
     else
         check_key(owner, item);
 }
 
-static void compare_count(struct owner *owner, size_t lane, const char *what, uint64_t stored,
+static void compare_count(struct owner *owner, size_t subqueue, const char *what, uint64_t stored,
                           uint64_t found) {
     if (stored != found)
-        audit_problem(&owner->check->audit,
-                      "%s: lane %zu counts %" PRIu64 " %s, but holds %" PRIu64,
-                      audit_label(&owner->check->audit, owner->id).text, lane, stored, what, found);
+        audit_problem(
+            &owner->check->audit, "%s: lane %zu counts %" PRIu64 " %s, but holds %" PRIu64,
+            audit_label(&owner->check->audit, owner->id).text, subqueue, stored, what, found);
 }
 
 /* The size of a message that was set aside is not known, so its bytes stay in the count. */
@@ -163,17 +164,17 @@ static void compare_counts(struct owner *owner) {
     struct key set_aside = key_id(AREA_SET_ASIDE, owner->id);
     struct item item;
     bool bytes_are_exact = !db_seek(&owner->check->view->db, &set_aside, &set_aside, &item);
-    for (size_t lane = 0; lane < ARRAY_COUNT(owner->lanes); lane++) {
-        const struct tally *tally = &owner->lanes[lane];
+    for (size_t subqueue = 0; subqueue < ARRAY_COUNT(owner->subqueues); subqueue++) {
+        const struct tally *tally = &owner->subqueues[subqueue];
         if (tally->is_partial)
             continue;
-        compare_count(owner, lane, "messages", tally->stored.count, tally->count);
-        compare_count(owner, lane, "unacked messages", tally->stored.unacked, tally->unacked);
+        compare_count(owner, subqueue, "messages", tally->stored.count, tally->count);
+        compare_count(owner, subqueue, "unacked messages", tally->stored.unacked, tally->unacked);
         if (bytes_are_exact)
-            compare_count(owner, lane, "bytes", tally->stored.bytes, tally->bytes);
+            compare_count(owner, subqueue, "bytes", tally->stored.bytes, tally->bytes);
         if (tally->has_record && tally->end > tally->stored.next_sequence)
             audit_problem(audit, "%s: lane %zu has messages past its end",
-                          audit_label(audit, owner->id).text, lane);
+                          audit_label(audit, owner->id).text, subqueue);
     }
 }
 
@@ -191,10 +192,10 @@ static void finish_owner(struct owner *owner) {
 
 static void begin_owner(struct owner *owner, const struct owner_key *at) {
     owner->space = at->space;
-    owner->id = at->lane.owner;
+    owner->id = at->subqueue.owner;
     owner->is_dead = (at->space != SPACE_DURABLE && at->space < owner->check->view->meta.boot) ||
                      check_is_dead(owner->check, key_owner(at->space, owner->id));
-    memset(owner->lanes, 0, sizeof owner->lanes);
+    memset(owner->subqueues, 0, sizeof owner->subqueues);
 }
 
 void check_owners(struct check *check) {
@@ -204,11 +205,11 @@ void check_owners(struct check *check) {
     struct key area = key_area(AREA_OWNER);
     for (struct item item = {0}; check_next(check, &area, &item);) {
         struct owner_key at;
-        if (!owner_key_parse(item.key, &at) || at.lane.number > LANE_DELAYED) {
+        if (!owner_key_parse(item.key, &at) || at.subqueue.number > SUBQUEUE_DELAYED) {
             check_note_damage(check, item);
             continue;
         }
-        if (!begun || at.space != owner->space || at.lane.owner != owner->id) {
+        if (!begun || at.space != owner->space || at.subqueue.owner != owner->id) {
             if (begun)
                 finish_owner(owner);
             begin_owner(owner, &at);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "storage/block.h"
 #include "storage/view_internal.h"
 
@@ -102,21 +102,23 @@ void view_definitions(struct view *view, uint64_t after_id,
     }
 }
 
-void view_lanes(struct view *view, uint64_t owner,
-                void (*visit)(void *context, uint16_t number, const struct lane_record *record),
-                void *context) {
-    struct key prefix = key_section(SPACE_DURABLE, owner, SECTION_LANE);
+void view_subqueues(struct view *view, uint64_t owner,
+                    void (*visit)(void *context, uint16_t number,
+                                  const struct subqueue_record *record),
+                    void *context) {
+    struct key prefix = key_section(SPACE_DURABLE, owner, SECTION_SUBQUEUE);
     struct item item = {.key = key_bytes(&prefix)};
     while (db_seek_after(&view->db, &prefix, item.key, &item)) {
         struct owner_key at;
-        struct lane_record record;
+        struct subqueue_record record;
         char id[MESSAGE_ID_TEXT_SIZE];
-        if (!owner_key_parse(item.key, &at) || !lane_record_read(item, view->meta.boot, &record)) {
+        if (!owner_key_parse(item.key, &at) ||
+            !subqueue_record_read(item, view->meta.boot, &record)) {
             store_fail(&view->fault, "the counts of queue %s are damaged",
                        message_id_format(owner, id));
             return;
         }
-        visit(context, at.lane.number, &record);
+        visit(context, at.subqueue.number, &record);
     }
 }
 
@@ -149,9 +151,9 @@ bool view_find_key(struct view *view, uint64_t owner, bool spilled, struct key_h
     struct key key = key_deduplication(space, owner, hash);
     if (key_record_get(&view->db, &key, record) != LOOKUP_FOUND)
         return false;
-    if (record->open_until != 0 || record->lane == LANE_DELAYED)
+    if (record->open_until != 0 || record->subqueue == SUBQUEUE_DELAYED)
         return true;
-    struct key blocks = key_blocks(space, (struct lane_id){owner, record->lane});
+    struct key blocks = key_blocks(space, (struct subqueue_id){owner, record->subqueue});
     uint64_t end = 0;
     if (view_is_purged(view, &blocks, record->sequence, &end))
         return false;

@@ -26,18 +26,19 @@ void view_definitions(struct view *view, uint64_t after_id,
                       bool (*visit)(void *context, const struct definition *definition),
                       void *context);
 
-/* Visits an owner's lanes from the lowest up. A record from an earlier boot comes as recovery
+/* Visits an owner's subqueues from the lowest up. A record from an earlier boot comes as recovery
  * leaves it, with nothing unacked. */
-void view_lanes(struct view *view, uint64_t owner,
-                void (*visit)(void *context, uint16_t number, const struct lane_record *record),
-                void *context);
+void view_subqueues(struct view *view, uint64_t owner,
+                    void (*visit)(void *context, uint16_t number,
+                                  const struct subqueue_record *record),
+                    void *context);
 
-/* A walk through one lane, which can go on in a later view. */
+/* A walk through one subqueue, which can go on in a later view. */
 struct scan {
-    struct lane_id lane;
-    uint64_t schedule;     /* for the delayed lane: from its record */
+    struct subqueue_id subqueue;
+    uint64_t schedule;     /* for the delayed subqueue: from its record */
     bool with_spilled;     /* include this boot's spilled messages */
-    uint64_t due_at;       /* for the delayed lane: the next due time to look at */
+    uint64_t due_at;       /* for the delayed subqueue: the next due time to look at */
     uint64_t sequence;     /* the next sequence number to look at */
     uint64_t sequence_end; /* leave out this one and those above; UINT64_MAX for none */
     bool finished;
@@ -46,7 +47,7 @@ struct scan {
 /* The visitor owns the reference in `found->message`, and returns false to pause after it. */
 typedef bool scan_visitor(void *context, struct stored_message *found);
 
-/* Visits the lane's live messages in order and moves `scan` past them. */
+/* Visits the subqueue's live messages in order and moves `scan` past them. */
 void view_scan(struct view *view, struct scan *scan, scan_visitor *visit, void *context);
 
 /* False if the key is unknown or its message is gone. `spilled` is for a queue that is not

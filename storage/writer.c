@@ -1,6 +1,6 @@
 #include "storage/writer.h"
 
-#include "protocol/clock.h"
+#include "base/clock.h"
 
 enum { RECLAIM_BUDGET = 2000, RECLAIM_TIME_US = 3000 };
 enum { READER_CHECK_INTERVAL_US = 1000000, COMPACTION_SLACK = 1 << 20 };

@@ -1,9 +1,9 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include "base/name_index.h"
 #include "server/auth/auth.h"
 #include "server/auth/hasher.h"
-#include "server/broker/name_index.h"
 
 enum { WRONG_PASSWORDS_KEPT = 8, SUSPECT_SLOTS = 4096 };
 

@@ -1,7 +1,7 @@
 /* Starting and stopping, and the vhosts and users that the settings ask for. */
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/table.h"
 #include "server/auth/accounts.h"
 

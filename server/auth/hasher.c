@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 struct hasher {
     pthread_t thread;

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "protocol/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "server/auth/accounts.h"
-#include "server/base/log.h"
 
 enum { ATTEMPTS_MAX = 16384 };
 

@@ -4,8 +4,8 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
-#include "server/base/log.h"
+#include "base/log.h"
+#include "base/memory.h"
 
 /* An imported hash must not tie the hashing thread up for long. */
 enum { ROUNDS_MAX = 10 * ROUNDS_SLOW };

@@ -1,7 +1,7 @@
 /* Password hashes: wqd's own, which is PBKDF2, and RabbitMQ's. Any thread may call these. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 enum {
     PASSWORD_SIZE_MAX = 1024,

@@ -1,9 +1,9 @@
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "protocol/table.h"
 #include "server/auth/accounts.h"
-#include "server/base/log.h"
 #include "server/broker/pattern.h"
 
 static const char *const access_names[ACCESS_KIND_COUNT] = {"configure", "write", "read"};

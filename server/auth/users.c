@@ -1,9 +1,9 @@
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "protocol/table.h"
 #include "server/auth/accounts.h"
-#include "server/base/log.h"
 
 enum { TAGS_SIZE_MAX = 4096 };
 

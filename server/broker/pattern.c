@@ -4,7 +4,7 @@
 #include <pcre2.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 enum { PATTERN_SIZE_MAX = 16 * 1024, MATCH_STEPS_MAX = 20000, MATCH_HEAP_KIB_MAX = 1024 };
 

@@ -1,7 +1,7 @@
 /* A regular expression that a user wrote, with a bound on the work of each match. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 #include "protocol/error.h"
 
 struct pattern;

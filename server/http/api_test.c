@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "protocol/clock.h"
+#include "base/clock.h"
 #include "server/http/api.h"
 #include "server/http/routes.h"
 #include "server/run/run.h"

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 void *pool_keep(struct pool *pool, void *block) {
     pool->blocks = array_grow(pool->blocks, pool->count, &pool->capacity, sizeof *pool->blocks);

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "protocol/clock.h"
+#include "base/clock.h"
 #include "server/broker/declare.h"
 #include "server/session/sessions.h"
 

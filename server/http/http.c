@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "protocol/clock.h"
+#include "base/clock.h"
 #include "server/http/rates.h"
 #include "server/http/request.h"
 #include "server/http/tokens.h"

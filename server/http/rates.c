@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 enum {
     WINDOW_MS = 5000,

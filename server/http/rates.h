@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 struct event_base;
 struct rates;

@@ -5,7 +5,7 @@
  * next. The functions here that return a bool are made to be returned from a step. */
 #pragma once
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/auth/auth.h"
 #include "server/broker/channel.h"
 #include "server/http/fields.h"

@@ -1,6 +1,6 @@
 #include "server/http/specs.h"
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 static const char *const permission_keys[ACCESS_KIND_COUNT] = {
     [ACCESS_CONFIGURE] = "configure",

@@ -4,8 +4,8 @@
 #include <openssl/rand.h>
 #include <stdlib.h>
 
-#include "protocol/clock.h"
-#include "protocol/memory.h"
+#include "base/clock.h"
+#include "base/memory.h"
 
 enum { TOKENS_MAX = 1024, SECRET_SIZE = 24, TEXT_LENGTH = 2 * SECRET_SIZE };
 enum { LIFETIME_MS = 8 * 60 * 60 * 1000 };

@@ -1,7 +1,7 @@
 /* The tokens that stand in for a password once the web page has logged in. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 struct tokens;
 

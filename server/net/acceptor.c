@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 enum {
     ACCEPTS_A_TURN = 64,

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/net/tls.h"
 
 enum {

@@ -6,8 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "protocol/clock.h"
-#include "protocol/memory.h"
+#include "base/clock.h"
+#include "base/memory.h"
 #include "server/net/connection.h"
 
 enum { MILLION = 1000 * 1000, TRIM_DELAY_US = 5 * MILLION };
@@ -80,7 +80,7 @@ static void trim_heap(struct loop *loop) {
 }
 
 bool loop_turn(struct loop *loop, uint64_t until_us) {
-    uint64_t deadline_us = least(least(loop->next_turn_us, loop->trim_at_us), until_us);
+    uint64_t deadline_us = min_u64(min_u64(loop->next_turn_us, loop->trim_at_us), until_us);
     bool due = deadline_us <= loop->now_us;
     if (!due)
         wake_by(loop, deadline_us);
@@ -96,7 +96,7 @@ bool loop_turn(struct loop *loop, uint64_t until_us) {
         return false;
     }
     loop->was_active = sessions_each_changed(loop->sessions, connection_serve);
-    loop->next_turn_us = least(broker_due_us, sessions_next_turn(loop->sessions));
+    loop->next_turn_us = min_u64(broker_due_us, sessions_next_turn(loop->sessions));
     trim_heap(loop);
     return true;
 }

@@ -4,8 +4,8 @@
 #include <openssl/types.h>
 #include <sys/uio.h>
 
-#include "server/base/settings.h"
 #include "server/session/session.h"
+#include "server/settings/settings.h"
 
 /* Reads the certificate, the key and the authorities. On failure, logs the cause and returns NULL.
  * Release it with SSL_CTX_free: connections that use it keep it alive. */

@@ -1,6 +1,6 @@
 #include "server/run/children.h"
 
-#include "server/base/log.h"
+#include "base/log.h"
 
 #include <errno.h>
 #include <stdio.h>

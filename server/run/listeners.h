@@ -2,7 +2,7 @@
  * that connects during a supervised restart waits and is not refused. */
 #pragma once
 
-#include "server/base/settings.h"
+#include "server/settings/settings.h"
 
 /* In the order of their URLs on standard output. */
 enum listener_kind {

@@ -2,8 +2,8 @@
  * can start it again (`wqd run` and --test-controls). The broker is the same either way. */
 #pragma once
 
-#include "server/base/settings.h"
 #include "server/run/listeners.h"
+#include "server/settings/settings.h"
 
 /* Opens the store, calls run_serving, serves until SIGTERM or SIGINT, and returns an exit status.
  * The listeners are borrowed: never close them, nor call shutdown on them. */

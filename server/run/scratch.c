@@ -1,6 +1,6 @@
 #include "server/run/scratch.h"
 
-#include "server/base/log.h"
+#include "base/log.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "server/base/log.h"
+#include "base/log.h"
 #include "storage/file_names.h"
 
 struct path {

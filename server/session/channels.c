@@ -1,7 +1,7 @@
 /* A connection's channels. */
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/session/call.h"
 
 /* Where the channel is, or would be. */

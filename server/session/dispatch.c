@@ -1,4 +1,4 @@
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/table.h"
 #include "server/session/call.h"
 

@@ -1,5 +1,5 @@
 /* What the broker has to tell a channel's client. */
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/session/call.h"
 
 static bool on_deliver(void *context, const struct delivery *delivery) {

@@ -1,5 +1,5 @@
 /* connection.start-ok: who the client is, and what it can do. */
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/table.h"
 #include "server/session/call.h"
 

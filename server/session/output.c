@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "protocol/frame.h"
-#include "protocol/memory.h"
 
 /* Below this, a copy costs less than a vector of its own. */
 enum { SPLICED_BODY_MIN = 16 * 1024 };

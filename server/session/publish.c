@@ -1,7 +1,7 @@
 /* basic.publish, and the header and body frames that follow it. */
 #include <inttypes.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/properties.h"
 #include "protocol/table.h"
 #include "server/session/call.h"

@@ -1,7 +1,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/session/state.h"
 
 struct sessions *sessions_new(const struct settings *settings, struct broker *broker,

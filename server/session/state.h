@@ -1,10 +1,10 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include "base/name_index.h"
 #include "protocol/frame.h"
 #include "protocol/method.h"
 #include "server/broker/declare.h"
-#include "server/broker/name_index.h"
 #include "server/session/output.h"
 #include "server/session/session.h"
 

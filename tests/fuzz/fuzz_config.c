@@ -1,5 +1,5 @@
 /* Any bytes as a configuration file: they are read, or refused with the file's name and a line. */
-#include "server/base/settings_file.h"
+#include "server/settings/settings_file.h"
 
 #include <assert.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "storage/edit.h"
 #include "storage/filter.h"
 #include "storage/message_json.h"
@@ -38,19 +38,19 @@ static MDB_env *scratch_store(void) {
 }
 
 /* Writing what was read gives the same bytes, and the right checksum. */
-static void rewrite(uint8_t *room, struct amqp_bytes bytes, struct lane_id lane,
+static void rewrite(uint8_t *room, struct amqp_bytes bytes, struct subqueue_id subqueue,
                     uint64_t sequence) {
     struct record record;
     if (record_claimed_id(bytes) == 0)
         return;
-    record_read(bytes, lane, sequence, &record);
+    record_read(bytes, subqueue, sequence, &record);
     if (record.parts.body.size > BODY_SIZE_MAX)
         return;
     assert(record_size(&record) == bytes.size);
-    record_write(room, &record, lane, sequence);
+    record_write(room, &record, subqueue, sequence);
     assert(memcmp(room + CHECKSUM_SIZE, bytes.data + CHECKSUM_SIZE, bytes.size - CHECKSUM_SIZE) ==
            0);
-    assert(record_read((struct amqp_bytes){room, bytes.size}, lane, sequence, &record));
+    assert(record_read((struct amqp_bytes){room, bytes.size}, subqueue, sequence, &record));
 }
 
 static void rewrite_messages(uint8_t *room, struct item item) {
@@ -58,7 +58,7 @@ static void rewrite_messages(uint8_t *room, struct item item) {
     if (!owner_key_parse(item.key, &at))
         return;
     if (at.section == SECTION_DELAYED)
-        rewrite(room, item.value, at.lane, at.sequence);
+        rewrite(room, item.value, at.subqueue, at.sequence);
     edit.block.count = at.count;
     edit.block.messages = item.value;
     for (size_t i = 0; i < at.count; i++) {
@@ -66,7 +66,7 @@ static void rewrite_messages(uint8_t *room, struct item item) {
         uint8_t *copy = must_malloc(bytes.size + 1);
         if (bytes.size > 0) {
             memcpy(copy, bytes.data, bytes.size);
-            rewrite(copy, bytes, at.lane, owner_key_first(&at) + i);
+            rewrite(copy, bytes, at.subqueue, owner_key_first(&at) + i);
             memcpy(room + (bytes.data - item.value.data), copy, bytes.size);
         }
         free(copy);
@@ -113,7 +113,7 @@ static bool read_message(void *filter, struct stored_message *found) {
     return true;
 }
 
-static void read_lanes(struct view *view) {
+static void read_subqueues(struct view *view) {
     struct filter filter = {0};
     struct store_error error;
     filter_add(&filter, "header", "n=1", &error);
@@ -124,13 +124,13 @@ static void read_lanes(struct view *view) {
         if (!owner_key_parse(item.key, &at))
             continue;
         struct key_record key;
-        struct scan scan = {.lane = at.lane,
+        struct scan scan = {.subqueue = at.subqueue,
                             .schedule = at.schedule,
                             .with_spilled = true,
                             .sequence_end = UINT64_MAX};
         if (at.section == SECTION_KEY)
-            view_find_key(view, at.lane.owner, at.space != SPACE_DURABLE, at.hash, &key);
-        else if (at.section == SECTION_LANE)
+            view_find_key(view, at.subqueue.owner, at.space != SPACE_DURABLE, at.hash, &key);
+        else if (at.section == SECTION_SUBQUEUE)
             view_scan(view, &scan, read_message, &filter);
         if (at.section == SECTION_DELAYED)
             view_scan(view, &scan, read_message, &filter);
@@ -151,7 +151,7 @@ static void read_all(void) {
     struct view view = {.db = edit.db};
     view_read_meta(&view);
     view_verify(&view, &(struct findings){.problem = take_problem});
-    read_lanes(&view);
+    read_subqueues(&view);
     json_t *file = definitions_json_new();
     view_definitions(&view, 0, read_definition, file);
     json_decref(file);

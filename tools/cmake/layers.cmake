@@ -2,20 +2,19 @@
 
 file(CONFIGURE OUTPUT empty_main.c CONTENT "int main(void) { return 0; }\n")
 
-# Makes the library wqd_NAME of every .c file but main.c under the folder .../NAME.
+# Makes the library wqd_NAME of every .c file but main.c under the folder .../NAME, leaving out
+# the subfolders that were made layers before it.
 #
 # A program that holds all layers would link a call in any direction. So layer_NAME links the whole
 # of this one against only what it may call, and a wrong-way call is an undefined symbol there.
 # Link-time optimisation would drop the unused caller first, so only other builds check.
 function(add_layer folder)
     cmake_path(GET folder FILENAME name)
-    if(folder STREQUAL server) # Its subfolders are layers of their own.
-        file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
-    else()
-        file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
-        list(FILTER sources EXCLUDE REGEX "/node_modules/")
-    endif()
-    list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${folder}/*.c)
+    list(FILTER sources EXCLUDE REGEX "/node_modules/|/main\\.c$")
+    get_property(taken GLOBAL PROPERTY layered_sources)
+    list(REMOVE_ITEM sources ${taken} "")
+    set_property(GLOBAL APPEND PROPERTY layered_sources ${sources})
     add_library(wqd_${name} STATIC ${sources})
     target_link_libraries(wqd_${name} PUBLIC ${ARGN})
 

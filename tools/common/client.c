@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "protocol/frame.h"
-#include "protocol/memory.h"
 #include "protocol/table.h"
 #include "tools/common/text.h"
 #include "tools/common/wire.h"

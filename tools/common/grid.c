@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "tools/common/text.h"
 
 enum { COLUMN_GAP = 2, LAST_COLUMN_WIDTH_MIN = 20, CELL_BYTES_PER_COLUMN = 16 };

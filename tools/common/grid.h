@@ -5,7 +5,7 @@
  * widen but never narrow. On a terminal the last column is cut to fit the window. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 #include "tools/common/terminal.h"
 
 struct grid_column {

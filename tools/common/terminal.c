@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "protocol/clock.h"
+#include "base/clock.h"
 #include "tools/common/text.h"
 
 enum { PROGRESS_SILENCE_MS = 500, PROGRESS_INTERVAL_MS = 100 };

@@ -8,7 +8,7 @@
 #include <unistr.h>
 #include <uniwidth.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 enum { ESCAPE_SIZE = 12 };
 

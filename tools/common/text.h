@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 enum { TEXT_SHORT_SIZE = 32 };
 

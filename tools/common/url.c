@@ -3,8 +3,8 @@
 #include <curl/curl.h>
 #include <stdlib.h>
 
-#include "protocol/bytes.h"
-#include "protocol/memory.h"
+#include "base/bytes.h"
+#include "base/memory.h"
 
 #define QUERY_KEY(member)                                                                          \
     { #member, offsetof(struct amqp_url, member) }

@@ -1,7 +1,7 @@
 /* A client's byte stream to a broker: a non-blocking socket, with or without TLS. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 #include "tools/common/url.h"
 
 struct wire {

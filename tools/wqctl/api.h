@@ -1,7 +1,7 @@
 /* The way to a broker's HTTP API, on libcurl: the socket in its data directory, or a URL. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 struct api;
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "tools/common/terminal.h"
 #include "tools/wqctl/help.h"
 

@@ -1,7 +1,7 @@
 /* What wqctl reads from a file or from standard input. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 /* Appends the whole of `path`, or of standard input for NULL or "-". Complains if it cannot. */
 bool input_read(const char *path, struct buffer *out);

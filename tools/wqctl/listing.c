@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "protocol/clock.h"
+#include "base/clock.h"
 #include "protocol/json.h"
 #include "tools/common/grid.h"
 #include "tools/common/text.h"

@@ -3,8 +3,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "protocol/json.h"
-#include "protocol/memory.h"
 #include "tools/common/terminal.h"
 #include "tools/common/text.h"
 #include "tools/wqctl/field.h"

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "tools/common/flags.h"
 #include "tools/common/terminal.h"
 #include "tools/wqdump/commands.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "storage/message_json.h"
 #include "tools/common/text.h"
 #include "tools/wqdump/reading.h"

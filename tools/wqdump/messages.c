@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "protocol/clock.h"
-#include "protocol/memory.h"
+#include "base/clock.h"
+#include "base/memory.h"
 #include "storage/message_json.h"
 #include "tools/wqdump/commands.h"
 #include "tools/wqdump/message_table.h"
@@ -21,7 +21,7 @@ struct search {
 
 struct dump {
     const struct options *options;
-    struct scan scans[LANE_DELAYED + 1]; /* of the lanes that held messages at the start */
+    struct scan scans[SUBQUEUE_DELAYED + 1]; /* of the subqueues that held messages at the start */
     size_t scan_count;
     uint64_t total, seen, wanted, printed, damaged;
     struct grid *grid; /* NULL unless it is a table */
@@ -61,18 +61,19 @@ static bool explain_search(const struct search *search) {
 }
 
 /* What is published later is left out, so that a dump ends however fast the queue grows. */
-static void add_lane(void *context, uint16_t number, const struct lane_record *record) {
+static void add_subqueue(void *context, uint16_t number, const struct subqueue_record *record) {
     struct dump *dump = context;
     if (record->count == 0)
         return;
     dump->total += record->count;
-    dump->scans[dump->scan_count++] = (struct scan){
-        .lane.number = number, .schedule = record->schedule, .sequence_end = record->next_sequence};
+    dump->scans[dump->scan_count++] = (struct scan){.subqueue.number = number,
+                                                    .schedule = record->schedule,
+                                                    .sequence_end = record->next_sequence};
 }
 
 static int delivery_rank(const struct scan *scan) {
-    uint16_t number = scan->lane.number;
-    return number == LANE_PARKED ? -2 : number == LANE_DELAYED ? -1 : number;
+    uint16_t number = scan->subqueue.number;
+    return number == SUBQUEUE_PARKED ? -2 : number == SUBQUEUE_DELAYED ? -1 : number;
 }
 
 static int in_delivery_order(const void *left, const void *right) {
@@ -86,17 +87,17 @@ static bool plan(struct dump *dump) {
         return false;
     struct search search = {.options = dump->options};
     view_definitions(view, 0, consider, &search);
-    view_lanes(view, search.id, add_lane, dump);
+    view_subqueues(view, search.id, add_subqueue, dump);
     for (size_t i = 0; i < dump->scan_count; i++)
-        dump->scans[i].lane.owner = search.id;
+        dump->scans[i].subqueue.owner = search.id;
     qsort(dump->scans, dump->scan_count, sizeof *dump->scans, in_delivery_order);
     return reading_end(view, directory) && explain_search(&search);
 }
 
-static bool lane_can_match(const struct filter *filter, uint16_t number) {
-    unsigned states = number == LANE_PARKED    ? 1U << MESSAGE_PARKED
-                      : number == LANE_DELAYED ? 1U << MESSAGE_DELAYED
-                                               : 1U << MESSAGE_READY | 1U << MESSAGE_UNACKED;
+static bool subqueue_can_match(const struct filter *filter, uint16_t number) {
+    unsigned states = number == SUBQUEUE_PARKED    ? 1U << MESSAGE_PARKED
+                      : number == SUBQUEUE_DELAYED ? 1U << MESSAGE_DELAYED
+                                                   : 1U << MESSAGE_READY | 1U << MESSAGE_UNACKED;
     return filter->states == 0 || (filter->states & states) != 0;
 }
 
@@ -151,12 +152,12 @@ static void print_slice(struct dump *dump) {
 }
 
 /* Rows are held a while, so that those of a short table share their widths. */
-static bool print_lanes(struct dump *dump) {
+static bool print_subqueues(struct dump *dump) {
     uint64_t flushed = 0;
     bool readable = true;
     for (size_t i = 0; i < dump->scan_count; i++) {
         struct scan *scan = &dump->scans[i];
-        scan->finished = !lane_can_match(&dump->options->filter, scan->lane.number);
+        scan->finished = !subqueue_can_match(&dump->options->filter, scan->subqueue.number);
         while (readable && !scan->finished && dump->wanted > 0 && !ferror(stdout)) {
             readable = read_slice(dump, scan);
             print_slice(dump);
@@ -177,7 +178,7 @@ static bool run_dump(struct dump *dump) {
     const struct options *options = dump->options;
     if (!options->json && !options->body)
         dump->grid = message_table_new(stdout);
-    bool readable = print_lanes(dump);
+    bool readable = print_subqueues(dump);
     if (dump->grid != NULL)
         grid_finish(dump->grid);
     bool lacks_body = readable && options->body && dump->printed == 0 && options->limit > 0;

@@ -1,6 +1,6 @@
 #include "tools/wqdump/options.h"
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "tools/common/flags.h"
 #include "tools/common/terminal.h"
 

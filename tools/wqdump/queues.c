@@ -1,8 +1,8 @@
 /* A row per queue, from the stored counts alone. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "protocol/json.h"
-#include "protocol/memory.h"
 #include "tools/common/grid.h"
 #include "tools/wqdump/commands.h"
 #include "tools/wqdump/reading.h"
@@ -23,12 +23,12 @@ struct listing {
     size_t count, capacity;
 };
 
-static void add_lane(void *context, uint16_t number, const struct lane_record *record) {
+static void add_subqueue(void *context, uint16_t number, const struct subqueue_record *record) {
     struct row *row = context;
     row->bytes += record->bytes;
-    if (number == LANE_DELAYED) {
+    if (number == SUBQUEUE_DELAYED) {
         row->delayed += record->count;
-    } else if (number == LANE_PARKED) {
+    } else if (number == SUBQUEUE_PARKED) {
         row->parked += record->count;
     } else {
         row->ready += record->count - record->unacked;
@@ -51,7 +51,7 @@ static bool add_row(void *context, const struct definition *definition) {
     struct row row = {.is_exchange = definition->kind == DEFINITION_EXCHANGE,
                       .paused = table_flag(definition->fields, "paused"),
                       .oldest_at = UINT64_MAX};
-    view_lanes(listing->view, definition->id, add_lane, &row);
+    view_subqueues(listing->view, definition->id, add_subqueue, &row);
     if (row.is_exchange && row.delayed == 0)
         return true;
     row.vhost = bytes_copy(vhost);

@@ -1,6 +1,6 @@
 #include "tools/wqdump/reading.h"
 
-#include "protocol/clock.h"
+#include "base/clock.h"
 #include "protocol/table.h"
 #include "tools/common/terminal.h"
 

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-#include "protocol/clock.h"
-#include "protocol/memory.h"
+#include "base/clock.h"
+#include "base/memory.h"
 #include "tools/common/terminal.h"
 #include "tools/wqperf/consumer.h"
 #include "tools/wqperf/producer.h"

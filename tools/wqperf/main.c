@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "tools/common/terminal.h"
 #include "tools/wqperf/consumer.h"
 #include "tools/wqperf/producer.h"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/table.h"
 #include "tools/common/terminal.h"
 #include "tools/common/text.h"

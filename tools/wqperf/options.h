@@ -1,7 +1,7 @@
 /* wqperf's command line. A count of 0 means no limit. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 #include "tools/common/flags.h"
 
 struct options {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "base/memory.h"
 #include "protocol/frame.h"
-#include "protocol/memory.h"
 #include "protocol/properties.h"
 #include "protocol/table.h"
 #include "tools/wqperf/stamp.h"

@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "protocol/clock.h"
-#include "protocol/memory.h"
+#include "base/clock.h"
+#include "base/memory.h"
 #include "protocol/table.h"
 #include "tools/common/terminal.h"
 #include "tools/common/text.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "tools/common/grid.h"
 #include "tools/common/text.h"
 

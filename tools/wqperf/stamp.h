@@ -5,7 +5,7 @@
  * Sender and sequence recur in every kibibyte, so parts of two bodies cannot pass as one. */
 #pragma once
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 enum { STAMP_SIZE = 16, STAMP_SENDER_MASK = 0xffffff };
 

@@ -76,7 +76,7 @@ void queue_accept(struct queue *queue, struct arrival arrival, struct spread *sp
     if (queue->stored && !arrival.durable && !queue->has_warned)
         warn_of_transient(queue);
     queue->counters.published++;
-    lane_append(queue_lane_for(queue, arrival.message, false), &arrival);
+    subqueue_append(queue_subqueue_for(queue, arrival.message, false), &arrival);
     count_accepted(spread, &arrival);
 }
 

@@ -18,7 +18,7 @@ static void drop_held_bodies(struct channel *channel) {
         struct entry *entry = ledger->items[i].entry;
         if (entry == NULL || entry->message == NULL || entry_is(entry, ENTRY_IN_TRANSACTION))
             continue;
-        if (!queue_is_deleted(entry->lane->queue)) {
+        if (!queue_is_deleted(entry->subqueue->queue)) {
             if (!entry_is(entry, ENTRY_WRITTEN) && channel->broker->alarms & ALARM_DISK)
                 continue;
             bodies_write(&ledger->items[i]);
@@ -52,7 +52,7 @@ struct fetch {
     size_t count, size;
     struct {
         struct entry *entry; /* the event thread's alone */
-        struct lane_id lane;
+        struct subqueue_id subqueue;
         uint64_t sequence;
     } wanted[FETCH_COUNT_MAX];
 };
@@ -65,7 +65,7 @@ static bool keep_found(void *context, struct stored_message *found) {
 static void run_fetch(struct store_read *job, struct view *view) {
     struct fetch *fetch = CONTAINER_OF(job, struct fetch, read.job);
     for (size_t i = 0; i < fetch->count; i++) {
-        struct scan scan = {.lane = fetch->wanted[i].lane,
+        struct scan scan = {.subqueue = fetch->wanted[i].subqueue,
                             .with_spilled = true,
                             .sequence = fetch->wanted[i].sequence,
                             .sequence_end = fetch->wanted[i].sequence + 1};
@@ -81,7 +81,7 @@ static void finish_fetch(struct read *read) {
         struct entry *entry = fetch->wanted[i].entry;
         struct message *message = i < read->count ? read->found[i].message : NULL;
         entry_set(entry, ENTRY_FETCHING, false);
-        entry->lane->used_us = read->queue->broker->now_us;
+        entry->subqueue->used_us = read->queue->broker->now_us;
         if (entry_is(entry, ENTRY_ABANDONED))
             entry_free(entry);
         else if (message == NULL)
@@ -101,38 +101,38 @@ static struct fetch *fetch_new(struct queue *queue) {
 /* Returns whether the fetch has room for more. */
 static bool fetch_add(struct fetch *fetch, struct entry *entry) {
     struct broker *broker = fetch->read.queue->broker;
-    if (entry->message != NULL || entry->lane->queue != fetch->read.queue ||
+    if (entry->message != NULL || entry->subqueue->queue != fetch->read.queue ||
         entry_is(entry, ENTRY_FETCHING | ENTRY_DAMAGED | ENTRY_ENDED))
         return true;
     entry_set(entry, ENTRY_FETCHING, true);
     if (entry->operation >= broker->journal.committed_operations)
         fetch->read.after_batch = journal_ticket(broker);
     fetch->wanted[fetch->count].entry = entry;
-    fetch->wanted[fetch->count].lane = lane_id(entry->lane);
+    fetch->wanted[fetch->count].subqueue = subqueue_id(entry->subqueue);
     fetch->wanted[fetch->count].sequence = entry->sequence;
     fetch->size += entry->size;
     return ++fetch->count < FETCH_COUNT_MAX && fetch->size < FETCH_SIZE_MAX;
 }
 
-void bodies_fetch_heap(struct queue *queue, struct entry_heap *heap) {
-    if (entry_is(heap->items[0], ENTRY_FETCHING))
+void bodies_fetch_heap(struct queue *queue, struct heap *heap) {
+    if (entry_is(entry_heap_at(heap, 0), ENTRY_FETCHING))
         return;
     struct fetch *fetch = fetch_new(queue);
     struct entry *first[FETCH_COUNT_MAX];
     size_t count = 0;
     for (bool more = true; more && count < FETCH_COUNT_MAX && heap->count > 0; count++) {
-        first[count] = heap_pop(heap);
+        first[count] = entry_heap_pop(heap);
         more = fetch_add(fetch, first[count]) && !windows_are_crowded(queue->broker);
     }
     while (count > 0)
-        heap_push(heap, first[--count]);
+        entry_heap_push(heap, first[--count]);
     read_start(&fetch->read);
 }
 
 void bodies_fetch_held(struct channel *channel, const struct holding *first, uint64_t last_tag) {
     if (entry_is(first->entry, ENTRY_FETCHING))
         return;
-    struct fetch *fetch = fetch_new(first->entry->lane->queue);
+    struct fetch *fetch = fetch_new(first->entry->subqueue->queue);
     const struct holding *end = channel->ledger.items + channel->ledger.end;
     for (const struct holding *holding = first;
          holding < end && holding->tag <= last_tag && holding - first < FETCH_COUNT_MAX; holding++)

@@ -54,8 +54,8 @@ static struct broker *broker_new(const struct broker_options *options, struct st
         .options = *options,
         .store = store,
         .disk = {.probe_us = UINT64_MAX, .compact_us = UINT64_MAX, .next_window_end = UINT64_MAX},
-        .memory = {.window_budget = least(WINDOW_BUDGET, share),
-                   .held_budget = least(HELD_BUDGET, share)},
+        .memory = {.window_budget = min_u64(WINDOW_BUDGET, share),
+                   .held_budget = min_u64(HELD_BUDGET, share)},
         .last_id = (uint64_t)store_boot(store) << 32,
         .clock_offset_ms = options->clock_offset_ms,
         .effort = EFFORT_PER_TURN,
@@ -161,7 +161,7 @@ uint64_t broker_now(const struct broker *broker) {
 uint64_t broker_monotonic_at(const struct broker *broker, uint64_t time) {
     if (time == UINT64_MAX)
         return UINT64_MAX;
-    return broker->now_us + least(time - least(time, broker->now), SLEEP_MAX_MS) * 1000;
+    return broker->now_us + min_u64(time - min_u64(time, broker->now), SLEEP_MAX_MS) * 1000;
 }
 
 int broker_wake_fd(const struct broker *broker) {
@@ -220,7 +220,7 @@ static void review_memory(struct broker *broker) {
     const struct memory *memory = &broker->memory;
     uint64_t limit = broker->options.memory_limit;
     uint64_t used =
-        memory_used(memory) - memory->transactions + least(memory->transactions, limit / 2);
+        memory_used(memory) - memory->transactions + min_u64(memory->transactions, limit / 2);
     bool was_full = (broker->alarms & ALARM_MEMORY) != 0;
     bool is_full = used > (was_full ? limit - limit / 8 : limit);
     if (is_full == was_full)
@@ -247,7 +247,7 @@ static uint64_t sweep(struct broker *broker) {
         windows_shed(broker);
         broker->sweep_us = broker->now_us + SWEEP_INTERVAL_US;
     }
-    bool is_needed = !LIST_EMPTY(&broker->lively_lanes) || windows_are_crowded(broker);
+    bool is_needed = !LIST_EMPTY(&broker->lively_subqueues) || windows_are_crowded(broker);
     return is_needed ? broker->sweep_us : UINT64_MAX;
 }
 
@@ -266,7 +266,7 @@ static void advance_clock(struct broker *broker) {
         broker_sync(broker);
         return;
     }
-    uint64_t step = least(broker->advance_left_ms, timers_next(&broker->timers) - broker->now);
+    uint64_t step = min_u64(broker->advance_left_ms, timers_next(&broker->timers) - broker->now);
     broker->advance_left_ms -= step;
     broker->clock_offset_ms += step;
     broker->now += step;
@@ -297,7 +297,7 @@ uint64_t broker_turn(struct broker *broker) {
         return UINT64_MAX;
     if (!broker->is_stopping)
         do_due_work(broker);
-    uint64_t next_us = least(sweep(broker), disk_turn(broker));
+    uint64_t next_us = min_u64(sweep(broker), disk_turn(broker));
     journal_turn(broker);
     review_memory(broker);
     confirms_send(broker);
@@ -306,9 +306,9 @@ uint64_t broker_turn(struct broker *broker) {
     if (!broker->is_stopping) {
         has_more |= has_due_work(broker) || repairs_can_go_on(broker) ||
                     (broker->advance_left_ms > 0 && is_settled(broker));
-        next_us = least(next_us, broker_monotonic_at(broker, timers_next(&broker->timers)));
+        next_us = min_u64(next_us, broker_monotonic_at(broker, timers_next(&broker->timers)));
     }
-    return has_more ? 0 : least(next_us, journal_next_turn(broker));
+    return has_more ? 0 : min_u64(next_us, journal_next_turn(broker));
 }
 
 const struct broker_stats *broker_stats(struct broker *broker) {

@@ -118,7 +118,7 @@ static void send_accepted(struct channel *channel) {
     size_t covered = 0;
     for (size_t i = 0; i < confirms->accepted_count; i++) {
         if (confirms->accepted[i] < undecided) {
-            highest = most(highest, confirms->accepted[i]);
+            highest = max_u64(highest, confirms->accepted[i]);
             covered++;
         }
     }

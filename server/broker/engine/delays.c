@@ -11,34 +11,34 @@ enum { NEIGHBOUR_MS = 10 };
 
 struct release {
     struct read read;
-    struct lane *lane;
+    struct subqueue *subqueue;
     struct scan scan;
     uint64_t generation, horizon;
     uint64_t next_due;
 };
 
 /* The clock was set back, so a new message may lie before those that were released. */
-static void start_over(struct lane *lane) {
-    struct schedule *schedule = lane->schedule;
+static void start_over(struct subqueue *subqueue) {
+    struct schedule *schedule = subqueue->schedule;
     schedule->resume_due = schedule->resume_sequence = schedule->next_due = 0;
-    lane->readable_after = lane->batch;
-    lane->generation++;
+    subqueue->readable_after = subqueue->batch;
+    subqueue->generation++;
 }
 
 void delays_add(struct queue *queue, const struct arrival *arrival, uint64_t wait_ms) {
-    struct lane *lane = queue_lane(queue, LANE_DELAYED);
-    struct schedule *schedule = lane->schedule;
+    struct subqueue *subqueue = queue_subqueue(queue, SUBQUEUE_DELAYED);
+    struct schedule *schedule = subqueue->schedule;
     struct batch *batch = &queue->broker->journal.open->batch;
     /* The clock leaves out the part of a millisecond that has passed. */
-    uint64_t due_at = least(time_after(queue->broker->now + 1, wait_ms), INT64_MAX);
-    lane_append(lane, arrival);
+    uint64_t due_at = min_u64(time_after(queue->broker->now + 1, wait_ms), INT64_MAX);
+    subqueue_append(subqueue, arrival);
     batch->changes[batch->change_count - 1].time = due_at;
     if (due_at - schedule->last_due > NEIGHBOUR_MS)
         batch->weight += BATCH_PAGE_WEIGHT;
     schedule->last_due = due_at;
-    schedule->open_due = least(schedule->open_due, due_at);
+    schedule->open_due = min_u64(schedule->open_due, due_at);
     if (due_at <= schedule->horizon)
-        start_over(lane);
+        start_over(subqueue);
 }
 
 static bool keep_due(void *context, struct stored_message *found) {
@@ -83,67 +83,68 @@ static bool has_room_to_route(struct broker *broker) {
 static void finish_release(struct read *read) {
     struct release *release = CONTAINER_OF(read, struct release, read);
     struct queue *queue = read->queue;
-    struct lane *lane = release->lane;
-    lane->is_loading = false;
-    if (queue_is_deleted(queue) || release->generation != lane->generation ||
+    struct subqueue *subqueue = release->subqueue;
+    subqueue->is_loading = false;
+    if (queue_is_deleted(queue) || release->generation != subqueue->generation ||
         broker_fatal_error(queue->broker) != NULL)
         return;
-    lane->schedule->next_due = least(lane->schedule->next_due, release->next_due);
+    subqueue->schedule->next_due = min_u64(subqueue->schedule->next_due, release->next_due);
     struct targets targets = {0};
-    for (size_t i = 0; i < read->count && release->generation == lane->generation; i++) {
+    for (size_t i = 0; i < read->count && release->generation == subqueue->generation; i++) {
         if (queue->exchange != NULL && i > 0 && !has_room_to_route(queue->broker)) {
-            lane->schedule->next_due = least(lane->schedule->next_due, read->found[i].place.due_at);
+            subqueue->schedule->next_due =
+                min_u64(subqueue->schedule->next_due, read->found[i].place.due_at);
             break;
         }
-        lane->schedule->resume_due = read->found[i].place.due_at;
-        lane->schedule->resume_sequence = read->found[i].place.sequence + 1;
-        struct arrival arrival = lane_take_stored(lane, &read->found[i]);
+        subqueue->schedule->resume_due = read->found[i].place.due_at;
+        subqueue->schedule->resume_sequence = read->found[i].place.sequence + 1;
+        struct arrival arrival = subqueue_take_stored(subqueue, &read->found[i]);
         if (arrival.message == NULL)
             continue;
         if (queue->exchange != NULL)
             route_due(queue, arrival, &targets);
         else
-            lane_append(queue_lane_for(queue, arrival.message, true), &arrival);
+            subqueue_append(queue_subqueue_for(queue, arrival.message, true), &arrival);
     }
     free(targets.items);
     if (read->count > 0)
         queue->broker->move_batch = broker_sync(queue->broker);
-    if (lane->cold.count == 0)
-        window_close_cold(lane);
+    if (subqueue->cold.count == 0)
+        window_close_cold(subqueue);
 }
 
-static void start_release(struct lane *lane, uint64_t horizon) {
+static void start_release(struct subqueue *subqueue, uint64_t horizon) {
     struct release *release = must_malloc(sizeof *release);
     *release = (struct release){
-        .read = {.job.run = run_release, .done = finish_release, .queue = lane->queue},
-        .lane = lane,
-        .scan = {.lane = lane_id(lane),
-                 .schedule = lane->schedule->id,
+        .read = {.job.run = run_release, .done = finish_release, .queue = subqueue->queue},
+        .subqueue = subqueue,
+        .scan = {.subqueue = subqueue_id(subqueue),
+                 .schedule = subqueue->schedule->id,
                  .with_spilled = true,
-                 .due_at = lane->schedule->resume_due,
-                 .sequence = lane->schedule->resume_sequence,
-                 .sequence_end = lane->committed_next},
-        .generation = lane->generation,
+                 .due_at = subqueue->schedule->resume_due,
+                 .sequence = subqueue->schedule->resume_sequence,
+                 .sequence_end = subqueue->committed_next},
+        .generation = subqueue->generation,
         .horizon = horizon,
         .next_due = UINT64_MAX,
     };
-    lane->is_loading = true;
-    lane->schedule->horizon = most(lane->schedule->horizon, horizon);
-    lane->schedule->next_due = UINT64_MAX;
+    subqueue->is_loading = true;
+    subqueue->schedule->horizon = max_u64(subqueue->schedule->horizon, horizon);
+    subqueue->schedule->next_due = UINT64_MAX;
     read_start(&release->read);
 }
 
-uint64_t delays_release(struct lane *lane) {
-    struct broker *broker = lane->queue->broker;
-    const struct schedule *schedule = lane->schedule;
+uint64_t delays_release(struct subqueue *subqueue) {
+    struct broker *broker = subqueue->queue->broker;
+    const struct schedule *schedule = subqueue->schedule;
     if (schedule->next_due > broker->now)
         return schedule->next_due;
     /* None may overtake an earlier one that a read cannot see yet. */
-    uint64_t horizon = least(broker->now, least(schedule->open_due, schedule->sealed_due) - 1);
-    if (!lane->is_loading && broker_is_synced(broker, lane->readable_after) &&
+    uint64_t horizon = min_u64(broker->now, min_u64(schedule->open_due, schedule->sealed_due) - 1);
+    if (!subqueue->is_loading && broker_is_synced(broker, subqueue->readable_after) &&
         schedule->next_due <= horizon &&
-        (lane->queue->exchange != NULL ? queue_may_route(lane->queue)
-                                       : queue_may_step(lane->queue)))
-        start_release(lane, horizon);
+        (subqueue->queue->exchange != NULL ? queue_may_route(subqueue->queue)
+                                           : queue_may_step(subqueue->queue)))
+        start_release(subqueue, horizon);
     return UINT64_MAX;
 }

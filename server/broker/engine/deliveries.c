@@ -5,7 +5,7 @@
 #include "server/broker/engine/rewrite.h"
 
 static struct amqp_bytes properties_to_send(const struct entry *entry) {
-    struct queue *queue = entry->lane->queue;
+    struct queue *queue = entry->subqueue->queue;
     const struct queue_settings *settings = &queue->settings;
     if (entry->returns == 0 || !(settings->quorum || settings->delivery_limit != QUEUE_UNSET ||
                                  settings->retry_type != RETRY_DISABLED))
@@ -17,7 +17,7 @@ static struct amqp_bytes properties_to_send(const struct entry *entry) {
 }
 
 void deliveries_review_timeout(struct channel *channel, uint64_t timeout_ms) {
-    channel->shortest_timeout_ms = least(channel->shortest_timeout_ms, timeout_ms);
+    channel->shortest_timeout_ms = min_u64(channel->shortest_timeout_ms, timeout_ms);
     if (channel->ledger.count > 0)
         timer_fire_by(&channel->broker->timers, &channel->timer, channel->broker->now);
 }
@@ -25,14 +25,14 @@ void deliveries_review_timeout(struct channel *channel, uint64_t timeout_ms) {
 static void hold(struct consumer *consumer, struct entry *entry, uint64_t tag) {
     struct channel *channel = consumer->channel;
     struct broker *broker = channel->broker;
-    struct queue *queue = queue_retain(entry->lane->queue);
+    struct queue *queue = queue_retain(entry->subqueue->queue);
     entry_hold(entry, consumer);
     ledger_add(&channel->ledger, (struct holding){tag, broker->now, entry, consumer});
     consumer->unacked++;
     channel->consumed_unacked += consumer != channel->getter;
     uint64_t timeout_ms = consumer_timeout_ms(consumer, queue);
     if (timeout_ms != QUEUE_UNSET) {
-        channel->shortest_timeout_ms = least(channel->shortest_timeout_ms, timeout_ms);
+        channel->shortest_timeout_ms = min_u64(channel->shortest_timeout_ms, timeout_ms);
         timer_fire_by(&broker->timers, &channel->timer, time_after(broker->now + 1, timeout_ms));
     }
     bodies_note_delivery(channel);
@@ -41,8 +41,8 @@ static void hold(struct consumer *consumer, struct entry *entry, uint64_t tag) {
 /* The caller releases the delivery's message. */
 static struct delivery take(struct consumer *consumer, struct entry *entry, bool no_ack) {
     struct channel *channel = consumer->channel;
-    struct queue *queue = entry->lane->queue;
-    lane_pop(entry->lane);
+    struct queue *queue = entry->subqueue->queue;
+    subqueue_pop(entry->subqueue);
     mark_note_delivery(entry);
     struct delivery delivery = {
         .consumer_tag = consumer->options.tag,
@@ -111,7 +111,7 @@ static void fail_channel(struct channel *channel, const struct holding *holding,
     log_warning("consumer '%.*s' at %.*s has held a message of " QUEUE_FORMAT
                 " for more than %" PRIu64 " ms: closing its channel",
                 BYTES_ARGS(holding->consumer->options.tag), BYTES_ARGS(channel->identity.peer),
-                QUEUE_ARGS(holding->entry->lane->queue), timeout_ms);
+                QUEUE_ARGS(holding->entry->subqueue->queue), timeout_ms);
     amqp_fail(&error, AMQP_PRECONDITION_FAILED,
               "delivery acknowledgement on channel %u timed out. Timeout value used: %" PRIu64
               " ms. This timeout value can be configured, see consumers doc guide to learn more",
@@ -130,13 +130,14 @@ void deliveries_time_out(struct timer *timer) {
             break;
         if (holding->entry == NULL || holding_is_void(holding))
             continue;
-        uint64_t timeout_ms = consumer_timeout_ms(holding->consumer, holding->entry->lane->queue);
+        uint64_t timeout_ms =
+            consumer_timeout_ms(holding->consumer, holding->entry->subqueue->queue);
         uint64_t deadline = time_after(holding->since + 1, timeout_ms);
         if (deadline <= channel->broker->now) {
             fail_channel(channel, holding, timeout_ms);
             return;
         }
-        next = least(next, deadline);
+        next = min_u64(next, deadline);
     }
     timer_fire_by(&channel->broker->timers, timer, next);
 }

@@ -54,7 +54,7 @@ bool dead_letter(struct queue *queue, const struct arrival *arrival, enum death_
 }
 
 void entry_die(struct entry *entry, enum death_reason reason) {
-    struct queue *queue = entry->lane->queue;
+    struct queue *queue = entry->subqueue->queue;
     if (entry->message == NULL) {
         entry_end(entry, entry_is(entry, ENTRY_DAMAGED) ? ENDING_DAMAGED : ENDING_DROPPED);
         entry_free(entry);
@@ -64,29 +64,30 @@ void entry_die(struct entry *entry, enum death_reason reason) {
     entry_free(entry);
     if (!dead_letter(queue, &arrival, reason) &&
         (reason == DEATH_DELIVERY_LIMIT || queue->settings.parks_dead_letters))
-        lane_append(queue_lane(queue, LANE_PARKED), &arrival);
+        subqueue_append(queue_subqueue(queue, SUBQUEUE_PARKED), &arrival);
     message_release(arrival.message);
 }
 
 bool entry_is_poison(const struct entry *entry) {
-    return entry->returns > entry->lane->queue->settings.delivery_limit;
+    return entry->returns > entry->subqueue->queue->settings.delivery_limit;
 }
 
 static uint64_t backoff_ms(const struct queue_settings *settings, uint16_t returns) {
     double factor =
         settings->retry_multiplier > 0 ? pow(settings->retry_multiplier, returns - 1) : returns;
     double wait = (double)settings->retry_min_ms * factor;
-    return least(wait < 0x1p62 ? (uint64_t)ceil(wait) : UINT64_C(1) << 62, settings->retry_max_ms);
+    return min_u64(wait < 0x1p62 ? (uint64_t)ceil(wait) : UINT64_C(1) << 62,
+                   settings->retry_max_ms);
 }
 
 /* Whether moving it on makes it a dead letter, of which there can be many copies. */
 static bool multiplies(const struct entry *entry) {
-    return entry_is_poison(entry) && entry->lane->queue->settings.has_dead_letter_exchange;
+    return entry_is_poison(entry) && entry->subqueue->queue->settings.has_dead_letter_exchange;
 }
 
 /* The entry has its message, or is damaged. */
 static void move_on(struct entry *entry) {
-    struct queue *queue = entry->lane->queue;
+    struct queue *queue = entry->subqueue->queue;
     if (entry->message == NULL || entry_is_poison(entry)) {
         entry_die(entry, DEATH_DELIVERY_LIMIT);
         return;
@@ -98,29 +99,29 @@ static void move_on(struct entry *entry) {
 }
 
 void entry_give_back(struct entry *entry, enum retry_type kind) {
-    struct queue *queue = entry->lane->queue;
+    struct queue *queue = entry->subqueue->queue;
     bool counts = !queue->broker->is_stopping;
     if (counts)
         entry->returns = count_up(entry->returns);
     entry_record_return(entry);
     if (!counts || !(entry_is_poison(entry) || queue->settings.retry_type & kind))
-        lane_put_back(entry);
+        subqueue_put_back(entry);
     else if (entry->message != NULL && (!multiplies(entry) || disk_admits_copies(queue->broker)))
         move_on(entry);
     else
-        heap_push(&queue->leaving, entry);
+        entry_heap_push(&queue->leaving, entry);
     queue_wake(queue);
 }
 
 void queue_move_leaving(struct queue *queue) {
     while (queue->leaving.count > 0) {
-        const struct entry *entry = queue->leaving.items[0];
+        const struct entry *entry = entry_heap_at(&queue->leaving, 0);
         if (entry->message == NULL && !entry_is(entry, ENTRY_DAMAGED)) {
             bodies_fetch_heap(queue, &queue->leaving);
             return;
         }
         if (!(multiplies(entry) ? queue_may_route(queue) : queue_may_step(queue)))
             return;
-        move_on(heap_pop(&queue->leaving));
+        move_on(entry_heap_pop(&queue->leaving));
     }
 }

@@ -33,7 +33,7 @@ static bool share_covers(const struct broker *broker, uint64_t size) {
         return size <= disk->usage.room + share;
     /* Each restart raises the alarm anew, and so would give away another share. */
     return disk->usage.live + size <= disk->live_at_alarm + share &&
-           size + least(share, SPARE_MIN) <= disk->usage.spare;
+           size + min_u64(share, SPARE_MIN) <= disk->usage.spare;
 }
 
 bool disk_admits_copies(struct broker *broker) {
@@ -53,7 +53,7 @@ bool disk_admits(struct broker *broker, uint64_t size) {
     struct disk *disk = &broker->disk;
     bool fits = (size + uncommitted(&broker->journal)) * WRITE_OVERHEAD <= disk->usage.room;
     if (!fits)
-        disk->refused = most(disk->refused, size);
+        disk->refused = max_u64(disk->refused, size);
     if (broker->alarms != 0)
         return false;
     if (!fits) {
@@ -68,7 +68,7 @@ void disk_prepare(struct broker *broker, struct batch *batch) {
     disk->sealed_refused = disk->refused;
     disk->refused = 0;
     /* Enough for two more batches, each somewhat larger than this one. */
-    uint64_t expected = 3 * least(batch->weight, BATCH_LIMIT);
+    uint64_t expected = 3 * min_u64(batch->weight, BATCH_LIMIT);
     batch->room_wanted = WRITE_OVERHEAD * (disk->sealed_refused + expected);
     batch->compact = disk->compact_us <= broker->now_us && batch->weight < BATCH_LIMIT;
 }
@@ -125,8 +125,8 @@ uint64_t disk_turn(struct broker *broker) {
     const struct disk *disk = &broker->disk;
     if (broker->journal.sealed != NULL)
         return UINT64_MAX;
-    uint64_t due_us = least(least(disk->probe_us, disk->compact_us),
-                            broker_monotonic_at(broker, disk->next_window_end));
+    uint64_t due_us = min_u64(min_u64(disk->probe_us, disk->compact_us),
+                              broker_monotonic_at(broker, disk->next_window_end));
     if (due_us > broker->now_us)
         return due_us;
     journal_call_writer(broker);

@@ -1,7 +1,7 @@
 /* What a queue does when it is woken: it delivers, and drops what has expired or overflowed.
  *
  * Wherever it must wait, something is under way that wakes it again: a commit in which one of its
- * lanes takes part, a read, its timer or the next turn. */
+ * subqueues takes part, a read, its timer or the next turn. */
 #include "server/broker/engine/engine.h"
 
 enum { QUORUM_HIGH_TURNS = 2 };
@@ -42,29 +42,29 @@ bool queue_may_route(struct queue *queue) {
     return false;
 }
 
-static struct lane *highest_lane(const struct queue *queue, uint16_t below) {
-    for (size_t i = 0; i < queue->lane_count; i++)
-        if (queue->lanes[i]->waiting.count > 0 && queue->lanes[i]->number < below)
-            return queue->lanes[i];
+static struct subqueue *highest_subqueue(const struct queue *queue, uint16_t below) {
+    for (size_t i = 0; i < queue->subqueue_count; i++)
+        if (queue->subqueues[i]->waiting.count > 0 && queue->subqueues[i]->number < below)
+            return queue->subqueues[i];
     return NULL;
 }
 
 /* As in RabbitMQ, a quorum queue's urgent messages leave every third turn to older normal ones. */
-static struct lane *next_lane(const struct queue *queue) {
-    struct lane *lane = highest_lane(queue, LANE_PARKED);
-    if (lane == NULL || queue->high_streak < QUORUM_HIGH_TURNS)
-        return lane;
-    struct lane *normal = highest_lane(queue, lane_number(1, false));
-    if (normal == NULL || normal == lane)
-        return lane;
+static struct subqueue *next_subqueue(const struct queue *queue) {
+    struct subqueue *subqueue = highest_subqueue(queue, SUBQUEUE_PARKED);
+    if (subqueue == NULL || queue->high_streak < QUORUM_HIGH_TURNS)
+        return subqueue;
+    struct subqueue *normal = highest_subqueue(queue, subqueue_number(1, false));
+    if (normal == NULL || normal == subqueue)
+        return subqueue;
     bool high_is_older =
-        lane->head.count > 0 && normal->head.count > 0 &&
-        ring_at(&lane->head, 0)->message->id < ring_at(&normal->head, 0)->message->id;
-    return high_is_older ? lane : normal;
+        subqueue->head.count > 0 && normal->head.count > 0 &&
+        ring_at(&subqueue->head, 0)->message->id < ring_at(&normal->head, 0)->message->id;
+    return high_is_older ? subqueue : normal;
 }
 
 static uint64_t lifetime(const struct entry *entry) {
-    return least(entry->lane->queue->settings.message_ttl_ms, entry->message->expiration_ms);
+    return min_u64(entry->subqueue->queue->settings.message_ttl_ms, entry->message->expiration_ms);
 }
 
 /* The first time at which it has expired. The clock leaves out the part of a millisecond that had
@@ -73,19 +73,19 @@ static uint64_t expires_at(const struct entry *entry) {
     return lifetime(entry) == 0 ? 0 : time_after(entry->enqueued_at + 1, lifetime(entry));
 }
 
-/* Takes the first entry of a lane that is not to be delivered. */
+/* Takes the first entry of a subqueue that is not to be delivered. */
 static bool drop_first(struct entry *entry, enum death_reason reason) {
-    struct queue *queue = entry->lane->queue;
+    struct queue *queue = entry->subqueue->queue;
     if (!(queue->settings.has_dead_letter_exchange ? queue_may_route(queue)
                                                    : queue_may_step(queue)))
         return false;
-    lane_pop(entry->lane);
+    subqueue_pop(entry->subqueue);
     entry_die(entry, reason);
     return true;
 }
 
 static bool is_visible(struct entry *entry) {
-    struct broker *broker = entry->lane->queue->broker;
+    struct broker *broker = entry->subqueue->queue->broker;
     if (!entry_is(entry, ENTRY_GATED))
         return true;
     if (entry->operation >= broker->journal.committed_operations) {
@@ -103,8 +103,8 @@ static bool must_drop_head(const struct queue *queue) {
 
 static enum outcome find_deliverable(struct queue *queue, bool for_consumer, struct entry **found) {
     *found = NULL;
-    for (struct lane *lane; (lane = next_lane(queue)) != NULL;) {
-        struct entry *entry = lane_first(lane);
+    for (struct subqueue *subqueue; (subqueue = next_subqueue(queue)) != NULL;) {
+        struct entry *entry = subqueue_first(subqueue);
         if (entry == NULL)
             return OUTCOME_LATER;
         bool is_just_in_time =
@@ -121,8 +121,8 @@ static enum outcome find_deliverable(struct queue *queue, bool for_consumer, str
         if (!is_visible(entry) || !mark_allows(entry))
             return OUTCOME_LATER;
         if (queue->settings.quorum)
-            queue->high_streak = lane->number >= lane_number(1, false)
-                                     ? (unsigned)least(queue->high_streak + 1, QUORUM_HIGH_TURNS)
+            queue->high_streak = subqueue->number >= subqueue_number(1, false)
+                                     ? (unsigned)min_u64(queue->high_streak + 1, QUORUM_HIGH_TURNS)
                                      : 0;
         *found = entry;
         break;
@@ -148,12 +148,12 @@ static bool trim(struct queue *queue) {
     while (must_drop_head(queue)) {
         /* RabbitMQ's classic queues drop what they would deliver next, and quorum queues spare
          * their urgent messages. */
-        struct lane *lane =
-            queue->settings.quorum ? highest_lane(queue, lane_number(1, false)) : NULL;
-        lane = lane != NULL ? lane : highest_lane(queue, LANE_PARKED);
-        struct entry *entry = lane != NULL ? lane_first(lane) : NULL;
+        struct subqueue *subqueue =
+            queue->settings.quorum ? highest_subqueue(queue, subqueue_number(1, false)) : NULL;
+        subqueue = subqueue != NULL ? subqueue : highest_subqueue(queue, SUBQUEUE_PARKED);
+        struct entry *entry = subqueue != NULL ? subqueue_first(subqueue) : NULL;
         if (entry == NULL || !drop_first(entry, DEATH_MAXLEN))
-            return lane == NULL;
+            return subqueue == NULL;
     }
     return true;
 }
@@ -163,18 +163,18 @@ void queue_trim_unless_wanted(struct queue *queue) {
         trim(queue);
 }
 
-/* Returns when the lane's first message expires. */
-static uint64_t expire(struct lane *lane) {
-    struct queue *queue = lane->queue;
-    while (lane->waiting.count > 0 &&
-           (lane->may_expire || queue->settings.message_ttl_ms != QUEUE_UNSET)) {
-        if (lane->unexpired_until > queue->broker->now)
-            return lane->unexpired_until;
-        struct entry *entry = lane_first(lane);
+/* Returns when the subqueue's first message expires. */
+static uint64_t expire(struct subqueue *subqueue) {
+    struct queue *queue = subqueue->queue;
+    while (subqueue->waiting.count > 0 &&
+           (subqueue->may_expire || queue->settings.message_ttl_ms != QUEUE_UNSET)) {
+        if (subqueue->unexpired_until > queue->broker->now)
+            return subqueue->unexpired_until;
+        struct entry *entry = subqueue_first(subqueue);
         if (entry == NULL)
             break;
-        lane->unexpired_until = entry_is(entry, ENTRY_DAMAGED) ? 0 : expires_at(entry);
-        if (lane->unexpired_until <= queue->broker->now && !drop_first(entry, DEATH_EXPIRED))
+        subqueue->unexpired_until = entry_is(entry, ENTRY_DAMAGED) ? 0 : expires_at(entry);
+        if (subqueue->unexpired_until <= queue->broker->now && !drop_first(entry, DEATH_EXPIRED))
             break;
     }
     return UINT64_MAX;
@@ -183,8 +183,8 @@ static uint64_t expire(struct lane *lane) {
 uint64_t queue_expire(struct queue *queue) {
     uint64_t next = UINT64_MAX;
     if (queue->may_expire || queue->settings.message_ttl_ms != QUEUE_UNSET)
-        for (size_t i = 0; i < queue->lane_count; i++)
-            next = least(next, expire(queue->lanes[i]));
+        for (size_t i = 0; i < queue->subqueue_count; i++)
+            next = min_u64(next, expire(queue->subqueues[i]));
     return next;
 }
 
@@ -206,14 +206,14 @@ static void work(struct queue *queue) {
         next = queue_expire(queue);
     }
     if (queue->delayed != NULL)
-        next = least(next, delays_release(queue->delayed));
+        next = min_u64(next, delays_release(queue->delayed));
     if (queue->consumer_count == 0 && queue->settings.expires_ms != QUEUE_UNSET) {
         uint64_t unused_at = time_after(queue->used_at + 1, queue->settings.expires_ms);
         if (unused_at <= broker->now) {
             vhost_retire_queue(queue->identity->vhost, queue);
             return;
         }
-        next = least(next, unused_at);
+        next = min_u64(next, unused_at);
     }
     if (next != UINT64_MAX)
         timer_fire_by(&broker->timers, &queue->timer, next);

@@ -4,14 +4,16 @@
  * broker_work. So a delivery never happens in the middle of another change. */
 #pragma once
 
-#include "protocol/memory.h"
-#include "server/base/log.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
 #include "server/broker/engine/model.h"
 
 enum {
     /* Past this weight publishers wait. Background work and then acks may go somewhat further. */
     BATCH_LIMIT = 4 << 20,
-    /* A lane that has delivered nothing for this long gives up its mark's lead and its window. */
+    /* A subqueue that has delivered nothing for this long gives up its mark's lead and its window.
+     */
     IDLE_US = 500 * 1000,
     UNACKED_SIZE = sizeof(struct entry) + sizeof(struct holding),
 };
@@ -24,11 +26,6 @@ enum {
     ((channel)->broker->stats.messages.counter++, (channel)->counters.counter++,                   \
      (queue)->counters.counter++)
 
-/* Stops at UINT64_MAX, which means never. */
-static inline uint64_t time_after(uint64_t time, uint64_t wait) {
-    return time + least(wait, UINT64_MAX - time);
-}
-
 static inline uint16_t count_up(uint16_t count) {
     return (uint16_t)(count + (count < UINT16_MAX));
 }
@@ -40,8 +37,8 @@ static inline void tally_add(struct tally *tally, struct tally more) {
 
 /* Stops at zero, as the counts of a damaged store can be too low. */
 static inline void tally_remove(struct tally *tally, struct tally less) {
-    tally->count -= least(less.count, tally->count);
-    tally->bytes -= least(less.bytes, tally->bytes);
+    tally->count -= min_u64(less.count, tally->count);
+    tally->bytes -= min_u64(less.bytes, tally->bytes);
 }
 
 /* A body too large for one batch is written over several before its message is accepted. */
@@ -53,12 +50,12 @@ static inline bool queue_is_deleted(const struct queue *queue) {
     return queue->identity == NULL;
 }
 
-static inline struct lane_id lane_id(const struct lane *lane) {
-    return (struct lane_id){lane->queue->id, lane->number};
+static inline struct subqueue_id subqueue_id(const struct subqueue *subqueue) {
+    return (struct subqueue_id){subqueue->queue->id, subqueue->number};
 }
 
-static inline bool lane_delivers(const struct lane *lane) {
-    return lane->number < LANE_PARKED;
+static inline bool subqueue_delivers(const struct subqueue *subqueue) {
+    return subqueue->number < SUBQUEUE_PARKED;
 }
 
 /* broker.c */
@@ -70,11 +67,12 @@ uint64_t broker_monotonic_at(const struct broker *broker, uint64_t time);
 /* journal.c: filling and committing batches */
 
 void journal_init(struct journal *journal);
-/* Gives the lane a part in the open batch, so that its record is written. */
-void journal_enlist(struct lane *lane);
+/* Gives the subqueue a part in the open batch, so that its record is written. */
+void journal_enlist(struct subqueue *subqueue);
 /* Valid until the next is added. */
-struct change *journal_add_change(struct lane *lane, uint64_t sequence);
-void journal_append(struct lane *lane, struct change *change, const struct arrival *arrival);
+struct change *journal_add_change(struct subqueue *subqueue, uint64_t sequence);
+void journal_append(struct subqueue *subqueue, struct change *change,
+                    const struct arrival *arrival);
 void journal_add_command(struct broker *broker, const struct command *command);
 /* Whether the open batch weighs less than `limit`. If not, it is on its way. */
 bool journal_has_room(struct broker *broker, size_t limit);
@@ -121,38 +119,39 @@ void read_keep(struct read *read, const struct stored_message *found);
 void reads_start_deferred(struct broker *broker);
 void reads_collect(struct broker *broker);
 
-/* lane.c */
+/* subqueue.c */
 
-struct lane *lane_new(struct queue *queue, uint16_t number, const struct lane_record *record);
+struct subqueue *subqueue_new(struct queue *queue, uint16_t number,
+                              const struct subqueue_record *record);
 /* Frees its entries, but not the held ones, and records nothing. */
-void lane_clear(struct lane *lane);
-void lane_free(struct lane *lane);
-void lane_count_waiting(struct lane *lane, struct tally tally, bool add);
-void lane_append(struct lane *lane, const struct arrival *arrival);
+void subqueue_clear(struct subqueue *subqueue);
+void subqueue_free(struct subqueue *subqueue);
+void subqueue_count_waiting(struct subqueue *subqueue, struct tally tally, bool add);
+void subqueue_append(struct subqueue *subqueue, const struct arrival *arrival);
 /* The next entry, which has its message or is damaged. NULL while that is being read. */
-struct entry *lane_first(struct lane *lane);
-void lane_pop(struct lane *lane);
-void lane_put_back(struct entry *entry);
-void lane_purge(struct lane *lane);
+struct entry *subqueue_first(struct subqueue *subqueue);
+void subqueue_pop(struct subqueue *subqueue);
+void subqueue_put_back(struct entry *entry);
+void subqueue_purge(struct subqueue *subqueue);
 /* Ends a message that has no entry. The message stays the caller's. */
-struct arrival lane_take_stored(struct lane *lane, const struct stored_message *found);
-void lane_report_damage(struct lane *lane, uint64_t sequence, uint64_t claimed_id);
-uint64_t lane_oldest_at(struct lane *lane);
-void lane_seal(struct lane *lane, struct batch_lane *part);
-void lane_committed(struct lane *lane);
+struct arrival subqueue_take_stored(struct subqueue *subqueue, const struct stored_message *found);
+void subqueue_report_damage(struct subqueue *subqueue, uint64_t sequence, uint64_t claimed_id);
+uint64_t subqueue_oldest_at(struct subqueue *subqueue);
+void subqueue_seal(struct subqueue *subqueue, struct batch_subqueue *part);
+void subqueue_committed(struct subqueue *subqueue);
 
-/* window.c: which messages of a lane are in memory */
+/* window.c: which messages of a subqueue are in memory */
 
-bool window_admits(const struct lane *lane, const struct arrival *arrival);
+bool window_admits(const struct subqueue *subqueue, const struct arrival *arrival);
 /* Brings cold messages in: because the head is empty, or ahead of that. */
-void window_fill(struct lane *lane);
-void window_read_ahead(struct lane *lane);
+void window_fill(struct subqueue *subqueue);
+void window_read_ahead(struct subqueue *subqueue);
 /* Counts a message out of the cold ones. */
-void window_count_out(struct lane *lane, const struct stored_message *found);
+void window_count_out(struct subqueue *subqueue, const struct stored_message *found);
 /* Call it when no cold message is left. */
-void window_close_cold(struct lane *lane);
+void window_close_cold(struct subqueue *subqueue);
 /* Makes the last entry of the head cold. */
-void window_fold_last(struct lane *lane);
+void window_fold_last(struct subqueue *subqueue);
 void windows_shed(struct broker *broker);
 bool windows_are_crowded(const struct broker *broker);
 
@@ -162,7 +161,7 @@ void bodies_note_delivery(struct channel *channel);
 void bodies_forget_channel(struct channel *channel);
 void bodies_write(struct holding *holding);
 /* Reads the bodies of the heap's first entries. */
-void bodies_fetch_heap(struct queue *queue, struct entry_heap *heap);
+void bodies_fetch_heap(struct queue *queue, struct heap *heap);
 /* Reads the bodies of the holdings from `first` up to the tag `last_tag`, or some of them. */
 void bodies_fetch_held(struct channel *channel, const struct holding *first, uint64_t last_tag);
 
@@ -171,23 +170,23 @@ void bodies_fetch_held(struct channel *channel, const struct holding *first, uin
 /* If not, a commit will raise the mark. */
 bool mark_allows(const struct entry *entry);
 void mark_note_delivery(const struct entry *entry);
-uint64_t mark_seal(struct lane *lane);
-void mark_committed(struct lane *lane);
-void mark_forget(struct lane *lane);
-/* Draws back the marks of the lanes that are idle, or of all. */
+uint64_t mark_seal(struct subqueue *subqueue);
+void mark_committed(struct subqueue *subqueue);
+void mark_forget(struct subqueue *subqueue);
+/* Draws back the marks of the subqueues that are idle, or of all. */
 void marks_draw_back(struct broker *broker, bool all);
 
 /* delays.c */
 
 void delays_add(struct queue *queue, const struct arrival *arrival, uint64_t wait_ms);
 /* Releases what is due, and returns when more will be. */
-uint64_t delays_release(struct lane *lane);
+uint64_t delays_release(struct subqueue *subqueue);
 
 /* keys.c: deduplication */
 
 bool keys_of_message(const struct message *message, struct key_hash *key);
 bool keys_contain(struct queue *queue, struct key_hash key);
-void keys_claim(struct lane *lane, struct key_hash key, uint64_t sequence);
+void keys_claim(struct subqueue *subqueue, struct key_hash key, uint64_t sequence);
 void keys_release(struct queue *queue, struct key_hash key, bool acked);
 void keys_committed(struct broker *broker, uint64_t batch);
 /* Whether the keys of the intake's targets are at hand. If not, a read is bringing them. */
@@ -207,8 +206,8 @@ static inline struct queue *queue_retain(struct queue *queue) {
 
 void queue_release(struct queue *queue);
 /* Makes it if need be. */
-struct lane *queue_lane(struct queue *queue, uint16_t number);
-struct lane *queue_lane_for(struct queue *queue, const struct message *message, bool retry);
+struct subqueue *queue_subqueue(struct queue *queue, uint16_t number);
+struct subqueue *queue_subqueue_for(struct queue *queue, const struct message *message, bool retry);
 /* Whether it would be past its length limits with `more`. */
 bool queue_overflows(const struct queue *queue, struct tally more);
 
@@ -225,7 +224,7 @@ bool queue_may_route(struct queue *queue);
 void queue_trim_unless_wanted(struct queue *queue);
 /* Drops the expired messages at its head, and returns when the next one expires. */
 uint64_t queue_expire(struct queue *queue);
-/* For basic.get: OUTCOME_DONE with the next entry, still in its lane, or with NULL. */
+/* For basic.get: OUTCOME_DONE with the next entry, still in its subqueue, or with NULL. */
 enum outcome queue_peek(struct queue *queue, struct entry **entry);
 
 /* arrivals.c: putting a message into its targets */
@@ -281,7 +280,7 @@ void consumers_resume(struct channel *channel);
 
 /* deliveries.c */
 
-/* Takes the first entry of its lane. */
+/* Takes the first entry of its subqueue. */
 void deliver(struct consumer *consumer, struct entry *entry);
 void deliveries_time_out(struct timer *timer);
 /* Has the channel look at its holdings again, as a queue's timeout has changed. */
@@ -291,7 +290,8 @@ void deliveries_review_timeout(struct channel *channel, uint64_t timeout_ms);
 
 /* Whether its message has gone meanwhile, so that no verdict has any effect. */
 static inline bool holding_is_void(const struct holding *holding) {
-    return entry_is(holding->entry, ENTRY_ENDED) || queue_is_deleted(holding->entry->lane->queue);
+    return entry_is(holding->entry, ENTRY_ENDED) ||
+           queue_is_deleted(holding->entry->subqueue->queue);
 }
 
 /* Whether the verdict can be carried out now. If not, a read or a commit is under way. */

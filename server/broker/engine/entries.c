@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 /* A collection with room for more than this gives its memory back when it empties. */
 enum { CAPACITY_KEPT = 4096 };
@@ -42,48 +42,30 @@ void ring_free(struct entry_ring *ring) {
     *ring = (struct entry_ring){0};
 }
 
-void heap_push(struct entry_heap *heap, struct entry *entry) {
-    heap->items =
-        array_grow((void *)heap->items, heap->count, &heap->capacity, sizeof(struct entry *));
-    size_t at = heap->count++;
-    for (; at > 0 && heap->items[(at - 1) / 2]->sequence > entry->sequence; at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = entry;
+void entry_heap_push(struct heap *heap, struct entry *entry) {
+    heap_push(heap, entry->sequence, entry, NULL);
 }
 
-struct entry *heap_pop(struct entry_heap *heap) {
-    struct entry **items = heap->items;
-    struct entry *lowest = items[0];
-    struct entry *last = items[--heap->count];
-    size_t at = 0;
-    for (size_t child = 1; child < heap->count; at = child, child = 2 * child + 1) {
-        child += child + 1 < heap->count && items[child + 1]->sequence < items[child]->sequence;
-        if (items[child]->sequence >= last->sequence)
-            break;
-        items[at] = items[child];
-    }
-    items[at] = last;
-    if (heap->count == 0 && heap->capacity > CAPACITY_KEPT)
-        heap_free(heap);
-    return lowest;
+struct entry *entry_heap_pop(struct heap *heap) {
+    return heap_remove(heap, 0, NULL);
 }
 
-void heap_sweep(struct entry_heap *heap) {
+void entry_heap_sweep(struct heap *heap) {
     size_t count = heap->count;
     heap->count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (entry_is(heap->items[i], ENTRY_ENDED))
-            entry_free(heap->items[i]);
+        struct entry *entry = entry_heap_at(heap, i);
+        if (entry_is(entry, ENTRY_ENDED))
+            entry_free(entry);
         else
-            heap_push(heap, heap->items[i]);
+            entry_heap_push(heap, entry);
     }
 }
 
-void heap_free(struct entry_heap *heap) {
+void entry_heap_free(struct heap *heap) {
     for (size_t i = 0; i < heap->count; i++)
-        entry_free(heap->items[i]);
-    free((void *)heap->items);
-    *heap = (struct entry_heap){0};
+        entry_free(entry_heap_at(heap, i));
+    heap_free(heap);
 }
 
 static void close_gaps(struct ledger *ledger) {

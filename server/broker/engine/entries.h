@@ -1,6 +1,7 @@
 /* Collections of entries. A zeroed one is empty. */
 #pragma once
 
+#include "base/heap.h"
 #include "server/broker/engine/entry.h"
 
 /* In the order of their coming. */
@@ -20,18 +21,17 @@ struct entry *ring_pop_last(struct entry_ring *ring);
 /* Frees the entries too. */
 void ring_free(struct entry_ring *ring);
 
-/* `items[0]` has the lowest sequence number. */
-struct entry_heap {
-    struct entry **items;
-    size_t count, capacity;
-};
+/* A heap of entries is ordered by sequence number. */
+static inline struct entry *entry_heap_at(const struct heap *heap, size_t index) {
+    return heap->items[index].value;
+}
 
-void heap_push(struct entry_heap *heap, struct entry *entry);
-struct entry *heap_pop(struct entry_heap *heap);
+void entry_heap_push(struct heap *heap, struct entry *entry);
+struct entry *entry_heap_pop(struct heap *heap);
 /* Takes out and frees those that have ended. */
-void heap_sweep(struct entry_heap *heap);
+void entry_heap_sweep(struct heap *heap);
 /* Frees the entries too. */
-void heap_free(struct entry_heap *heap);
+void entry_heap_free(struct heap *heap);
 
 struct holding {
     uint64_t tag, since;

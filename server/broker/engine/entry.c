@@ -7,8 +7,8 @@
 static void charge(struct entry *entry, bool add) {
     if (entry->message == NULL)
         return;
-    struct lane *lane = entry->lane;
-    struct memory *memory = &lane->queue->broker->memory;
+    struct subqueue *subqueue = entry->subqueue;
+    struct memory *memory = &subqueue->queue->broker->memory;
     uint64_t size = message_footprint(entry->message);
     uint64_t change = add ? size : 0 - size;
     if (entry_is(entry, ENTRY_HELD)) {
@@ -16,17 +16,18 @@ static void charge(struct entry *entry, bool add) {
         return;
     }
     memory->windows += change;
-    lane->memory += change;
-    if (!lane->is_resident)
-        LIST_INSERT_HEAD(&memory->resident_lanes, lane, resident_link);
-    lane->is_resident = true;
+    subqueue->memory += change;
+    if (!subqueue->is_resident)
+        LIST_INSERT_HEAD(&memory->resident_subqueues, subqueue, resident_link);
+    subqueue->is_resident = true;
 }
 
-struct entry *entry_new(struct lane *lane, uint64_t sequence, const struct arrival *arrival) {
+struct entry *entry_new(struct subqueue *subqueue, uint64_t sequence,
+                        const struct arrival *arrival) {
     struct entry *entry = must_malloc(sizeof *entry + (arrival->has_key ? sizeof *entry->key : 0));
     *entry = (struct entry){
         .message = message_retain(arrival->message),
-        .lane = lane,
+        .subqueue = subqueue,
         .sequence = sequence,
         .enqueued_at = arrival->message->enqueued_at,
         .size = (uint32_t)arrival->message->body.size,
@@ -38,7 +39,7 @@ struct entry *entry_new(struct lane *lane, uint64_t sequence, const struct arriv
     };
     if (arrival->has_key)
         *entry->key = arrival->key;
-    lane->queue->broker->memory.entries++;
+    subqueue->queue->broker->memory.entries++;
     charge(entry, true);
     return entry;
 }
@@ -56,17 +57,17 @@ void entry_free(struct entry *entry) {
         entry_set(entry, ENTRY_ABANDONED, true);
         return;
     }
-    entry->lane->queue->broker->memory.entries--;
+    entry->subqueue->queue->broker->memory.entries--;
     free(entry);
 }
 
 /* An entry has one change in a batch, however much happens to it meanwhile. */
 static struct change *open_change(struct entry *entry) {
-    struct round *round = entry->lane->queue->broker->journal.open;
+    struct round *round = entry->subqueue->queue->broker->journal.open;
     if (entry->operation >= round->first_operation)
         return &round->batch.changes[entry->operation - round->first_operation];
     entry->operation = round->first_operation + round->batch.change_count;
-    return journal_add_change(entry->lane, entry->sequence);
+    return journal_add_change(entry->subqueue, entry->sequence);
 }
 
 static struct change *record_state(struct entry *entry, unsigned state) {
@@ -99,7 +100,7 @@ void entry_write(struct entry *entry) {
         return;
     entry_set(entry, ENTRY_WRITTEN, true);
     struct arrival arrival = arrival_of(entry);
-    journal_append(entry->lane, open_change(entry), &arrival);
+    journal_append(entry->subqueue, open_change(entry), &arrival);
 }
 
 void entry_gate(struct entry *entry) {
@@ -111,24 +112,24 @@ static void count_hold(struct entry *entry, bool held) {
     charge(entry, false);
     entry_set(entry, ENTRY_HELD, held);
     charge(entry, true);
-    struct lane *lane = entry->lane;
+    struct subqueue *subqueue = entry->subqueue;
     uint64_t change = held ? 1 : UINT64_MAX;
-    lane->held += change;
-    lane->durable_held += entry_is(entry, ENTRY_DURABLE) ? change : 0;
-    lane->queue->unacked.count += change;
-    lane->queue->unacked.bytes += change * entry->size;
+    subqueue->held += change;
+    subqueue->durable_held += entry_is(entry, ENTRY_DURABLE) ? change : 0;
+    subqueue->queue->unacked.count += change;
+    subqueue->queue->unacked.bytes += change * entry->size;
 }
 
 void entry_hold(struct entry *entry, struct consumer *consumer) {
     count_hold(entry, true);
     entry->deliveries = count_up(entry->deliveries);
-    entry_record_holder(entry, consumer, entry->lane->queue->broker->now);
+    entry_record_holder(entry, consumer, entry->subqueue->queue->broker->now);
 }
 
 void entry_record_holder(struct entry *entry, struct consumer *consumer, uint64_t since) {
     if (!entry_is(entry, ENTRY_WRITTEN))
         return;
-    struct round *round = entry->lane->queue->broker->journal.open;
+    struct round *round = entry->subqueue->queue->broker->journal.open;
     if (consumer->holder_batch != round->number) {
         consumer->holder_batch = round->number;
         consumer->holder_in_batch = batch_add_holder(&round->batch, consumer->holder);
@@ -150,7 +151,7 @@ void entry_record_return(struct entry *entry) {
 }
 
 static void record_end(struct entry *entry, enum ending ending) {
-    struct broker *broker = entry->lane->queue->broker;
+    struct broker *broker = entry->subqueue->queue->broker;
     struct change *change = record_state(entry, CHANGE_SETTLED);
     if (change->flags & CHANGE_APPEND) {
         batch_cancel(&broker->journal.open->batch, change, is_staged(change->message));
@@ -161,21 +162,21 @@ static void record_end(struct entry *entry, enum ending ending) {
 }
 
 void entry_end(struct entry *entry, enum ending ending) {
-    struct lane *lane = entry->lane;
+    struct subqueue *subqueue = entry->subqueue;
     entry_set(entry, ENTRY_ENDED, true);
     if (entry_is(entry, ENTRY_WRITTEN))
         record_end(entry, ending);
     if (entry_is(entry, ENTRY_KEYED))
-        keys_release(lane->queue, *entry->key, ending == ENDING_ACKED);
+        keys_release(subqueue->queue, *entry->key, ending == ENDING_ACKED);
     if (ending == ENDING_DAMAGED)
-        lane_report_damage(lane, entry->sequence, 0);
+        subqueue_report_damage(subqueue, entry->sequence, 0);
     if (!entry_is(entry, ENTRY_DURABLE))
         return;
-    tally_remove(&lane->durable, (struct tally){1, entry->size});
+    tally_remove(&subqueue->durable, (struct tally){1, entry->size});
     /* A transaction's ack is not final before its commit, as what replaces the message is not. */
     if (ending == ENDING_ACKED && !entry_is(entry, ENTRY_IN_TRANSACTION) &&
         entry->message != NULL && entry->message->receipt != NULL)
-        confirms_hasten(entry->message->receipt, lane->queue);
+        confirms_hasten(entry->message->receipt, subqueue->queue);
 }
 
 struct arrival entry_depart(struct entry *entry) {

@@ -21,7 +21,7 @@ enum entry_flag {
 
 struct entry {
     struct message *message; /* NULL while it is only in the store */
-    struct lane *lane;
+    struct subqueue *subqueue;
     uint64_t sequence;
     uint64_t operation; /* numbers its latest change among those of all batches; 0 for none */
     uint64_t enqueued_at;
@@ -31,7 +31,7 @@ struct entry {
     struct key_hash key[]; /* with ENTRY_KEYED */
 };
 
-/* A message on its way into a lane. */
+/* A message on its way into a subqueue. */
 struct arrival {
     struct message *message; /* lent */
     bool durable;            /* is stored whatever its delivery mode, where the queue is */
@@ -41,7 +41,7 @@ struct arrival {
     uint16_t deliveries, returns;
 };
 
-/* How an entry leaves its lane. */
+/* How an entry leaves its subqueue. */
 enum ending { ENDING_ACKED, ENDING_DROPPED, ENDING_DAMAGED };
 
 static inline bool entry_is(const struct entry *entry, enum entry_flag flag) {
@@ -53,7 +53,8 @@ static inline void entry_set(struct entry *entry, enum entry_flag flag, bool on)
 }
 
 /* Retains the message. Counts and records nothing. */
-struct entry *entry_new(struct lane *lane, uint64_t sequence, const struct arrival *arrival);
+struct entry *entry_new(struct subqueue *subqueue, uint64_t sequence,
+                        const struct arrival *arrival);
 void entry_free(struct entry *entry);
 /* Takes over the reference to `message`, and drops the one before. Either may be NULL. */
 void entry_keep_message(struct entry *entry, struct message *message);

@@ -23,34 +23,37 @@ static struct batch *batch_to_change(struct broker *broker) {
     return &journal->open->batch;
 }
 
-void journal_enlist(struct lane *lane) {
-    struct broker *broker = lane->queue->broker;
+void journal_enlist(struct subqueue *subqueue) {
+    struct broker *broker = subqueue->queue->broker;
     struct round *round = broker->journal.open;
-    if (lane->batch == round->number)
+    if (subqueue->batch == round->number)
         return;
-    round->lanes = array_grow((void *)round->lanes, round->batch.lane_count, &round->lane_capacity,
-                              sizeof(struct lane *));
-    lane->batch = round->number;
-    lane->batch_slot = batch_add_lane(batch_to_change(broker), lane_id(lane),
-                                      lane->schedule != NULL ? lane->schedule->id : 0);
-    round->lanes[lane->batch_slot] = lane;
-    queue_retain(lane->queue);
+    round->subqueues = array_grow((void *)round->subqueues, round->batch.subqueue_count,
+                                  &round->subqueue_capacity, sizeof(struct subqueue *));
+    subqueue->batch = round->number;
+    subqueue->batch_slot =
+        batch_add_subqueue(batch_to_change(broker), subqueue_id(subqueue),
+                           subqueue->schedule != NULL ? subqueue->schedule->id : 0);
+    round->subqueues[subqueue->batch_slot] = subqueue;
+    queue_retain(subqueue->queue);
 }
 
-struct change *journal_add_change(struct lane *lane, uint64_t sequence) {
-    journal_enlist(lane);
-    return batch_add_change(&lane->queue->broker->journal.open->batch, lane->batch_slot, sequence);
+struct change *journal_add_change(struct subqueue *subqueue, uint64_t sequence) {
+    journal_enlist(subqueue);
+    return batch_add_change(&subqueue->queue->broker->journal.open->batch, subqueue->batch_slot,
+                            sequence);
 }
 
-void journal_append(struct lane *lane, struct change *change, const struct arrival *arrival) {
-    batch_append(&lane->queue->broker->journal.open->batch, change, arrival->message,
+void journal_append(struct subqueue *subqueue, struct change *change,
+                    const struct arrival *arrival) {
+    batch_append(&subqueue->queue->broker->journal.open->batch, change, arrival->message,
                  is_staged(arrival->message));
     change->flags |=
         (uint8_t)((arrival->durable ? 0 : CHANGE_SPILLED) | (arrival->has_key ? CHANGE_KEYED : 0));
     change->key = arrival->key;
     change->deliveries = arrival->deliveries;
     change->returns = arrival->returns;
-    lane->queue->has_written = true;
+    subqueue->queue->has_written = true;
 }
 
 void journal_add_command(struct broker *broker, const struct command *command) {
@@ -96,8 +99,8 @@ bool broker_is_synced(const struct broker *broker, uint64_t ticket) {
 }
 
 static void empty_round(struct round *round) {
-    for (size_t i = 0; i < round->batch.lane_count; i++)
-        queue_release(round->lanes[i]->queue);
+    for (size_t i = 0; i < round->batch.subqueue_count; i++)
+        queue_release(round->subqueues[i]->queue);
     batch_reset(&round->batch);
 }
 
@@ -112,9 +115,9 @@ static void finish_round(struct broker *broker) {
     journal->sealed = NULL;
     journal->committed = round->number;
     journal->committed_operations = journal->open->first_operation;
-    for (size_t i = 0; i < round->batch.lane_count; i++)
-        if (!queue_is_deleted(round->lanes[i]->queue))
-            lane_committed(round->lanes[i]);
+    for (size_t i = 0; i < round->batch.subqueue_count; i++)
+        if (!queue_is_deleted(round->subqueues[i]->queue))
+            subqueue_committed(round->subqueues[i]);
     keys_committed(broker, round->number);
     confirms_committed(broker);
     reads_start_deferred(broker);
@@ -127,9 +130,9 @@ static void seal(struct broker *broker) {
     struct journal *journal = &broker->journal;
     struct round *round = journal->sealed = journal->open;
     struct batch *batch = &round->batch;
-    for (size_t i = 0; i < batch->lane_count; i++)
-        if (!queue_is_deleted(round->lanes[i]->queue) && round->lanes[i]->batch_slot == i)
-            lane_seal(round->lanes[i], &batch->lanes[i]);
+    for (size_t i = 0; i < batch->subqueue_count; i++)
+        if (!queue_is_deleted(round->subqueues[i]->queue) && round->subqueues[i]->batch_slot == i)
+            subqueue_seal(round->subqueues[i], &batch->subqueues[i]);
     batch->now = broker->now;
     batch->last_id = broker->last_id;
 
@@ -216,6 +219,6 @@ void journal_free(struct journal *journal) {
     for (size_t i = 0; i < ARRAY_COUNT(journal->rounds); i++) {
         empty_round(&journal->rounds[i]);
         batch_free(&journal->rounds[i].batch);
-        free((void *)journal->rounds[i].lanes);
+        free((void *)journal->rounds[i].subqueues);
     }
 }

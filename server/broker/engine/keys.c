@@ -74,17 +74,18 @@ static void change_key(struct queue *queue, struct key_hash key, const struct ke
     journal_add_command(broker, &(struct command){
                                     .kind = record != NULL ? COMMAND_PUT_KEY : COMMAND_DELETE_KEY,
                                     .spilled = !queue->stored,
-                                    .lane.owner = queue->id,
+                                    .subqueue.owner = queue->id,
                                     .hash = key,
                                     .key = recent->record,
                                 });
     queue->has_written = true;
 }
 
-void keys_claim(struct lane *lane, struct key_hash key, uint64_t sequence) {
-    struct key_record record = {.lane = lane->number,
-                                .sequence = lane->schedule != NULL ? lane->schedule->id : sequence};
-    change_key(lane->queue, key, &record);
+void keys_claim(struct subqueue *subqueue, struct key_hash key, uint64_t sequence) {
+    struct key_record record = {.subqueue = subqueue->number,
+                                .sequence =
+                                    subqueue->schedule != NULL ? subqueue->schedule->id : sequence};
+    change_key(subqueue->queue, key, &record);
 }
 
 void keys_release(struct queue *queue, struct key_hash key, bool acked) {
@@ -108,8 +109,8 @@ static bool round_purges(const struct round *round, const struct queue *queue,
                          const struct key_record *record) {
     for (size_t i = 0; round != NULL && i < round->batch.command_count; i++) {
         const struct command *command = &round->batch.commands[i];
-        if (command->kind == COMMAND_DROP_RANGE && command->lane.owner == queue->id &&
-            command->lane.number == record->lane && command->from <= record->sequence &&
+        if (command->kind == COMMAND_DROP_RANGE && command->subqueue.owner == queue->id &&
+            command->subqueue.number == record->subqueue && command->from <= record->sequence &&
             record->sequence < command->to)
             return true;
     }
@@ -135,7 +136,7 @@ bool keys_contain(struct queue *queue, struct key_hash key) {
         return false;
     if (record.open_until != 0)
         return record.open_until > queue->broker->now;
-    if (record.lane == LANE_DELAYED)
+    if (record.subqueue == SUBQUEUE_DELAYED)
         return queue->delayed != NULL && queue->delayed->schedule->id == record.sequence;
     return queue->purge_batch <= journal->committed ||
            !(round_purges(journal->sealed, queue, &record) ||
@@ -175,7 +176,7 @@ static void finish_probe(struct read *read) {
     const struct probe *probe = CONTAINER_OF(read, struct probe, read);
     struct broker *broker = read->queue->broker;
     broker->warm_probes = probe->was_warm ? broker->warm_probes + 1 : 0;
-    broker->probes_to_skip = least(broker->warm_probes / WARM_PROBES_PER_SKIP, SKIPS_MAX);
+    broker->probes_to_skip = min_u64(broker->warm_probes / WARM_PROBES_PER_SKIP, SKIPS_MAX);
     if (probe->intake != NULL)
         probe->intake->probe = NULL;
 }

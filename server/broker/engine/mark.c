@@ -8,70 +8,72 @@
 
 enum { LEAD_MIN = 4, LEAD_IN_COMMITS = 3, PACE_MAX = 8192 };
 
-static void liven(struct lane *lane) {
-    struct broker *broker = lane->queue->broker;
-    lane->delivered_us = broker->now_us;
-    if (lane->is_lively)
+static void liven(struct subqueue *subqueue) {
+    struct broker *broker = subqueue->queue->broker;
+    subqueue->delivered_us = broker->now_us;
+    if (subqueue->is_lively)
         return;
-    LIST_INSERT_HEAD(&broker->lively_lanes, lane, lively_link);
-    lane->is_lively = true;
-    lane->pace = lane->deliveries = 0;
+    LIST_INSERT_HEAD(&broker->lively_subqueues, subqueue, lively_link);
+    subqueue->is_lively = true;
+    subqueue->pace = subqueue->deliveries = 0;
 }
 
 bool mark_allows(const struct entry *entry) {
-    struct lane *lane = entry->lane;
+    struct subqueue *subqueue = entry->subqueue;
     uint64_t sequence = entry->sequence;
     if (!entry_is(entry, ENTRY_DURABLE) || entry_is(entry, ENTRY_REDELIVERED) ||
-        sequence >= lane->sealed_next ||
-        sequence < (sequence >= lane->committed_next ? lane->sealed_mark : lane->safe_mark))
+        sequence >= subqueue->sealed_next ||
+        sequence <
+            (sequence >= subqueue->committed_next ? subqueue->sealed_mark : subqueue->safe_mark))
         return true;
-    lane->position = most(lane->position, sequence);
-    liven(lane);
-    journal_enlist(lane);
-    lane->awaited_batch = broker_sync(lane->queue->broker);
+    subqueue->position = max_u64(subqueue->position, sequence);
+    liven(subqueue);
+    journal_enlist(subqueue);
+    subqueue->awaited_batch = broker_sync(subqueue->queue->broker);
     return false;
 }
 
 void mark_note_delivery(const struct entry *entry) {
-    struct lane *lane = entry->lane;
-    lane->position = most(lane->position, entry->sequence + 1);
+    struct subqueue *subqueue = entry->subqueue;
+    subqueue->position = max_u64(subqueue->position, entry->sequence + 1);
     if (entry_is(entry, ENTRY_DURABLE))
-        liven(lane);
-    lane->deliveries += lane->deliveries < PACE_MAX;
+        liven(subqueue);
+    subqueue->deliveries += subqueue->deliveries < PACE_MAX;
 }
 
-uint64_t mark_seal(struct lane *lane) {
-    lane->pace = (uint32_t)most(lane->deliveries, lane->pace * 3 / 4);
-    lane->deliveries = 0;
-    lane->sealed_mark =
-        lane->position + (lane->is_lively ? LEAD_MIN + LEAD_IN_COMMITS * lane->pace : 0);
-    lane->safe_mark = least(lane->safe_mark, lane->sealed_mark);
-    return lane->sealed_mark;
+uint64_t mark_seal(struct subqueue *subqueue) {
+    subqueue->pace = (uint32_t)max_u64(subqueue->deliveries, subqueue->pace * 3 / 4);
+    subqueue->deliveries = 0;
+    subqueue->sealed_mark = subqueue->position +
+                            (subqueue->is_lively ? LEAD_MIN + LEAD_IN_COMMITS * subqueue->pace : 0);
+    subqueue->safe_mark = min_u64(subqueue->safe_mark, subqueue->sealed_mark);
+    return subqueue->sealed_mark;
 }
 
-void mark_committed(struct lane *lane) {
-    const struct broker *broker = lane->queue->broker;
-    lane->safe_mark = lane->sealed_mark;
+void mark_committed(struct subqueue *subqueue) {
+    const struct broker *broker = subqueue->queue->broker;
+    subqueue->safe_mark = subqueue->sealed_mark;
     /* Waiting for the mark is not idleness, or a slow disk would never let a message go. */
-    if (lane->awaited_batch >= broker->journal.committed)
-        lane->delivered_us = broker->now_us;
+    if (subqueue->awaited_batch >= broker->journal.committed)
+        subqueue->delivered_us = broker->now_us;
 }
 
-void mark_forget(struct lane *lane) {
-    if (lane->is_lively)
-        LIST_REMOVE(lane, lively_link);
-    lane->is_lively = false;
+void mark_forget(struct subqueue *subqueue) {
+    if (subqueue->is_lively)
+        LIST_REMOVE(subqueue, lively_link);
+    subqueue->is_lively = false;
 }
 
 void marks_draw_back(struct broker *broker, bool all) {
-    for (struct lane *lane = LIST_FIRST(&broker->lively_lanes), *next; lane != NULL; lane = next) {
-        next = LIST_NEXT(lane, lively_link);
-        if (!all && (lane->delivered_us + IDLE_US > broker->now_us ||
-                     !broker_is_synced(broker, lane->awaited_batch)))
+    for (struct subqueue *subqueue = LIST_FIRST(&broker->lively_subqueues), *next; subqueue != NULL;
+         subqueue = next) {
+        next = LIST_NEXT(subqueue, lively_link);
+        if (!all && (subqueue->delivered_us + IDLE_US > broker->now_us ||
+                     !broker_is_synced(broker, subqueue->awaited_batch)))
             continue;
-        mark_forget(lane);
+        mark_forget(subqueue);
         /* Otherwise its next message brings a record along. */
-        if (lane->durable.count > lane->durable_held)
-            journal_enlist(lane);
+        if (subqueue->durable.count > subqueue->durable_held)
+            journal_enlist(subqueue);
     }
 }

@@ -13,7 +13,7 @@ static void each_holding(struct queue *queue, void (*visit)(struct holding *hold
     LIST_FOREACH (channel, &queue->broker->channels, link) {
         for (size_t i = channel->ledger.first; i < channel->ledger.end; i++) {
             struct holding *holding = &channel->ledger.items[i];
-            if (holding->entry != NULL && holding->entry->lane->queue == queue &&
+            if (holding->entry != NULL && holding->entry->subqueue->queue == queue &&
                 !holding_is_void(holding))
                 visit(holding, context);
         }
@@ -26,15 +26,15 @@ static void write_holding(struct holding *holding, void *context) {
 }
 
 void mending_write_all(struct queue *queue) {
-    for (size_t i = 0; i < queue->lane_count; i++) {
-        struct lane *lane = queue->lanes[i];
-        for (size_t j = 0; j < lane->returned.count; j++)
-            entry_write(lane->returned.items[j]);
-        for (size_t j = 0; j < lane->head.count; j++)
-            entry_write(ring_at(&lane->head, j));
+    for (size_t i = 0; i < queue->subqueue_count; i++) {
+        struct subqueue *subqueue = queue->subqueues[i];
+        for (size_t j = 0; j < subqueue->returned.count; j++)
+            entry_write(entry_heap_at(&subqueue->returned, j));
+        for (size_t j = 0; j < subqueue->head.count; j++)
+            entry_write(ring_at(&subqueue->head, j));
     }
     for (size_t i = 0; i < queue->leaving.count; i++)
-        entry_write(queue->leaving.items[i]);
+        entry_write(entry_heap_at(&queue->leaving, i));
     each_holding(queue, write_holding, NULL);
 }
 
@@ -51,7 +51,7 @@ bool mending_picks(const struct repair_request *request, struct amqp_bytes queue
 
 /* The matches of one slice, and the entries of those that were delivered once. */
 struct matches {
-    struct lane *lane;
+    struct subqueue *subqueue;
     const struct stored_message *found;
     size_t count;
     struct located {
@@ -67,7 +67,7 @@ static int by_sequence(const void *sequence, const void *found) {
 }
 
 static void locate(struct matches *matches, struct entry *entry, bool is_waiting) {
-    if (entry->lane != matches->lane)
+    if (entry->subqueue != matches->subqueue)
         return;
     const struct stored_message *found =
         bsearch(&entry->sequence, matches->found, matches->count, sizeof *found, by_sequence);
@@ -80,47 +80,47 @@ static void locate_holding(struct holding *holding, void *matches) {
 }
 
 static void locate_all(struct matches *matches) {
-    struct lane *lane = matches->lane;
-    struct queue *queue = lane->queue;
-    for (size_t i = 0; i < lane->returned.count; i++)
-        locate(matches, lane->returned.items[i], true);
+    struct subqueue *subqueue = matches->subqueue;
+    struct queue *queue = subqueue->queue;
+    for (size_t i = 0; i < subqueue->returned.count; i++)
+        locate(matches, entry_heap_at(&subqueue->returned, i), true);
     for (size_t i = 0; i < queue->leaving.count; i++)
-        locate(matches, queue->leaving.items[i], false);
+        locate(matches, entry_heap_at(&queue->leaving, i), false);
     each_holding(queue, locate_holding, matches);
 }
 
-static bool is_cold(const struct lane *lane, const struct stored_message *found) {
-    return lane->schedule != NULL ? found->place.due_at > lane->schedule->horizon
-                                  : found->place.sequence >= lane->cold_from;
+static bool is_cold(const struct subqueue *subqueue, const struct stored_message *found) {
+    return subqueue->schedule != NULL ? found->place.due_at > subqueue->schedule->horizon
+                                      : found->place.sequence >= subqueue->cold_from;
 }
 
 /* The caller releases the message. */
-static struct arrival take(struct lane *lane, const struct stored_message *found,
+static struct arrival take(struct subqueue *subqueue, const struct stored_message *found,
                            struct located located) {
     struct entry *entry = located.entry;
     if (entry == NULL) {
         message_retain(found->message);
-        return lane_take_stored(lane, found);
+        return subqueue_take_stored(subqueue, found);
     }
     if (entry_is(entry, ENTRY_HELD))
         entry_unhold(entry);
     if (located.is_waiting)
-        lane_count_waiting(lane, (struct tally){1, entry->size}, false);
+        subqueue_count_waiting(subqueue, (struct tally){1, entry->size}, false);
     entry_keep_message(entry, message_retain(found->message));
     struct arrival arrival = entry_depart(entry);
     entry_keep_message(entry, NULL);
     return arrival;
 }
 
-static bool is_unparked(const struct repair_request *request, const struct lane *lane) {
-    return request->action == REPAIR_REDRIVE && lane->number == LANE_PARKED;
+static bool is_unparked(const struct repair_request *request, const struct subqueue *subqueue) {
+    return request->action == REPAIR_REDRIVE && subqueue->number == SUBQUEUE_PARKED;
 }
 
 /* NULL if the message has nowhere to go without a loss. */
-static struct queue *destination(const struct repair_request *request, const struct lane *lane,
-                                 struct message *message) {
-    struct queue *queue = lane->queue;
-    if (is_unparked(request, lane))
+static struct queue *destination(const struct repair_request *request,
+                                 const struct subqueue *subqueue, struct message *message) {
+    struct queue *queue = subqueue->queue;
+    if (is_unparked(request, subqueue))
         return queue_overflows(queue, (struct tally){1, message->body.size}) ? NULL : queue;
     struct queue *target = vhost_queue_named(
         queue->identity->vhost,
@@ -128,7 +128,7 @@ static struct queue *destination(const struct repair_request *request, const str
     return target != NULL && queue_has_place(target, message) ? target : NULL;
 }
 
-static void put(const struct repair_request *request, const struct lane *source,
+static void put(const struct repair_request *request, const struct subqueue *source,
                 struct queue *target, struct arrival arrival) {
     struct message_parts parts = message_parts_of(arrival.message);
     bool is_revived = request->action == REPAIR_REDRIVE && !is_unparked(request, source);
@@ -137,7 +137,7 @@ static void put(const struct repair_request *request, const struct lane *source,
     arrival.message->enqueued_at = target->broker->now;
     arrival.returns = 0;
     if (target == source->queue) {
-        lane_append(queue_lane_for(target, arrival.message, false), &arrival);
+        subqueue_append(queue_subqueue_for(target, arrival.message, false), &arrival);
     } else {
         /* Its copy from a fanout, with the same id, may be there already. */
         arrival.message->id = broker_new_id(target->broker);
@@ -146,54 +146,54 @@ static void put(const struct repair_request *request, const struct lane *source,
     message_release(arrival.message);
 }
 
-static void mend(const struct repair_request *request, struct lane *lane,
+static void mend(const struct repair_request *request, struct subqueue *subqueue,
                  const struct stored_message *found, struct located located,
                  struct repair_result *result) {
     bool is_held = located.entry != NULL && entry_is(located.entry, ENTRY_HELD);
     struct queue *target = NULL;
     result->matched++;
     if (request->action != REPAIR_REMOVE &&
-        (is_held || (target = destination(request, lane, found->message)) == NULL)) {
+        (is_held || (target = destination(request, subqueue, found->message)) == NULL)) {
         result->skipped++;
         return;
     }
     result->done++;
     if (request->dry_run)
         return;
-    struct arrival arrival = take(lane, found, located);
+    struct arrival arrival = take(subqueue, found, located);
     if (target != NULL)
-        put(request, lane, target, arrival);
+        put(request, subqueue, target, arrival);
     message_release(arrival.message);
 }
 
-/* A read of the lane that begins before the commit would bring back what has gone. */
-static void renew_reads(struct lane *lane) {
-    journal_enlist(lane);
-    lane->readable_after = lane->batch;
-    lane->unexpired_until = 0;
-    if (lane->schedule == NULL)
-        lane->generation++;
-    if (lane->cold.count == 0)
-        window_close_cold(lane);
-    heap_sweep(&lane->returned);
-    heap_sweep(&lane->queue->leaving);
-    queue_wake(lane->queue);
+/* A read of the subqueue that begins before the commit would bring back what has gone. */
+static void renew_reads(struct subqueue *subqueue) {
+    journal_enlist(subqueue);
+    subqueue->readable_after = subqueue->batch;
+    subqueue->unexpired_until = 0;
+    if (subqueue->schedule == NULL)
+        subqueue->generation++;
+    if (subqueue->cold.count == 0)
+        window_close_cold(subqueue);
+    entry_heap_sweep(&subqueue->returned);
+    entry_heap_sweep(&subqueue->queue->leaving);
+    queue_wake(subqueue->queue);
 }
 
-void mending_apply(const struct repair_request *request, struct lane *lane,
+void mending_apply(const struct repair_request *request, struct subqueue *subqueue,
                    const struct stored_message *found, size_t count, struct repair_result *result) {
     /* Then each match is cold, or among those that were delivered, or gone. */
-    while (lane->head.count > 0 &&
-           ring_at(&lane->head, lane->head.count - 1)->sequence >= found[0].place.sequence)
-        window_fold_last(lane);
-    struct matches matches = {lane, found, count, must_calloc(count, sizeof *matches.located)};
-    if (lane_delivers(lane) && !is_cold(lane, &found[0]))
+    while (subqueue->head.count > 0 &&
+           ring_at(&subqueue->head, subqueue->head.count - 1)->sequence >= found[0].place.sequence)
+        window_fold_last(subqueue);
+    struct matches matches = {subqueue, found, count, must_calloc(count, sizeof *matches.located)};
+    if (subqueue_delivers(subqueue) && !is_cold(subqueue, &found[0]))
         locate_all(&matches);
     uint64_t done_before = result->done;
     for (size_t i = 0; i < count; i++)
-        if (is_cold(lane, &found[i]) || matches.located[i].entry != NULL)
-            mend(request, lane, &found[i], matches.located[i], result);
+        if (is_cold(subqueue, &found[i]) || matches.located[i].entry != NULL)
+            mend(request, subqueue, &found[i], matches.located[i], result);
     free(matches.located);
     if (result->done > done_before && !request->dry_run)
-        renew_reads(lane);
+        renew_reads(subqueue);
 }

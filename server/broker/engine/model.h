@@ -1,10 +1,10 @@
 /* What the message engine keeps. docs/architecture.md tells how the parts work together. */
 #pragma once
 
+#include "base/name_index.h"
+#include "base/timers.h"
 #include "server/broker/channel.h"
 #include "server/broker/engine/entries.h"
-#include "server/broker/engine/timers.h"
-#include "server/broker/name_index.h"
 #include "server/broker/route.h"
 #include "storage/store.h"
 
@@ -14,11 +14,11 @@ struct tally {
 
 /* A queue's messages of one priority, or its delayed or its parked ones. In delivery order they are
  * `returned`, then `head`, and then the cold ones, which are only in the store or a batch. */
-struct lane {
+struct subqueue {
     struct queue *queue;
     uint16_t number;
     uint64_t next_sequence;
-    struct entry_heap returned;
+    struct heap returned;
     struct entry_ring head;
     uint64_t cold_from; /* the cold messages are numbered from here to `next_sequence` */
 
@@ -43,7 +43,7 @@ struct lane {
     uint64_t delivered_us;
     uint64_t awaited_batch; /* raises the mark for a delivery that waits */
     bool is_lively;
-    LIST_ENTRY(lane) lively_link;
+    LIST_ENTRY(subqueue) lively_link;
 
     /* Reading. */
     uint64_t memory;
@@ -52,9 +52,9 @@ struct lane {
     uint64_t generation;     /* a read that began under another is out of date */
     size_t load_size;
     bool is_loading, is_resident;
-    LIST_ENTRY(lane) resident_link;
+    LIST_ENTRY(subqueue) resident_link;
 
-    struct schedule *schedule; /* the delayed lane's */
+    struct schedule *schedule; /* the delayed subqueue's */
 };
 
 struct schedule {
@@ -69,7 +69,7 @@ struct schedule {
 
 TAILQ_HEAD(queue_list, queue);
 TAILQ_HEAD(consumer_list, consumer);
-LIST_HEAD(lane_list, lane);
+LIST_HEAD(subqueue_list, subqueue);
 
 struct queue {
     struct broker *broker;
@@ -81,10 +81,10 @@ struct queue {
     bool has_written, has_warned, may_expire;
     uint32_t references; /* its declaration, holdings, batches, reads and routes */
 
-    struct lane **lanes; /* the ready ones, highest first */
-    size_t lane_count;
-    struct lane *delayed, *parked;
-    struct entry_heap leaving; /* given back, and to be moved once their bodies are read */
+    struct subqueue **subqueues; /* the ready ones, highest first */
+    size_t subqueue_count;
+    struct subqueue *delayed, *parked;
+    struct heap leaving; /* given back, and to be moved once their bodies are read */
     struct tally ready, unacked;
     struct tally planned; /* while a transaction is checked */
     unsigned high_streak; /* a quorum queue's deliveries since the last of normal priority */
@@ -178,11 +178,11 @@ struct channel {
     struct message_counters counters;
 };
 
-/* A batch, and the lanes that take part in it. */
+/* A batch, and the subqueues that take part in it. */
 struct round {
     struct batch batch;
-    struct lane **lanes; /* beside the batch's own; each retains its queue */
-    size_t lane_capacity;
+    struct subqueue **subqueues; /* beside the batch's own; each retains its queue */
+    size_t subqueue_capacity;
     uint64_t number, first_operation;
 };
 
@@ -209,7 +209,7 @@ struct memory {
     uint64_t windows, held, reading, transactions, outside;
     uint64_t entries;
     uint64_t window_budget, held_budget;
-    struct lane_list resident_lanes;
+    struct subqueue_list resident_subqueues;
     LIST_HEAD(, channel) channels_with_bodies;
 };
 
@@ -229,12 +229,12 @@ struct broker {
     uint64_t clock_offset_ms, advance_left_ms;
     struct timers timers;
     uint64_t sweep_us;
-    struct lane_list lively_lanes;
+    struct subqueue_list lively_subqueues;
 
     /* Queues with something to do: now, in the next turn, and after the next commit. */
     struct queue_list awake, yielding, crowded_out;
     uint64_t effort;     /* the steps of background work left in this turn */
-    uint64_t move_batch; /* the last one with a message on its way between lanes */
+    uint64_t move_batch; /* the last one with a message on its way between subqueues */
     unsigned dead_letter_depth;
     struct buffer sent_properties; /* of the last delivery that needed its own */
 

@@ -41,7 +41,7 @@ static void intake_begin(struct broker *broker, struct intake *intake, struct me
 static bool stage(struct broker *broker, struct intake *intake) {
     struct message *message = intake->message;
     while (intake->staged < message->body.size) {
-        size_t step = least(message->body.size - intake->staged, STAGE_STEP);
+        size_t step = min_u64(message->body.size - intake->staged, STAGE_STEP);
         if (!disk_admits(broker, step))
             return false;
         journal_add_command(broker, &(struct command){.kind = COMMAND_STAGE,

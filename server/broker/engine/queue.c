@@ -1,53 +1,55 @@
-/* The life of a queue, and of a delay line, which is a queue with only a delayed lane. */
+/* The life of a queue, and of a delay line, which is a queue with only a delayed subqueue. */
 #include <stdlib.h>
 
 #include "server/broker/engine/engine.h"
 
 enum { QUORUM_NORMAL_PRIORITY_MAX = 4 };
 
-static struct lane *add_lane(struct queue *queue, uint16_t number,
-                             const struct lane_record *record) {
-    struct lane *lane = lane_new(queue, number, record);
-    if (number == LANE_DELAYED)
-        return queue->delayed = lane;
-    if (number == LANE_PARKED)
-        return queue->parked = lane;
-    queue->lanes =
-        must_realloc((void *)queue->lanes, (queue->lane_count + 1) * sizeof(struct lane *));
-    size_t at = queue->lane_count++;
-    for (; at > 0 && queue->lanes[at - 1]->number < number; at--)
-        queue->lanes[at] = queue->lanes[at - 1];
-    return queue->lanes[at] = lane;
+static struct subqueue *add_subqueue(struct queue *queue, uint16_t number,
+                                     const struct subqueue_record *record) {
+    struct subqueue *subqueue = subqueue_new(queue, number, record);
+    if (number == SUBQUEUE_DELAYED)
+        return queue->delayed = subqueue;
+    if (number == SUBQUEUE_PARKED)
+        return queue->parked = subqueue;
+    queue->subqueues = must_realloc((void *)queue->subqueues,
+                                    (queue->subqueue_count + 1) * sizeof(struct subqueue *));
+    size_t at = queue->subqueue_count++;
+    for (; at > 0 && queue->subqueues[at - 1]->number < number; at--)
+        queue->subqueues[at] = queue->subqueues[at - 1];
+    return queue->subqueues[at] = subqueue;
 }
 
-struct lane *queue_lane(struct queue *queue, uint16_t number) {
-    struct lane *lane = number == LANE_DELAYED  ? queue->delayed
-                        : number == LANE_PARKED ? queue->parked
-                                                : NULL;
-    for (size_t i = 0; lane == NULL && i < queue->lane_count; i++)
-        if (queue->lanes[i]->number == number)
-            lane = queue->lanes[i];
-    return lane != NULL ? lane : add_lane(queue, number, &(struct lane_record){0});
+struct subqueue *queue_subqueue(struct queue *queue, uint16_t number) {
+    struct subqueue *subqueue = number == SUBQUEUE_DELAYED  ? queue->delayed
+                                : number == SUBQUEUE_PARKED ? queue->parked
+                                                            : NULL;
+    for (size_t i = 0; subqueue == NULL && i < queue->subqueue_count; i++)
+        if (queue->subqueues[i]->number == number)
+            subqueue = queue->subqueues[i];
+    return subqueue != NULL ? subqueue : add_subqueue(queue, number, &(struct subqueue_record){0});
 }
 
-struct lane *queue_lane_for(struct queue *queue, const struct message *message, bool retry) {
+struct subqueue *queue_subqueue_for(struct queue *queue, const struct message *message,
+                                    bool retry) {
     const struct queue_settings *settings = &queue->settings;
-    uint8_t priority = settings->quorum ? message->priority > QUORUM_NORMAL_PRIORITY_MAX
-                                        : (uint8_t)least(message->priority, settings->max_priority);
-    return queue_lane(queue, lane_number(priority, retry));
+    uint8_t priority = settings->quorum
+                           ? message->priority > QUORUM_NORMAL_PRIORITY_MAX
+                           : (uint8_t)min_u64(message->priority, settings->max_priority);
+    return queue_subqueue(queue, subqueue_number(priority, retry));
 }
 
-static void each_lane(struct queue *queue, void (*visit)(struct lane *lane)) {
-    for (size_t i = 0; i < queue->lane_count; i++)
-        visit(queue->lanes[i]);
+static void each_subqueue(struct queue *queue, void (*visit)(struct subqueue *subqueue)) {
+    for (size_t i = 0; i < queue->subqueue_count; i++)
+        visit(queue->subqueues[i]);
     if (queue->delayed != NULL)
         visit(queue->delayed);
     if (queue->parked != NULL)
         visit(queue->parked);
 }
 
-static void restore_lane(void *queue, uint16_t number, const struct lane_record *record) {
-    add_lane(queue, number, record);
+static void restore_subqueue(void *queue, uint16_t number, const struct subqueue_record *record) {
+    add_subqueue(queue, number, record);
 }
 
 static void on_timer(struct timer *timer) {
@@ -63,8 +65,8 @@ static struct amqp_bytes copy_unless_empty(struct amqp_bytes bytes) {
     return bytes.size > 0 ? bytes_copy(bytes) : (struct amqp_bytes){0};
 }
 
-static void forget_expiry(struct lane *lane) {
-    lane->unexpired_until = 0;
+static void forget_expiry(struct subqueue *subqueue) {
+    subqueue->unexpired_until = 0;
 }
 
 void queue_configure(struct queue *queue, const struct queue_settings *settings) {
@@ -73,7 +75,7 @@ void queue_configure(struct queue *queue, const struct queue_settings *settings)
     queue->settings.dead_letter_exchange = copy_unless_empty(settings->dead_letter_exchange);
     queue->settings.dead_letter_key = copy_unless_empty(settings->dead_letter_key);
     free_settings(&before);
-    each_lane(queue, forget_expiry);
+    each_subqueue(queue, forget_expiry);
     if (settings->expires_ms != before.expires_ms)
         queue_touch(queue);
     if (settings->consumer_timeout_ms < before.consumer_timeout_ms && queue->unacked.count > 0) {
@@ -100,15 +102,15 @@ struct queue *queue_new(struct broker *broker, const struct queue_identity *iden
     queue_touch(queue);
     queue_configure(queue, settings);
     if (broker->recovery != NULL)
-        view_lanes(broker->recovery, queue->id, restore_lane, queue);
+        view_subqueues(broker->recovery, queue->id, restore_subqueue, queue);
     return queue;
 }
 
 void queue_release(struct queue *queue) {
     if (--queue->references > 0)
         return;
-    each_lane(queue, lane_free);
-    free((void *)queue->lanes);
+    each_subqueue(queue, subqueue_free);
+    free((void *)queue->subqueues);
     free_settings(&queue->settings);
     free(queue);
 }
@@ -121,8 +123,8 @@ void queue_unload(struct queue *queue) {
         channel->events->cancelled(channel->context, consumer->options.tag);
         consumer_cancel(consumer);
     }
-    heap_free(&queue->leaving);
-    each_lane(queue, lane_clear);
+    entry_heap_free(&queue->leaving);
+    each_subqueue(queue, subqueue_clear);
     timer_cancel(&queue->broker->timers, &queue->timer);
     queue_put_on(queue, NULL);
     queue->broker->has_progressed = true;
@@ -131,8 +133,8 @@ void queue_unload(struct queue *queue) {
 
 void queue_delete(struct queue *queue) {
     if (queue->stored || queue->has_written)
-        journal_add_command(queue->broker,
-                            &(struct command){.kind = COMMAND_DROP_OWNER, .lane.owner = queue->id});
+        journal_add_command(queue->broker, &(struct command){.kind = COMMAND_DROP_OWNER,
+                                                             .subqueue.owner = queue->id});
     queue_unload(queue);
 }
 
@@ -155,11 +157,11 @@ void queue_touch(struct queue *queue) {
 uint64_t queue_purge(struct queue *queue) {
     uint64_t ready = queue_counts(queue).ready;
     while (queue->leaving.count > 0) {
-        struct entry *entry = heap_pop(&queue->leaving);
+        struct entry *entry = entry_heap_pop(&queue->leaving);
         entry_end(entry, ENDING_DROPPED);
         entry_free(entry);
     }
-    each_lane(queue, lane_purge);
+    each_subqueue(queue, subqueue_purge);
     return ready;
 }
 
@@ -168,8 +170,8 @@ bool queue_overflows(const struct queue *queue, struct tally more) {
            queue->ready.bytes + more.bytes > queue->settings.max_length_bytes;
 }
 
-static uint64_t waiting_in(const struct lane *lane) {
-    return lane != NULL ? lane->waiting.count : 0;
+static uint64_t waiting_in(const struct subqueue *subqueue) {
+    return subqueue != NULL ? subqueue->waiting.count : 0;
 }
 
 struct queue_counts queue_counts(struct queue *queue) {
@@ -185,13 +187,13 @@ struct queue_counts queue_counts(struct queue *queue) {
     };
     /* What is past the limit is as good as dropped: it only waits to be read. */
     if (queue->settings.overflow == OVERFLOW_DROP_HEAD)
-        counts.ready = least(counts.ready, queue->settings.max_length);
-    for (size_t i = 0; i < queue->lane_count; i++) {
-        struct lane *lane = queue->lanes[i];
-        uint64_t oldest_at = lane_oldest_at(lane);
-        counts.persistent += lane->durable.count;
-        counts.persistent_bytes += lane->durable.bytes;
-        counts.memory += lane->memory;
+        counts.ready = min_u64(counts.ready, queue->settings.max_length);
+    for (size_t i = 0; i < queue->subqueue_count; i++) {
+        struct subqueue *subqueue = queue->subqueues[i];
+        uint64_t oldest_at = subqueue_oldest_at(subqueue);
+        counts.persistent += subqueue->durable.count;
+        counts.persistent_bytes += subqueue->durable.bytes;
+        counts.memory += subqueue->memory;
         if (oldest_at != 0 &&
             (counts.oldest_enqueued_at == 0 || oldest_at < counts.oldest_enqueued_at))
             counts.oldest_enqueued_at = oldest_at;

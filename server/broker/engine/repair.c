@@ -14,7 +14,7 @@ struct repair {
     struct amqp_bytes queue_name;
     struct repair_result result;
     uint64_t passed_over;
-    struct scan *scans; /* of the lanes, in delivery order */
+    struct scan *scans; /* of the subqueues, in delivery order */
     size_t scan_count, current;
     uint64_t ticket;
     bool is_started, is_reading, is_over, is_cancelled;
@@ -69,29 +69,30 @@ static void repair_free(struct repair *repair) {
     free(repair);
 }
 
-static void add_scan(struct repair *repair, const struct lane *lane) {
+static void add_scan(struct repair *repair, const struct subqueue *subqueue) {
     unsigned states = repair->request.filter.states;
-    if (lane == NULL || lane->waiting.count + lane->held + lane->queue->leaving.count == 0)
+    if (subqueue == NULL ||
+        subqueue->waiting.count + subqueue->held + subqueue->queue->leaving.count == 0)
         return;
-    unsigned possible = lane_delivers(lane)            ? 1U << MESSAGE_READY | 1U << MESSAGE_UNACKED
-                        : lane->number == LANE_DELAYED ? 1U << MESSAGE_DELAYED
-                                                       : 1U << MESSAGE_PARKED;
+    unsigned possible = subqueue_delivers(subqueue) ? 1U << MESSAGE_READY | 1U << MESSAGE_UNACKED
+                        : subqueue->number == SUBQUEUE_DELAYED ? 1U << MESSAGE_DELAYED
+                                                               : 1U << MESSAGE_PARKED;
     if (states != 0 && (states & possible) == 0)
         return;
     repair->scans[repair->scan_count++] = (struct scan){
-        .lane = lane_id(lane),
-        .schedule = lane->schedule != NULL ? lane->schedule->id : 0,
+        .subqueue = subqueue_id(subqueue),
+        .schedule = subqueue->schedule != NULL ? subqueue->schedule->id : 0,
         .with_spilled = true,
-        .sequence_end = lane->next_sequence,
+        .sequence_end = subqueue->next_sequence,
     };
 }
 
 static void begin(struct repair *repair) {
     struct queue *queue = repair->request.queue;
     repair->is_started = true;
-    repair->scans = must_calloc(queue->lane_count + 2, sizeof *repair->scans);
-    for (size_t i = 0; i < queue->lane_count; i++)
-        add_scan(repair, queue->lanes[i]);
+    repair->scans = must_calloc(queue->subqueue_count + 2, sizeof *repair->scans);
+    for (size_t i = 0; i < queue->subqueue_count; i++)
+        add_scan(repair, queue->subqueues[i]);
     add_scan(repair, queue->delayed);
     add_scan(repair, queue->parked);
     mending_write_all(queue);
@@ -135,16 +136,16 @@ static void finish_slice(struct read *read) {
         return;
     repair->scans[repair->current] = slice->scan;
     repair->current += slice->scan.finished;
-    size_t passed = least(read->count, request->offset - repair->passed_over);
+    size_t passed = min_u64(read->count, request->offset - repair->passed_over);
     repair->passed_over += passed;
     if (passed == read->count)
         return;
     if (request->action == REPAIR_BROWSE) {
         browse(repair, read->found + passed, read->count - passed);
     } else {
-        struct lane *lane = queue_lane(queue, slice->scan.lane.number);
-        if (lane->schedule == NULL || lane->schedule->id == slice->scan.schedule)
-            mending_apply(request, lane, read->found + passed, read->count - passed,
+        struct subqueue *subqueue = queue_subqueue(queue, slice->scan.subqueue.number);
+        if (subqueue->schedule == NULL || subqueue->schedule->id == slice->scan.schedule)
+            mending_apply(request, subqueue, read->found + passed, read->count - passed,
                           &repair->result);
         repair->ticket = broker_sync(queue->broker);
     }

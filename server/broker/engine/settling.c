@@ -7,7 +7,7 @@ bool holding_is_settleable(struct channel *channel, const struct holding *holdin
                            enum verdict verdict, uint64_t last_tag) {
     const struct entry *entry = holding->entry;
     if (verdict != VERDICT_DISCARD || holding_is_void(holding) || entry_is(entry, ENTRY_DAMAGED) ||
-        !entry->lane->queue->settings.has_dead_letter_exchange)
+        !entry->subqueue->queue->settings.has_dead_letter_exchange)
         return true;
     if (entry->message != NULL)
         return disk_admits_copies(channel->broker);
@@ -19,7 +19,7 @@ static void carry_out(struct channel *channel, struct entry *entry, enum verdict
     entry_unhold(entry);
     switch (verdict) {
     case VERDICT_ACK:
-        COUNT_MESSAGE(channel, entry->lane->queue, acked);
+        COUNT_MESSAGE(channel, entry->subqueue->queue, acked);
         entry_end(entry, ENDING_ACKED);
         entry_free(entry);
         break;
@@ -37,7 +37,7 @@ static void carry_out(struct channel *channel, struct entry *entry, enum verdict
 
 void holding_settle(struct channel *channel, struct holding *holding, enum verdict verdict) {
     struct entry *entry = holding->entry;
-    struct queue *queue = entry->lane->queue;
+    struct queue *queue = entry->subqueue->queue;
     if (holding_is_void(holding))
         entry_free(entry);
     else

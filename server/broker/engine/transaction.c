@@ -43,12 +43,12 @@ bool transaction_has_room(const struct channel *channel, uint64_t size, struct a
     const struct transaction *transaction = channel->transaction;
     const struct broker *broker = channel->broker;
     uint64_t limit = broker->options.max_transaction_size;
-    if (most(transaction->size, transaction->weight) + size > limit)
+    if (max_u64(transaction->size, transaction->weight) + size > limit)
         return amqp_fail(error, AMQP_PRECONDITION_FAILED,
                          "the transaction is larger than max-transaction-size (%" PRIu64 " bytes)",
                          limit);
     /* Waiting would not do: the others may be waiting too, and only a commit ends them. */
-    uint64_t shared = most(limit, broker->options.memory_limit);
+    uint64_t shared = max_u64(limit, broker->options.memory_limit);
     return transaction->size + size <= ALLOWANCE || broker->memory.transactions + size <= shared ||
            amqp_fail(error, AMQP_PRECONDITION_FAILED,
                      "the open transactions together are larger than memory-limit (%" PRIu64
@@ -82,7 +82,7 @@ bool transaction_add_verdict(struct channel *channel, struct holding *holding, e
     struct transaction *transaction = channel->transaction;
     struct entry *entry = holding->entry;
     bool needs_body =
-        verdict == VERDICT_DISCARD && entry->lane->queue->settings.has_dead_letter_exchange;
+        verdict == VERDICT_DISCARD && entry->subqueue->queue->settings.has_dead_letter_exchange;
     uint64_t size = sizeof(struct pending_verdict) + (needs_body ? entry->size : 0);
     if (!transaction_has_room(channel, size, error))
         return false;
@@ -159,7 +159,7 @@ static void trim_before_requeues(struct channel *channel) {
         const struct pending_verdict *pending = &transaction->verdicts[i];
         if (pending->verdict == VERDICT_REJECT_REQUEUE || pending->verdict == VERDICT_NACK_REQUEUE)
             queue_trim_unless_wanted(
-                ledger_find(&channel->ledger, pending->tag)->entry->lane->queue);
+                ledger_find(&channel->ledger, pending->tag)->entry->subqueue->queue);
     }
 }
 
@@ -205,7 +205,7 @@ bool channel_rollback(struct channel *channel, struct amqp_error *error) {
     for (size_t i = 0; i < transaction->verdict_count; i++) {
         uint64_t tag = transaction->verdicts[i].tag;
         entry_set(ledger_find(&channel->ledger, tag)->entry, ENTRY_IN_TRANSACTION, false);
-        channel->bodies_from = least(channel->bodies_from, tag);
+        channel->bodies_from = min_u64(channel->bodies_from, tag);
     }
     clear(channel);
     return true;

@@ -1,4 +1,4 @@
-/* Only a window at the head of each lane is in memory, and all windows share one budget. */
+/* Only a window at the head of each subqueue is in memory, and all windows share one budget. */
 #include "server/broker/engine/engine.h"
 
 enum {
@@ -10,7 +10,7 @@ enum {
 
 struct load {
     struct read read;
-    struct lane *lane;
+    struct subqueue *subqueue;
     struct scan scan;
     uint64_t generation;
     size_t size;
@@ -28,14 +28,14 @@ static bool budget_allows(const struct memory *memory, uint64_t size) {
     return memory->windows + memory->reading + size <= memory->window_budget;
 }
 
-bool window_admits(const struct lane *lane, const struct arrival *arrival) {
-    if (!lane_delivers(lane) || lane->cold_from < lane->next_sequence)
+bool window_admits(const struct subqueue *subqueue, const struct arrival *arrival) {
+    if (!subqueue_delivers(subqueue) || subqueue->cold_from < subqueue->next_sequence)
         return false;
     uint64_t size = message_footprint(arrival->message);
-    if (budget_allows(&lane->queue->broker->memory, size) &&
-        (!arrival->durable || lane->memory + size <= window_size(lane->queue)))
+    if (budget_allows(&subqueue->queue->broker->memory, size) &&
+        (!arrival->durable || subqueue->memory + size <= window_size(subqueue->queue)))
         return true;
-    return lane->waiting.count == 0 && consumers_next(lane->queue) != NULL;
+    return subqueue->waiting.count == 0 && consumers_next(subqueue->queue) != NULL;
 }
 
 /* A message that the counts did not know of, in a damaged store, is added to them. */
@@ -46,27 +46,27 @@ static struct tally count_out(struct tally *cold, struct tally one) {
     return unknown;
 }
 
-void window_count_out(struct lane *lane, const struct stored_message *found) {
+void window_count_out(struct subqueue *subqueue, const struct stored_message *found) {
     struct tally one = {1, found->message != NULL ? found->message->body.size : 0};
-    struct tally unknown = count_out(&lane->cold, one);
+    struct tally unknown = count_out(&subqueue->cold, one);
     if (unknown.count + unknown.bytes > 0)
-        lane_count_waiting(lane, unknown, true);
+        subqueue_count_waiting(subqueue, unknown, true);
     if (!found->place.spilled)
-        tally_add(&lane->durable, count_out(&lane->cold_durable, one));
+        tally_add(&subqueue->durable, count_out(&subqueue->cold_durable, one));
 }
 
-void window_close_cold(struct lane *lane) {
-    if (lane->cold.count + lane->cold.bytes > 0) {
-        lane_count_waiting(lane, lane->cold, false);
-        tally_remove(&lane->durable, lane->cold_durable);
-        journal_enlist(lane);
-        queue_wake(lane->queue);
+void window_close_cold(struct subqueue *subqueue) {
+    if (subqueue->cold.count + subqueue->cold.bytes > 0) {
+        subqueue_count_waiting(subqueue, subqueue->cold, false);
+        tally_remove(&subqueue->durable, subqueue->cold_durable);
+        journal_enlist(subqueue);
+        queue_wake(subqueue->queue);
     }
-    lane->cold = lane->cold_durable = (struct tally){0};
-    lane->cold_from = lane->next_sequence;
+    subqueue->cold = subqueue->cold_durable = (struct tally){0};
+    subqueue->cold_from = subqueue->next_sequence;
 }
 
-static struct entry *bring_in(struct lane *lane, const struct stored_message *found) {
+static struct entry *bring_in(struct subqueue *subqueue, const struct stored_message *found) {
     struct arrival arrival = {
         .message = found->message,
         .durable = !found->place.spilled,
@@ -75,10 +75,10 @@ static struct entry *bring_in(struct lane *lane, const struct stored_message *fo
         .deliveries = (uint16_t)found->deliveries,
         .returns = (uint16_t)found->returns,
     };
-    struct entry *entry = entry_new(lane, found->place.sequence, &arrival);
+    struct entry *entry = entry_new(subqueue, found->place.sequence, &arrival);
     entry->flags |= (uint16_t)(ENTRY_WRITTEN | (found->redelivered ? ENTRY_REDELIVERED : 0));
-    window_count_out(lane, found);
-    ring_push(&lane->head, entry);
+    window_count_out(subqueue, found);
+    ring_push(&subqueue->head, entry);
     return entry;
 }
 
@@ -95,49 +95,49 @@ static void run_load(struct store_read *job, struct view *view) {
 
 static void finish_load(struct read *read) {
     struct load *load = CONTAINER_OF(read, struct load, read);
-    struct lane *lane = load->lane;
+    struct subqueue *subqueue = load->subqueue;
     struct broker *broker = read->queue->broker;
     broker->memory.reading -= load->size;
-    lane->is_loading = false;
-    if (queue_is_deleted(read->queue) || load->generation != lane->generation ||
+    subqueue->is_loading = false;
+    if (queue_is_deleted(read->queue) || load->generation != subqueue->generation ||
         broker_fatal_error(broker) != NULL)
         return;
     for (size_t i = 0; i < read->count; i++) {
         if (read->found[i].message != NULL)
-            bring_in(lane, &read->found[i]);
+            bring_in(subqueue, &read->found[i]);
         else
-            lane_take_stored(lane, &read->found[i]);
+            subqueue_take_stored(subqueue, &read->found[i]);
     }
-    lane->used_us = broker->now_us;
-    lane->cold_from = load->scan.finished ? load->scan.sequence_end : load->scan.sequence;
-    if (lane->cold_from == lane->next_sequence)
-        window_close_cold(lane);
+    subqueue->used_us = broker->now_us;
+    subqueue->cold_from = load->scan.finished ? load->scan.sequence_end : load->scan.sequence;
+    if (subqueue->cold_from == subqueue->next_sequence)
+        window_close_cold(subqueue);
 }
 
-static void start_load(struct lane *lane, size_t size) {
+static void start_load(struct subqueue *subqueue, size_t size) {
     struct load *load = must_malloc(sizeof *load);
     *load = (struct load){
-        .read = {.job.run = run_load, .done = finish_load, .queue = lane->queue},
-        .lane = lane,
-        .scan = {.lane = lane_id(lane),
+        .read = {.job.run = run_load, .done = finish_load, .queue = subqueue->queue},
+        .subqueue = subqueue,
+        .scan = {.subqueue = subqueue_id(subqueue),
                  .with_spilled = true,
-                 .sequence = lane->cold_from,
-                 .sequence_end = lane->committed_next},
-        .generation = lane->generation,
+                 .sequence = subqueue->cold_from,
+                 .sequence_end = subqueue->committed_next},
+        .generation = subqueue->generation,
         .size = size,
     };
-    lane->is_loading = true;
-    lane->queue->broker->memory.reading += size;
+    subqueue->is_loading = true;
+    subqueue->queue->broker->memory.reading += size;
     read_start(&load->read);
 }
 
-/* The last cold messages come straight from their batches. Waiting to read them would keep a lane
- * cold for as long as its publisher goes on. */
-static void take_from_round(struct lane *lane, const struct round *round) {
+/* The last cold messages come straight from their batches. Waiting to read them would keep a
+ * subqueue cold for as long as its publisher goes on. */
+static void take_from_round(struct subqueue *subqueue, const struct round *round) {
     for (size_t i = 0; round != NULL && i < round->batch.change_count; i++) {
         const struct change *change = &round->batch.changes[i];
-        if (!(change->flags & CHANGE_APPEND) || round->lanes[change->lane] != lane ||
-            change->sequence < lane->cold_from)
+        if (!(change->flags & CHANGE_APPEND) || round->subqueues[change->subqueue] != subqueue ||
+            change->sequence < subqueue->cold_from)
             continue;
         struct stored_message found = {
             .message = change->message,
@@ -147,56 +147,58 @@ static void take_from_round(struct lane *lane, const struct round *round) {
             .has_key = change->flags & CHANGE_KEYED,
             .key = change->key,
         };
-        struct entry *entry = bring_in(lane, &found);
+        struct entry *entry = bring_in(subqueue, &found);
         entry->operation = round->first_operation + i;
         entry_set(entry, ENTRY_GATED, true); /* Its change does not tell whether it was moved. */
     }
 }
 
-void window_fill(struct lane *lane) {
-    struct broker *broker = lane->queue->broker;
-    if (lane->is_loading)
+void window_fill(struct subqueue *subqueue) {
+    struct broker *broker = subqueue->queue->broker;
+    if (subqueue->is_loading)
         return;
-    if (!broker_is_synced(broker, lane->readable_after)) {
+    if (!broker_is_synced(broker, subqueue->readable_after)) {
         broker_sync(broker);
         return;
     }
-    if (lane->cold_from < lane->committed_next) {
-        lane->load_size = least(most(2 * lane->load_size, LOAD_SIZE_MIN),
-                                least(window_size(lane->queue), LOAD_SIZE_MAX));
-        start_load(lane, budget_allows(&broker->memory, lane->load_size) ? lane->load_size : 1);
-    } else if (budget_allows(&broker->memory,
-                             lane->cold.bytes + lane->cold.count * sizeof(struct message))) {
-        take_from_round(lane, broker->journal.sealed);
-        take_from_round(lane, broker->journal.open);
-        window_close_cold(lane);
+    if (subqueue->cold_from < subqueue->committed_next) {
+        subqueue->load_size = min_u64(max_u64(2 * subqueue->load_size, LOAD_SIZE_MIN),
+                                      min_u64(window_size(subqueue->queue), LOAD_SIZE_MAX));
+        start_load(subqueue,
+                   budget_allows(&broker->memory, subqueue->load_size) ? subqueue->load_size : 1);
+    } else if (budget_allows(&broker->memory, subqueue->cold.bytes +
+                                                  subqueue->cold.count * sizeof(struct message))) {
+        take_from_round(subqueue, broker->journal.sealed);
+        take_from_round(subqueue, broker->journal.open);
+        window_close_cold(subqueue);
     } else {
         broker_sync(broker);
     }
 }
 
-void window_read_ahead(struct lane *lane) {
-    if (!lane->is_loading &&
-        lane->memory < least(window_size(lane->queue) / 2, 2 * lane->load_size + LOAD_SIZE_MIN) &&
-        budget_allows(&lane->queue->broker->memory, LOAD_SIZE_MAX))
-        window_fill(lane);
+void window_read_ahead(struct subqueue *subqueue) {
+    if (!subqueue->is_loading &&
+        subqueue->memory <
+            min_u64(window_size(subqueue->queue) / 2, 2 * subqueue->load_size + LOAD_SIZE_MIN) &&
+        budget_allows(&subqueue->queue->broker->memory, LOAD_SIZE_MAX))
+        window_fill(subqueue);
 }
 
-void window_fold_last(struct lane *lane) {
-    struct journal *journal = &lane->queue->broker->journal;
-    lane_oldest_at(lane);
-    struct entry *entry = ring_pop_last(&lane->head);
+void window_fold_last(struct subqueue *subqueue) {
+    struct journal *journal = &subqueue->queue->broker->journal;
+    subqueue_oldest_at(subqueue);
+    struct entry *entry = ring_pop_last(&subqueue->head);
     struct tally one = {1, entry->size};
     entry_write(entry);
     if (entry->operation >= journal->committed_operations) {
-        journal_enlist(lane);
-        lane->readable_after = lane->batch;
+        journal_enlist(subqueue);
+        subqueue->readable_after = subqueue->batch;
     }
-    tally_add(&lane->cold, one);
+    tally_add(&subqueue->cold, one);
     if (entry_is(entry, ENTRY_DURABLE))
-        tally_add(&lane->cold_durable, one);
-    lane->cold_from = entry->sequence;
-    lane->generation++;
+        tally_add(&subqueue->cold_durable, one);
+    subqueue->cold_from = entry->sequence;
+    subqueue->generation++;
     entry_free(entry);
 }
 
@@ -206,15 +208,15 @@ static bool may_drop(struct broker *broker, const struct entry *entry) {
            (!(broker->alarms & ALARM_DISK) && journal_has_room(broker, BATCH_LIMIT));
 }
 
-/* A lane in use keeps its next message: one larger than the budget could never be delivered. */
-static void shed(struct lane *lane, bool is_in_use) {
-    struct broker *broker = lane->queue->broker;
-    lane->load_size = 0;
-    while (lane->head.count > (is_in_use && lane->returned.count == 0) &&
-           may_drop(broker, ring_at(&lane->head, lane->head.count - 1)))
-        window_fold_last(lane);
-    for (size_t i = is_in_use; i < lane->returned.count; i++) {
-        struct entry *entry = lane->returned.items[i];
+/* A subqueue in use keeps its next message: one larger than the budget could never be delivered. */
+static void shed(struct subqueue *subqueue, bool is_in_use) {
+    struct broker *broker = subqueue->queue->broker;
+    subqueue->load_size = 0;
+    while (subqueue->head.count > (is_in_use && subqueue->returned.count == 0) &&
+           may_drop(broker, ring_at(&subqueue->head, subqueue->head.count - 1)))
+        window_fold_last(subqueue);
+    for (size_t i = is_in_use; i < subqueue->returned.count; i++) {
+        struct entry *entry = entry_heap_at(&subqueue->returned, i);
         if (entry->message != NULL && may_drop(broker, entry)) {
             entry_write(entry);
             entry_keep_message(entry, NULL);
@@ -228,15 +230,17 @@ bool windows_are_crowded(const struct broker *broker) {
 
 void windows_shed(struct broker *broker) {
     struct memory *memory = &broker->memory;
-    struct lane *next = windows_are_crowded(broker) ? LIST_FIRST(&memory->resident_lanes) : NULL;
-    for (struct lane *lane; (lane = next) != NULL && memory->windows > memory->window_budget / 2;) {
-        next = LIST_NEXT(lane, resident_link);
-        bool is_in_use = lane->is_lively || lane->used_us + IDLE_US > broker->now_us;
+    struct subqueue *next =
+        windows_are_crowded(broker) ? LIST_FIRST(&memory->resident_subqueues) : NULL;
+    for (struct subqueue *subqueue;
+         (subqueue = next) != NULL && memory->windows > memory->window_budget / 2;) {
+        next = LIST_NEXT(subqueue, resident_link);
+        bool is_in_use = subqueue->is_lively || subqueue->used_us + IDLE_US > broker->now_us;
         if (!is_in_use || memory->windows > 2 * memory->window_budget)
-            shed(lane, is_in_use);
-        if (lane->memory == 0) {
-            LIST_REMOVE(lane, resident_link);
-            lane->is_resident = false;
+            shed(subqueue, is_in_use);
+        if (subqueue->memory == 0) {
+            LIST_REMOVE(subqueue, resident_link);
+            subqueue->is_resident = false;
         }
     }
 }

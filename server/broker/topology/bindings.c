@@ -2,7 +2,7 @@
  * destination and its key, so that no change has to search. */
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/broker/topology/arguments.h"
 #include "server/broker/topology/matching.h"
 

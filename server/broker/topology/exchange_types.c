@@ -1,5 +1,5 @@
 /* The types of exchange, and the arguments that each takes. */
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/broker/topology/arguments.h"
 
 #define DELAYED_TYPE "x-delayed-message"

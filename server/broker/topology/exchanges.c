@@ -1,7 +1,7 @@
 /* Declaring, finding and deleting exchanges. */
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/broker/topology/arguments.h"
 
 #define TEXT(literal)                                                                              \

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 enum { WORD_SIZE_MAX = UINT8_MAX, NODE_NAME_SIZE_MAX = sizeof(void *) + WORD_SIZE_MAX };
 

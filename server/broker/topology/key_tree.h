@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "server/broker/name_index.h"
+#include "base/name_index.h"
 
 TAILQ_HEAD(binding_list, binding);
 

@@ -3,8 +3,8 @@
  * there. */
 #pragma once
 
+#include "base/name_index.h"
 #include "server/broker/declare.h"
-#include "server/broker/name_index.h"
 #include "server/broker/policy.h"
 #include "server/broker/topology/key_tree.h"
 

@@ -1,7 +1,7 @@
 /* Keeping policies, and choosing among them. What their keys mean is in queue_arguments.c. */
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/broker/pattern.h"
 #include "server/broker/topology/arguments.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/broker/topology/arguments.h"
 
 #define TEN_YEARS_MS INT64_C(315360000000)

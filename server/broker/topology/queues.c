@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/broker/topology/arguments.h"
 
 static struct amqp_bytes copy_to(uint8_t *space, struct amqp_bytes bytes) {

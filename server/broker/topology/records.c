@@ -1,7 +1,7 @@
 /* Each declared thing as a stored definition, and back. storage/types.h lists the fields. */
 #include <inttypes.h>
 
-#include "server/base/log.h"
+#include "base/log.h"
 #include "server/broker/topology/arguments.h"
 
 /* Takes over `fields`. */

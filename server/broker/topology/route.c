@@ -2,7 +2,7 @@
  * ends cycles and drops duplicates with no set to search or clear. */
 #include <math.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/broker/topology/arguments.h"
 #include "server/broker/topology/matching.h"
 

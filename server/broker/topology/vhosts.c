@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/broker/topology/arguments.h"
 
 enum { VHOSTS_MAX = 100000, POLICIES_MAX = 10000 };

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/auth/password.h"
 #include "tests/unit/auth/door.h"
 

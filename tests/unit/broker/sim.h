@@ -5,7 +5,7 @@
  * among them. One process plays one seed. */
 #pragma once
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/broker/channel.h"
 #include "server/broker/declare.h"
 #include "server/broker/repair.h"

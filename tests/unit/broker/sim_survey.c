@@ -35,16 +35,16 @@ static bool sight(void *context, struct stored_message *found) {
     return true;
 }
 
-static void scan_lane(struct survey *survey, uint16_t number, uint64_t schedule) {
-    struct scan scan = {.lane = {survey->owner, number},
+static void scan_subqueue(struct survey *survey, uint16_t number, uint64_t schedule) {
+    struct scan scan = {.subqueue = {survey->owner, number},
                         .schedule = schedule,
                         .with_spilled = survey->with_spilled,
                         .sequence_end = UINT64_MAX};
     view_scan(survey->view, &scan, sight, survey);
 }
 
-static void survey_lane(void *survey, uint16_t number, const struct lane_record *record) {
-    scan_lane(survey, number, record->schedule);
+static void survey_subqueue(void *survey, uint16_t number, const struct subqueue_record *record) {
+    scan_subqueue(survey, number, record->schedule);
 }
 
 static bool survey_owner(void *context, const struct definition *definition) {
@@ -62,7 +62,7 @@ static bool survey_owner(void *context, const struct definition *definition) {
             }
         }
     }
-    view_lanes(survey->view, survey->owner, survey_lane, survey);
+    view_subqueues(survey->view, survey->owner, survey_subqueue, survey);
     return true;
 }
 

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "protocol/table.h"
-#include "server/base/log.h"
 #include "tests/unit/broker/sim.h"
 
 enum { REST_TURNS_MAX = 20000, REST_PATIENCE_US = 3000000, SOON_US = 1000 };

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "tests/unit/support/bare_broker.h"
 
 static bool declare_queue(struct amqp_bytes arguments) {

@@ -21,9 +21,9 @@ static struct broker broker;
 
 static struct entry *numbered(uint64_t sequence) {
     static struct queue queue = {.broker = &broker};
-    static struct lane lane = {.queue = &queue};
+    static struct subqueue subqueue = {.queue = &queue};
     struct entry *entry = must_malloc(sizeof *entry);
-    *entry = (struct entry){.lane = &lane, .sequence = sequence};
+    *entry = (struct entry){.subqueue = &subqueue, .sequence = sequence};
     broker.memory.entries++;
     return entry;
 }
@@ -68,16 +68,16 @@ static void a_heap_gives_the_lowest_sequence_number_first(void **state) {
     (void)state;
     enum { COPRIME_STRIDE = 2741 };
     static bool is_in[ENTRY_COUNT];
-    struct entry_heap heap = {0};
+    struct heap heap = {0};
     for (size_t pushed = 0; pushed < ENTRY_COUNT || heap.count > 0;) {
         if (pushed < ENTRY_COUNT && (heap.count == 0 || below(8) > 0)) {
             size_t number = ++pushed * COPRIME_STRIDE % ENTRY_COUNT;
-            heap_push(&heap, entries[number]);
+            entry_heap_push(&heap, entries[number]);
             is_in[number] = true;
             continue;
         }
         bool *lowest = memchr(is_in, true, sizeof is_in);
-        assert_ptr_equal(heap_pop(&heap), entries[lowest - is_in]);
+        assert_ptr_equal(entry_heap_pop(&heap), entries[lowest - is_in]);
         *lowest = false;
     }
     assert_int_equal(heap.capacity, 0);
@@ -85,19 +85,19 @@ static void a_heap_gives_the_lowest_sequence_number_first(void **state) {
 
 static void a_sweep_frees_the_ended_entries_and_keeps_the_order(void **state) {
     (void)state;
-    struct entry_heap heap = {0};
+    struct heap heap = {0};
     for (uint64_t sequence = 100; sequence-- > 0;) {
         struct entry *entry = sequence % 3 == 0 ? numbered(sequence) : entries[sequence];
         entry_set(entry, ENTRY_ENDED, sequence % 3 == 0);
-        heap_push(&heap, entry);
+        entry_heap_push(&heap, entry);
     }
-    heap_sweep(&heap);
+    entry_heap_sweep(&heap);
     assert_int_equal(broker.memory.entries, ENTRY_COUNT);
     for (uint64_t sequence = 0; sequence < 100; sequence++)
         if (sequence % 3 != 0)
-            assert_ptr_equal(heap_pop(&heap), entries[sequence]);
+            assert_ptr_equal(entry_heap_pop(&heap), entries[sequence]);
     assert_int_equal(heap.count, 0);
-    heap_free(&heap);
+    entry_heap_free(&heap);
 }
 
 /* Auto-acked deliveries take tags too, so those of a ledger have gaps from the start. */
@@ -160,7 +160,7 @@ static uint64_t now;
 static uint64_t earliest(void) {
     uint64_t time = UINT64_MAX;
     for (size_t i = 0; i < TIMER_COUNT; i++)
-        time = least(time, due[i]);
+        time = min_u64(time, due[i]);
     return time;
 }
 
@@ -181,7 +181,7 @@ static void timers_fire_in_order_by_the_earliest_time_asked_for(void **state) {
         size_t i = below(TIMER_COUNT);
         uint64_t at = below(20) == 0 ? UINT64_MAX : now + below(200);
         timer_fire_by(&timers, &alarms[i], at);
-        due[i] = least(due[i], at);
+        due[i] = min_u64(due[i], at);
         if (below(4) == 0) {
             i = below(TIMER_COUNT);
             timer_cancel(&timers, &alarms[i]);

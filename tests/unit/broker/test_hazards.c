@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/properties.h"
 #include "protocol/table.h"
 #include "server/broker/channel.h"

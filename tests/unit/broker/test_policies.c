@@ -1,4 +1,4 @@
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "server/broker/pattern.h"
 #include "server/broker/policy.h"
 #include "tests/unit/support/bare_broker.h"

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/properties.h"
 #include "protocol/table.h"
 #include "tests/unit/support/bare_broker.h"

@@ -4,8 +4,8 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "protocol/bytes.h"
-#include "protocol/memory.h"
+#include "base/bytes.h"
+#include "base/memory.h"
 
 #include <cmocka.h>
 

@@ -1,5 +1,5 @@
 /* The order and the timing of what a session says. */
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "tests/unit/session/expect.h"
 
 static void input_may_be_cut_anywhere(void **state) {

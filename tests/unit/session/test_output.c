@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "protocol/frame.h"
-#include "protocol/memory.h"
 
 #include <cmocka.h>
 

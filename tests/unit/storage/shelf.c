@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 #include "protocol/table.h"
 #include "storage/view_internal.h"
 
@@ -78,10 +78,10 @@ void shelf_close(struct shelf *shelf) {
     shelf->store = NULL;
 }
 
-static void recover_lane(void *context, uint16_t number, const struct lane_record *record) {
-    struct shelf_lane *lane = context;
-    if (lane->id.number == number)
-        lane->record = *record;
+static void recover_subqueue(void *context, uint16_t number, const struct subqueue_record *record) {
+    struct shelf_subqueue *subqueue = context;
+    if (subqueue->id.number == number)
+        subqueue->record = *record;
 }
 
 void shelf_restart(struct shelf *shelf) {
@@ -90,8 +90,8 @@ void shelf_restart(struct shelf *shelf) {
         fail_msg("%s", error.text);
     shelf->last_id = (uint64_t)store_boot(shelf->store) << 32;
     struct view *view = store_begin_view(shelf->store);
-    for (size_t i = 0; i < shelf->lane_count; i++)
-        view_lanes(view, shelf->lanes[i].id.owner, recover_lane, &shelf->lanes[i]);
+    for (size_t i = 0; i < shelf->subqueue_count; i++)
+        view_subqueues(view, shelf->subqueues[i].id.owner, recover_subqueue, &shelf->subqueues[i]);
     store_end_view(shelf->store);
 }
 
@@ -108,17 +108,17 @@ uint64_t shelf_define(struct shelf *shelf, enum definition_kind kind, ...) {
     return shelf->last_id;
 }
 
-struct shelf_lane *shelf_add_queue(struct shelf *shelf, const char *name) {
-    return shelf_add_lane(
+struct shelf_subqueue *shelf_add_queue(struct shelf *shelf, const char *name) {
+    return shelf_add_subqueue(
         shelf, shelf_define(shelf, DEFINITION_QUEUE, "vhost", "/", "name", name, NULL), 0);
 }
 
-struct shelf_lane *shelf_add_lane(struct shelf *shelf, uint64_t owner, uint16_t number) {
-    assert_true(shelf->lane_count < SHELF_LANES);
-    struct shelf_lane *lane = &shelf->lanes[shelf->lane_count++];
-    lane->id = (struct lane_id){owner, number};
-    lane->record.schedule = number == LANE_DELAYED ? ++shelf->last_id : 0;
-    return lane;
+struct shelf_subqueue *shelf_add_subqueue(struct shelf *shelf, uint64_t owner, uint16_t number) {
+    assert_true(shelf->subqueue_count < SHELF_SUBQUEUES);
+    struct shelf_subqueue *subqueue = &shelf->subqueues[shelf->subqueue_count++];
+    subqueue->id = (struct subqueue_id){owner, number};
+    subqueue->record.schedule = number == SUBQUEUE_DELAYED ? ++shelf->last_id : 0;
+    return subqueue;
 }
 
 /* A body is its name over and over, each time with a count, so a test can find it in the file. */
@@ -143,64 +143,69 @@ struct message *shelf_message(struct shelf *shelf, size_t size) {
     return message;
 }
 
-static uint32_t touch(struct shelf *shelf, struct shelf_lane *lane) {
-    if (!lane->in_batch)
-        lane->index = batch_add_lane(&shelf->batch, lane->id, lane->record.schedule);
-    lane->in_batch = true;
-    return lane->index;
+static uint32_t touch(struct shelf *shelf, struct shelf_subqueue *subqueue) {
+    if (!subqueue->in_batch)
+        subqueue->index =
+            batch_add_subqueue(&shelf->batch, subqueue->id, subqueue->record.schedule);
+    subqueue->in_batch = true;
+    return subqueue->index;
 }
 
-struct change *shelf_change(struct shelf *shelf, struct shelf_lane *lane, uint64_t sequence,
+struct change *shelf_change(struct shelf *shelf, struct shelf_subqueue *subqueue, uint64_t sequence,
                             uint8_t flags) {
-    struct change *change = batch_add_change(&shelf->batch, touch(shelf, lane), sequence);
+    struct change *change = batch_add_change(&shelf->batch, touch(shelf, subqueue), sequence);
     change->flags = flags;
     return change;
 }
 
-struct change *shelf_append(struct shelf *shelf, struct shelf_lane *lane, struct message *message,
-                            uint8_t flags) {
-    struct change *change = shelf_change(shelf, lane, lane->record.next_sequence++, flags);
+struct change *shelf_append(struct shelf *shelf, struct shelf_subqueue *subqueue,
+                            struct message *message, uint8_t flags) {
+    struct change *change = shelf_change(shelf, subqueue, subqueue->record.next_sequence++, flags);
     batch_append(&shelf->batch, change, message, false);
     if (!(flags & CHANGE_SPILLED)) {
-        lane->record.count++;
-        lane->record.bytes += message->body.size;
+        subqueue->record.count++;
+        subqueue->record.bytes += message->body.size;
     }
     message_release(message);
     return change;
 }
 
-uint64_t shelf_publish(struct shelf *shelf, struct shelf_lane *lane, size_t count, size_t size) {
+uint64_t shelf_publish(struct shelf *shelf, struct shelf_subqueue *subqueue, size_t count,
+                       size_t size) {
     for (size_t i = 0; i < count; i++)
-        shelf_append(shelf, lane, shelf_message(shelf, size), 0);
-    return lane->record.next_sequence - count;
+        shelf_append(shelf, subqueue, shelf_message(shelf, size), 0);
+    return subqueue->record.next_sequence - count;
 }
 
-void shelf_hold(struct shelf *shelf, struct shelf_lane *lane, uint64_t sequence, const char *tag) {
+void shelf_hold(struct shelf *shelf, struct shelf_subqueue *subqueue, uint64_t sequence,
+                const char *tag) {
     struct buffer holder = {0};
     holder_encode(&holder,
                   &(struct holder){bytes_of(tag), bytes_of("127.0.0.1:4000"), bytes_of("ann")});
-    struct change *change = shelf_change(shelf, lane, sequence, CHANGE_HELD);
+    struct change *change = shelf_change(shelf, subqueue, sequence, CHANGE_HELD);
     change->holder = batch_add_holder(&shelf->batch, buffer_bytes(&holder));
     change->time = 5000 + sequence;
     change->deliveries = 1;
-    lane->record.unacked++;
+    subqueue->record.unacked++;
     buffer_free(&holder);
 }
 
-void shelf_settle(struct shelf *shelf, struct shelf_lane *lane, uint64_t sequence, size_t size) {
-    shelf_change(shelf, lane, sequence, CHANGE_SETTLED);
-    lane->record.count--;
-    lane->record.bytes -= size;
+void shelf_settle(struct shelf *shelf, struct shelf_subqueue *subqueue, uint64_t sequence,
+                  size_t size) {
+    shelf_change(shelf, subqueue, sequence, CHANGE_SETTLED);
+    subqueue->record.count--;
+    subqueue->record.bytes -= size;
 }
 
-void shelf_purge(struct shelf *shelf, struct shelf_lane *lane, uint64_t from, uint64_t to,
+void shelf_purge(struct shelf *shelf, struct shelf_subqueue *subqueue, uint64_t from, uint64_t to,
                  size_t size) {
-    touch(shelf, lane);
-    batch_add_command(
-        &shelf->batch,
-        &(struct command){.kind = COMMAND_DROP_RANGE, .lane = lane->id, .from = from, .to = to});
-    lane->record.count -= to - from;
-    lane->record.bytes -= (to - from) * size;
+    touch(shelf, subqueue);
+    batch_add_command(&shelf->batch, &(struct command){.kind = COMMAND_DROP_RANGE,
+                                                       .subqueue = subqueue->id,
+                                                       .from = from,
+                                                       .to = to});
+    subqueue->record.count -= to - from;
+    subqueue->record.bytes -= (to - from) * size;
 }
 
 static void note_problem(void *shelf, const char *text) {
@@ -220,12 +225,13 @@ static void assert_sound(struct shelf *shelf) {
 }
 
 enum commit_status shelf_try_commit(struct shelf *shelf) {
-    for (struct shelf_lane *lane = shelf->lanes; lane < shelf->lanes + shelf->lane_count; lane++) {
-        if (!lane->in_batch)
+    for (struct shelf_subqueue *subqueue = shelf->subqueues;
+         subqueue < shelf->subqueues + shelf->subqueue_count; subqueue++) {
+        if (!subqueue->in_batch)
             continue;
-        lane->record.boot = store_boot(shelf->store);
-        shelf->batch.lanes[lane->index].has_record = true;
-        shelf->batch.lanes[lane->index].record = lane->record;
+        subqueue->record.boot = store_boot(shelf->store);
+        shelf->batch.subqueues[subqueue->index].has_record = true;
+        shelf->batch.subqueues[subqueue->index].record = subqueue->record;
     }
     shelf->batch.last_id = shelf->last_id;
     store_commit(shelf->store, &shelf->batch);
@@ -236,8 +242,8 @@ enum commit_status shelf_try_commit(struct shelf *shelf) {
         return shelf->result.status;
     batch_reset(&shelf->batch);
     shelf->batch.compact = false;
-    for (size_t i = 0; i < shelf->lane_count; i++)
-        shelf->lanes[i].in_batch = false;
+    for (size_t i = 0; i < shelf->subqueue_count; i++)
+        shelf->subqueues[i].in_batch = false;
     return COMMIT_DONE;
 }
 
@@ -276,10 +282,10 @@ static bool follows(const struct stored_message *found) {
            found[1].place.sequence == found[0].place.sequence + 1;
 }
 
-const char *shelf_scan(struct shelf *shelf, const struct shelf_lane *lane) {
+const char *shelf_scan(struct shelf *shelf, const struct shelf_subqueue *subqueue) {
     forget_found(shelf);
-    struct scan scan = {.lane = lane->id,
-                        .schedule = lane->record.schedule,
+    struct scan scan = {.subqueue = subqueue->id,
+                        .schedule = subqueue->record.schedule,
                         .with_spilled = true,
                         .sequence_end = UINT64_MAX};
     while (!scan.finished) {

@@ -19,11 +19,11 @@
             fail_msg("'%s' is not in: %s", part, whole);                                           \
     } while (0)
 
-enum { SHELF_LANES = 8, SHELF_FOUND_MAX = 4096, SHELF_TEXT_SIZE = 1 << 16, LARGE = 20000 };
+enum { SHELF_SUBQUEUES = 8, SHELF_FOUND_MAX = 4096, SHELF_TEXT_SIZE = 1 << 16, LARGE = 20000 };
 
-struct shelf_lane {
-    struct lane_id id;
-    struct lane_record record;
+struct shelf_subqueue {
+    struct subqueue_id id;
+    struct subqueue_record record;
     bool in_batch;
     uint32_t index;
 };
@@ -37,9 +37,9 @@ struct shelf {
     struct commit_result result; /* of the last commit */
     bool unverified;             /* for tests that make it unsound */
     uint64_t last_id;
-    struct shelf_lane lanes[SHELF_LANES];
-    size_t lane_count;
-    struct shelf_lane *jobs; /* lane 0 of the queue "jobs" */
+    struct shelf_subqueue subqueues[SHELF_SUBQUEUES];
+    size_t subqueue_count;
+    struct shelf_subqueue *jobs; /* subqueue 0 of the queue "jobs" */
 
     struct stored_message found[SHELF_FOUND_MAX]; /* by the last shelf_scan */
     size_t found_count;
@@ -56,26 +56,29 @@ const char *shelf_path(const struct shelf *shelf, const char *name);
 void shelf_move_to(struct shelf *shelf, const char *name);
 bool shelf_try_open(struct shelf *shelf, struct store_error *error);
 void shelf_close(struct shelf *shelf);
-/* Opens the store anew, and takes the lanes' records from it. */
+/* Opens the store anew, and takes the subqueues' records from it. */
 void shelf_restart(struct shelf *shelf);
 
 uint64_t shelf_define(struct shelf *shelf, enum definition_kind kind,
                       ...); /* names and texts, NULL */
-struct shelf_lane *shelf_add_queue(struct shelf *shelf, const char *name);
-struct shelf_lane *shelf_add_lane(struct shelf *shelf, uint64_t owner, uint16_t number);
+struct shelf_subqueue *shelf_add_queue(struct shelf *shelf, const char *name);
+struct shelf_subqueue *shelf_add_subqueue(struct shelf *shelf, uint64_t owner, uint16_t number);
 
 struct message *shelf_message(struct shelf *shelf, size_t size);
 /* Each change is valid until the next is added. */
-struct change *shelf_change(struct shelf *shelf, struct shelf_lane *lane, uint64_t sequence,
+struct change *shelf_change(struct shelf *shelf, struct shelf_subqueue *subqueue, uint64_t sequence,
                             uint8_t flags);
-struct change *shelf_append(struct shelf *shelf, struct shelf_lane *lane, struct message *message,
-                            uint8_t flags);
+struct change *shelf_append(struct shelf *shelf, struct shelf_subqueue *subqueue,
+                            struct message *message, uint8_t flags);
 /* Returns the first sequence number. */
-uint64_t shelf_publish(struct shelf *shelf, struct shelf_lane *lane, size_t count, size_t size);
-void shelf_hold(struct shelf *shelf, struct shelf_lane *lane, uint64_t sequence, const char *tag);
+uint64_t shelf_publish(struct shelf *shelf, struct shelf_subqueue *subqueue, size_t count,
+                       size_t size);
+void shelf_hold(struct shelf *shelf, struct shelf_subqueue *subqueue, uint64_t sequence,
+                const char *tag);
 /* These take messages that are not held, each of `size` bytes. */
-void shelf_settle(struct shelf *shelf, struct shelf_lane *lane, uint64_t sequence, size_t size);
-void shelf_purge(struct shelf *shelf, struct shelf_lane *lane, uint64_t from, uint64_t to,
+void shelf_settle(struct shelf *shelf, struct shelf_subqueue *subqueue, uint64_t sequence,
+                  size_t size);
+void shelf_purge(struct shelf *shelf, struct shelf_subqueue *subqueue, uint64_t from, uint64_t to,
                  size_t size);
 
 /* After a failure the batch is kept. */
@@ -86,7 +89,7 @@ size_t shelf_reclaim(struct shelf *shelf);
 
 /* Fills `found`, checks each body against its id, and returns the sequence numbers, such as
  * "0-4 6 7! 9", in which "!" marks damage. */
-const char *shelf_scan(struct shelf *shelf, const struct shelf_lane *lane);
+const char *shelf_scan(struct shelf *shelf, const struct shelf_subqueue *subqueue);
 size_t shelf_count_keys(struct shelf *shelf, char area);
 /* Findings that collect their lines in `text`. */
 struct findings shelf_findings(struct shelf *shelf);

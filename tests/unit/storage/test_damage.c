@@ -107,7 +107,7 @@ static void a_block_on_a_scrambled_page_can_be_set_aside_without_more_harm(void 
 
 static void lost_state_brings_messages_back_flagged_and_frees_no_shared_body(void **state) {
     struct shelf *shelf = *state;
-    struct shelf_lane *other = shelf_add_queue(shelf, "other");
+    struct shelf_subqueue *other = shelf_add_queue(shelf, "other");
     struct message *shared = shelf_message(shelf, LARGE);
     shelf_append(shelf, shelf->jobs, message_retain(shared), 0);
     shelf_append(shelf, other, shared, 0);
@@ -130,7 +130,7 @@ static void wrong_counts_are_named_and_salvage_counts_afresh(void **state) {
     struct shelf *shelf = *state;
     shelf_publish(shelf, shelf->jobs, 3, 10);
     shelf->jobs->record =
-        (struct lane_record){.next_sequence = 2, .count = 2, .bytes = 31, .unacked = 1};
+        (struct subqueue_record){.next_sequence = 2, .count = 2, .bytes = 31, .unacked = 1};
     shelf->unverified = true;
     shelf_commit(shelf);
     assert_string_equal(shelf_verify(shelf),
@@ -138,7 +138,7 @@ static void wrong_counts_are_named_and_salvage_counts_afresh(void **state) {
                              ": lane 0 counts 1 unacked messages, but holds 0\n" JOBS
                              ": lane 0 counts 31 bytes, but holds 30\n" JOBS
                              ": lane 0 has messages past its end\n");
-    harm_value(shelf, key_lane_record(shelf->jobs->id));
+    harm_value(shelf, key_subqueue_record(shelf->jobs->id));
     assert_string_equal(shelf_verify(shelf), JOBS ", the counts of lane 0: is damaged\n");
     assert_contains(salvage(shelf), "lane 0 has lost its counts");
     assert_int_equal(shelf->jobs->record.count, 3);
@@ -167,7 +167,7 @@ static void a_missing_block_is_missed_by_its_state_its_key_and_the_counts(void *
     shelf_publish(shelf, shelf->jobs, 2, 10);
     shelf_hold(shelf, shelf->jobs, 0, "worker");
     batch_add_command(&shelf->batch,
-                      &(struct command){.kind = COMMAND_PUT_KEY, .lane = shelf->jobs->id});
+                      &(struct command){.kind = COMMAND_PUT_KEY, .subqueue = shelf->jobs->id});
     shelf_commit(shelf);
     harm_delete(shelf, block_key(shelf, 1, 2, PART_MESSAGES));
     assert_contains(shelf_verify(shelf),
@@ -217,7 +217,8 @@ static void messages_outlive_their_definitions(void **state) {
 static void salvaging_a_sound_store_keeps_what_a_restart_would(void **state) {
     struct shelf *shelf = *state;
     shelf->hooks.reclaim_budget = 1;
-    struct shelf_lane *delayed = shelf_add_lane(shelf, shelf->jobs->id.owner, LANE_DELAYED);
+    struct shelf_subqueue *delayed =
+        shelf_add_subqueue(shelf, shelf->jobs->id.owner, SUBQUEUE_DELAYED);
     struct key_hash live = {1, 1};
     struct key_hash windowed = {2, 2};
     shelf_publish(shelf, shelf->jobs, 100, 200);
@@ -225,7 +226,7 @@ static void salvaging_a_sound_store_keeps_what_a_restart_would(void **state) {
     shelf_append(shelf, shelf->jobs, shelf_message(shelf, LARGE), CHANGE_KEYED)->key = live;
     shelf_append(shelf, delayed, shelf_message(shelf, 10), 0)->time = 777;
     batch_add_command(&shelf->batch, &(struct command){.kind = COMMAND_PUT_KEY,
-                                                       .lane = shelf->jobs->id,
+                                                       .subqueue = shelf->jobs->id,
                                                        .hash = windowed,
                                                        .key.open_until = 9});
     shelf_hold(shelf, shelf->jobs, 0, "worker");
@@ -287,7 +288,7 @@ static void noise_in_a_key_is_a_fault_and_not_the_end_of_the_queue(void **state)
     harm_write(shelf, buffer_bytes(&file));
     shelf_restart(shelf);
     struct view *view = store_begin_view(shelf->store);
-    view_scan(view, &(struct scan){.lane = shelf->jobs->id, .sequence_end = UINT64_MAX},
+    view_scan(view, &(struct scan){.subqueue = shelf->jobs->id, .sequence_end = UINT64_MAX},
               skip_message, NULL);
     bool has_fault = view_fault(view) != NULL;
     store_end_view(shelf->store);

@@ -73,7 +73,7 @@ static void small_messages_share_a_block_until_the_last_is_settled(void **state)
     struct shelf *shelf = *state;
     shelf_publish(shelf, shelf->jobs, 20, 100);
     shelf_commit(shelf);
-    assert_int_equal(shelf_count_keys(shelf, AREA_OWNER), 2); /* With the lane's record. */
+    assert_int_equal(shelf_count_keys(shelf, AREA_OWNER), 2); /* With the subqueue's record. */
     for (uint64_t sequence = 20; sequence-- > 0;)
         if (sequence != 7)
             shelf_settle(shelf, shelf->jobs, sequence, 100);
@@ -147,12 +147,13 @@ static void the_mark_flags_old_messages_through_two_crashes_and_no_new_one(void 
     }
 }
 
-static void lanes_keep_their_messages_apart(void **state) {
+static void subqueues_keep_their_messages_apart(void **state) {
     struct shelf *shelf = *state;
-    struct shelf_lane *urgent =
-        shelf_add_lane(shelf, shelf->jobs->id.owner, lane_number(255, true));
-    struct shelf_lane *parked = shelf_add_lane(shelf, shelf->jobs->id.owner, LANE_PARKED);
-    struct shelf_lane *other = shelf_add_queue(shelf, "other");
+    struct shelf_subqueue *urgent =
+        shelf_add_subqueue(shelf, shelf->jobs->id.owner, subqueue_number(255, true));
+    struct shelf_subqueue *parked =
+        shelf_add_subqueue(shelf, shelf->jobs->id.owner, SUBQUEUE_PARKED);
+    struct shelf_subqueue *other = shelf_add_queue(shelf, "other");
     for (size_t i = 0; i < 50; i++) {
         shelf_publish(shelf, urgent, 1, 100);
         shelf_publish(shelf, other, 3, 100);
@@ -169,18 +170,19 @@ static void lanes_keep_their_messages_apart(void **state) {
 static void delayed_messages_come_by_due_time_and_then_in_order(void **state) {
     struct shelf *shelf = *state;
     static const uint64_t due[] = {900, 300, 1ULL << 40, 300, 100, 900, 2, 2, 2, 1};
-    struct shelf_lane *lane = shelf_add_lane(shelf, shelf->jobs->id.owner, LANE_DELAYED);
+    struct shelf_subqueue *subqueue =
+        shelf_add_subqueue(shelf, shelf->jobs->id.owner, SUBQUEUE_DELAYED);
     for (size_t i = 0; i < 10; i++)
-        shelf_append(shelf, lane, shelf_message(shelf, i == 4 ? LARGE : 10),
+        shelf_append(shelf, subqueue, shelf_message(shelf, i == 4 ? LARGE : 10),
                      i == 3 ? CHANGE_SPILLED : 0)
             ->time = due[i];
     shelf_commit(shelf);
-    assert_string_equal(shelf_scan(shelf, lane), "9 6-8 4 1 3 0 5 2");
+    assert_string_equal(shelf_scan(shelf, subqueue), "9 6-8 4 1 3 0 5 2");
     assert_true(shelf->found[9].state == MESSAGE_DELAYED && shelf->found[9].place.due_at == due[2]);
-    shelf_settle(shelf, lane, 4, LARGE);
+    shelf_settle(shelf, subqueue, 4, LARGE);
     shelf->batch.changes[0].time = due[4];
     shelf_commit(shelf);
-    assert_string_equal(shelf_scan(shelf, lane), "9 6-8 1 3 0 5 2");
+    assert_string_equal(shelf_scan(shelf, subqueue), "9 6-8 1 3 0 5 2");
     assert_int_equal(shelf_count_keys(shelf, AREA_BODY), 0);
 }
 
@@ -203,7 +205,7 @@ enum { LARGE_KEYS = 1 + (LARGE + CHUNK_SIZE - 1) / CHUNK_SIZE };
 
 static void a_large_body_is_stored_once_and_goes_with_its_last_message(void **state) {
     struct shelf *shelf = *state;
-    struct shelf_lane *other = shelf_add_queue(shelf, "other");
+    struct shelf_subqueue *other = shelf_add_queue(shelf, "other");
     struct message *message = shelf_message(shelf, LARGE);
     shelf_append(shelf, shelf->jobs, message_retain(message), 0);
     shelf_append(shelf, other, message, 0);
@@ -277,7 +279,7 @@ int main(void) {
         SHELF_TEST(a_cancelled_append_leaves_a_hole_and_no_weight),
         SHELF_TEST(holders_are_recorded_and_are_gone_in_the_next_boot),
         SHELF_TEST(the_mark_flags_old_messages_through_two_crashes_and_no_new_one),
-        SHELF_TEST(lanes_keep_their_messages_apart),
+        SHELF_TEST(subqueues_keep_their_messages_apart),
         SHELF_TEST(delayed_messages_come_by_due_time_and_then_in_order),
         SHELF_TEST(spilled_messages_merge_in_order_and_end_with_their_boot),
         SHELF_TEST(a_large_body_is_stored_once_and_goes_with_its_last_message),

@@ -41,7 +41,7 @@ static void a_shorter_purge_with_the_same_end_revives_nothing(void **state) {
     shelf_publish(shelf, shelf->jobs, 300, 200);
     shelf_purge(shelf, shelf->jobs, 0, 300, 200);
     batch_add_command(&shelf->batch, &(struct command){.kind = COMMAND_DROP_RANGE,
-                                                       .lane = shelf->jobs->id,
+                                                       .subqueue = shelf->jobs->id,
                                                        .from = 250,
                                                        .to = 300});
     shelf_commit(shelf);
@@ -50,7 +50,7 @@ static void a_shorter_purge_with_the_same_end_revives_nothing(void **state) {
 
 static void put_key(struct shelf *shelf, const char *name, struct key_record record) {
     batch_add_command(&shelf->batch, &(struct command){.kind = COMMAND_PUT_KEY,
-                                                       .lane = shelf->jobs->id,
+                                                       .subqueue = shelf->jobs->id,
                                                        .hash = key_hash_of(bytes_of(name)),
                                                        .key = record});
 }
@@ -85,8 +85,8 @@ static void the_key_of_a_message_that_was_set_aside_matches_nothing(void **state
 static void a_deleted_queue_leaves_nothing_but_what_others_share(void **state) {
     struct shelf *shelf = slowly_reclaiming(state);
     uint64_t owner = shelf->jobs->id.owner;
-    struct shelf_lane *delayed = shelf_add_lane(shelf, owner, LANE_DELAYED);
-    struct shelf_lane *other = shelf_add_queue(shelf, "other");
+    struct shelf_subqueue *delayed = shelf_add_subqueue(shelf, owner, SUBQUEUE_DELAYED);
+    struct shelf_subqueue *other = shelf_add_queue(shelf, "other");
     struct message *shared = shelf_message(shelf, LARGE);
     shelf_append(shelf, shelf->jobs, message_retain(shared), 0);
     shelf_append(shelf, other, shared, 0);
@@ -97,7 +97,7 @@ static void a_deleted_queue_leaves_nothing_but_what_others_share(void **state) {
     shelf_commit(shelf);
     shelf_publish(shelf, shelf->jobs, 50, 200);
     batch_add_command(&shelf->batch,
-                      &(struct command){.kind = COMMAND_DROP_OWNER, .lane.owner = owner});
+                      &(struct command){.kind = COMMAND_DROP_OWNER, .subqueue.owner = owner});
     batch_add_command(&shelf->batch,
                       &(struct command){.kind = COMMAND_DELETE_DEFINITION, .id = owner});
     assert_true(shelf_reclaim(shelf) > 3);
@@ -109,16 +109,17 @@ static void a_deleted_queue_leaves_nothing_but_what_others_share(void **state) {
 
 static void a_dropped_schedule_spares_the_next(void **state) {
     struct shelf *shelf = slowly_reclaiming(state);
-    struct shelf_lane *lane = shelf_add_lane(shelf, shelf->jobs->id.owner, LANE_DELAYED);
-    shelf_publish(shelf, lane, 10, LARGE);
+    struct shelf_subqueue *subqueue =
+        shelf_add_subqueue(shelf, shelf->jobs->id.owner, SUBQUEUE_DELAYED);
+    shelf_publish(shelf, subqueue, 10, LARGE);
     shelf_commit(shelf);
     batch_add_command(&shelf->batch, &(struct command){.kind = COMMAND_DROP_SCHEDULE,
-                                                       .lane = lane->id,
-                                                       .id = lane->record.schedule});
-    lane->record = (struct lane_record){.next_sequence = 10, .schedule = ++shelf->last_id};
-    shelf_publish(shelf, lane, 2, 10);
+                                                       .subqueue = subqueue->id,
+                                                       .id = subqueue->record.schedule});
+    subqueue->record = (struct subqueue_record){.next_sequence = 10, .schedule = ++shelf->last_id};
+    shelf_publish(shelf, subqueue, 2, 10);
     shelf_reclaim(shelf);
-    assert_string_equal(shelf_scan(shelf, lane), "10-11");
+    assert_string_equal(shelf_scan(shelf, subqueue), "10-11");
     assert_int_equal(shelf_count_keys(shelf, AREA_OWNER), 3);
     assert_int_equal(shelf_count_keys(shelf, AREA_BODY), 0);
 }
@@ -181,7 +182,7 @@ static void a_deleted_key_is_unknown(void **state) {
     shelf_commit(shelf);
     shelf_settle(shelf, shelf->jobs, 0, 2000);
     batch_add_command(&shelf->batch, &(struct command){.kind = COMMAND_DELETE_KEY,
-                                                       .lane = shelf->jobs->id,
+                                                       .subqueue = shelf->jobs->id,
                                                        .hash = key_hash_of(bytes_of("order"))});
     shelf_commit(shelf);
     assert_false(has_key(shelf, "order"));

@@ -146,7 +146,7 @@ static bool count_message(void *count, struct stored_message *found) {
     return true;
 }
 
-static void count_lane(struct store_read *read, struct view *view) {
+static void count_subqueue(struct store_read *read, struct view *view) {
     struct counting *counting = (struct counting *)read;
     view_scan(view, &counting->scan, count_message, &counting->count);
 }
@@ -156,8 +156,9 @@ static void reads_on_their_thread_see_every_commit_taken_through_compactions(voi
     shelf->hooks.threadless = false;
     shelf_restart(shelf);
     for (size_t round = 0; round < 20; round++) {
-        struct counting counting = {.read.run = count_lane,
-                                    .scan = {.lane = shelf->jobs->id, .sequence_end = UINT64_MAX}};
+        struct counting counting = {
+            .read.run = count_subqueue,
+            .scan = {.subqueue = shelf->jobs->id, .sequence_end = UINT64_MAX}};
         store_start_read(shelf->store, &counting.read);
         shelf_publish(shelf, shelf->jobs, 10, 100);
         shelf->batch.compact = round % 4 == 0;

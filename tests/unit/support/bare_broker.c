@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "protocol/json.h"
-#include "protocol/memory.h"
 #include "storage/store.h"
 
 enum { TARGETS_MAX = 64 };

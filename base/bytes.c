@@ -1,8 +1,8 @@
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 #include <stdlib.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 enum { BUFFER_CAPACITY_MIN = 128 };
 

@@ -1,7 +1,7 @@
 /* A setting's value, from the text that a user wrote to its field in struct settings. */
 #pragma once
 
-#include "server/base/settings_table.h"
+#include "server/settings/settings_table.h"
 
 /* Never holds a password. */
 struct setting_error {

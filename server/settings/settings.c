@@ -1,6 +1,6 @@
-#include "server/base/settings.h"
+#include "server/settings/settings.h"
 
-#include "server/base/settings_file.h"
+#include "server/settings/settings_file.h"
 
 #include <ctype.h>
 #include <errno.h>

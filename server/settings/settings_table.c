@@ -1,4 +1,4 @@
-#include "server/base/settings_table.h"
+#include "server/settings/settings_table.h"
 
 #include <assert.h>
 #include <ctype.h>

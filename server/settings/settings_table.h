@@ -1,7 +1,7 @@
 /* Every setting, described once. Flags, variables, the file and --help all read this table. */
 #pragma once
 
-#include "server/base/settings.h"
+#include "server/settings/settings.h"
 
 enum setting_type {
     SETTING_PATH,     /* char * */

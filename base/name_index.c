@@ -1,6 +1,6 @@
 #include <xxhash.h>
 
-#include "protocol/memory.h"
+#include "base/memory.h"
 
 /* Clients choose the keys. Seeding with an address, which differs from run to run, keeps them from
  * choosing keys that collide. */
@@ -9,7 +9,7 @@ static const char seed;
     ((hash) = (unsigned)XXH3_64bits_withSeed(key, size, (XXH64_hash_t)(size_t)&seed))
 #define uthash_malloc(size) must_malloc(size)
 
-#include "server/broker/name_index.h"
+#include "base/name_index.h"
 
 /* Each link of a chain is a cache miss in a large index, so it grows sooner than uthash would. */
 #undef HASH_BKT_CAPACITY_THRESH

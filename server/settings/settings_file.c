@@ -1,4 +1,4 @@
-#include "server/base/settings_file.h"
+#include "server/settings/settings_file.h"
 
 #include <ctype.h>
 #include <errno.h>

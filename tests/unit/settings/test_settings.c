@@ -1,4 +1,4 @@
-#include "server/base/settings_file.h"
+#include "server/settings/settings_file.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* The configuration file: lines of `key = value`. */
 #pragma once
 
-#include "server/base/setting_values.h"
+#include "server/settings/setting_values.h"
 
 #include <stdio.h>
 

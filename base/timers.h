@@ -1,19 +1,16 @@
-/* Timers on the broker's clock, in a heap. */
+/* Timers on a clock that their owner reads. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/heap.h"
 
 /* Embed one, zeroed but for `fire`. */
 struct timer {
     void (*fire)(struct timer *timer);
-    uint64_t at;
     size_t position; /* in the heap, from 1; 0 when it is not set */
 };
 
 struct timers {
-    struct timer **heap;
-    size_t count, capacity;
+    struct heap heap;
 };
 
 /* Makes it fire no later than `at`. A timer is never moved back: its owner looks again when it

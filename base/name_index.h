@@ -4,7 +4,7 @@
 
 #include <uthash.h>
 
-#include "protocol/bytes.h"
+#include "base/bytes.h"
 
 /* The first member of whatever is indexed, so that the functions below can return that thing. */
 struct name_entry {

@@ -1,4 +1,4 @@
-#include "server/base/setting_values.h"
+#include "server/settings/setting_values.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -4,7 +4,7 @@
  * A new setting is a field here and a row in settings_table.c. */
 #pragma once
 
-#include "server/base/log.h"
+#include "base/log.h"
 
 #include <stdbool.h>
 #include <stddef.h>
