@@ -26,6 +26,7 @@ link_libraries(Threads::Threads m)
 # Each folder is a library that may call only what is listed after it, and what those may call.
 add_layer(base PkgConfig::crypto PkgConfig::jansson PkgConfig::xxhash)
 add_layer(protocol wqd_base)
+add_layer(storage/check wqd_storage)
 add_layer(storage wqd_protocol PkgConfig::lmdb)
 add_layer(server/settings wqd_protocol PkgConfig::inih)
 
@@ -38,7 +39,7 @@ add_layer(server/net wqd_session wqd_run PkgConfig::event)
 add_layer(server/http wqd_session wqd_run PkgConfig::event)
 add_layer(server wqd_net wqd_http)
 add_layer(tools/common wqd_protocol PkgConfig::curl PkgConfig::ssl unistring)
-add_layer(tools/wqdump wqd_common wqd_storage)
+add_layer(tools/wqdump wqd_common wqd_check)
 add_layer(tools/wqctl wqd_common)
 add_layer(tools/wqperf wqd_common)
 

@@ -5,11 +5,11 @@
 #include "storage/body.h"
 #include "storage/edit.h"
 
-/* The changes to one subqueue in one space, by sequence number. */
+/* The changes to one subqueue in one key space, by sequence number. */
 struct run {
     const struct batch *batch;
     const struct batch_subqueue *subqueue;
-    uint32_t space;
+    uint32_t key_space;
     const struct change **changes;
     size_t count;
 };
@@ -37,7 +37,7 @@ static void mark_dead(struct edit *edit, struct key prefix) {
     if (!db_seek(&edit->db, &prefix, &prefix, &item))
         return;
     struct key marker = key_join(key_area(AREA_DEAD_PREFIX), key_bytes(&prefix));
-    db_put_sealed(&edit->db, &marker, (struct amqp_bytes){0});
+    db_put_checksummed(&edit->db, &marker, (struct amqp_bytes){0});
     edit->has_garbage = true;
 }
 
@@ -46,7 +46,7 @@ static void drop_range(struct edit *edit, struct key blocks, uint64_t from, uint
     struct key key = key_plus(key_dead_ranges(blocks), to, 8);
     struct item item = {.key = key_bytes(&key)};
     uint64_t earlier = 0;
-    if (!db_get(&edit->db, &key, &item.value) || !unseal_number(item, &earlier) || from < earlier)
+    if (!db_get(&edit->db, &key, &item.value) || !item_number(item, &earlier) || from < earlier)
         db_put_number(&edit->db, &key, from);
     edit->has_garbage = true;
 }
@@ -55,7 +55,7 @@ static void stage(struct edit *edit, const struct command *command) {
     const struct message *message = command->message;
     if (command->from == 0) {
         struct key marker = key_id(AREA_STAGED, message->body_id);
-        db_put_sealed(&edit->db, &marker, (struct amqp_bytes){0});
+        db_put_checksummed(&edit->db, &marker, (struct amqp_bytes){0});
         body_retain(&edit->db, message->body_id);
     }
     body_write(&edit->db, message->body_id, message->body, command->from, command->to);
@@ -66,7 +66,7 @@ static void put_key(struct edit *edit, const struct key *key, const struct key_r
     if (record->open_until == 0)
         return;
     struct key window = key_join(key_id(AREA_WINDOW, record->open_until), key_bytes(key));
-    db_put_sealed(&edit->db, &window, (struct amqp_bytes){0});
+    db_put_checksummed(&edit->db, &window, (struct amqp_bytes){0});
     if (record->open_until < edit->next_window_end)
         edit->next_window_end = record->open_until;
 }
@@ -86,7 +86,7 @@ static void define(struct edit *edit, const struct batch *batch, const struct co
 /* The commands that drop things only leave a marker, for the reclaimer. */
 static void apply_command(struct edit *edit, const struct batch *batch,
                           const struct command *command) {
-    uint32_t space = edit_space(edit, command->spilled);
+    uint32_t key_space = edit_key_space(edit, command->spilled);
     uint64_t owner = command->subqueue.owner;
     struct key key;
     switch (command->kind) {
@@ -98,14 +98,14 @@ static void apply_command(struct edit *edit, const struct batch *batch,
         db_delete(&edit->db, &key);
         break;
     case COMMAND_DROP_RANGE:
-        drop_range(edit, key_blocks(space, command->subqueue), command->from, command->to);
+        drop_range(edit, key_blocks(key_space, command->subqueue), command->from, command->to);
         break;
     case COMMAND_DROP_SCHEDULE:
-        mark_dead(edit, key_schedule(SPACE_DURABLE, owner, command->id));
+        mark_dead(edit, key_schedule(KEY_SPACE_DURABLE, owner, command->id));
         mark_dead(edit, key_schedule(edit->meta.boot, owner, command->id));
         break;
     case COMMAND_DROP_OWNER:
-        mark_dead(edit, key_owner(SPACE_DURABLE, owner));
+        mark_dead(edit, key_owner(KEY_SPACE_DURABLE, owner));
         mark_dead(edit, key_owner(edit->meta.boot, owner));
         break;
     case COMMAND_STAGE:
@@ -117,11 +117,11 @@ static void apply_command(struct edit *edit, const struct batch *batch,
         edit_release_later(edit, command->id);
         break;
     case COMMAND_PUT_KEY:
-        key = key_deduplication(space, owner, command->hash);
+        key = key_deduplication(key_space, owner, command->hash);
         put_key(edit, &key, &command->key);
         break;
     case COMMAND_DELETE_KEY:
-        key = key_deduplication(space, owner, command->hash);
+        key = key_deduplication(key_space, owner, command->hash);
         db_delete(&edit->db, &key);
         break;
     case COMMAND_SET_CLOCK_OFFSET:
@@ -143,7 +143,7 @@ static struct record prepare_record(struct edit *edit, const struct change *chan
 }
 
 static void pack_appends(struct edit *edit, const struct run *run) {
-    struct key blocks = key_blocks(run->space, run->subqueue->id);
+    struct key blocks = key_blocks(run->key_space, run->subqueue->id);
     uint64_t first = 0;
     size_t count = 0;
     size_t size = 0;
@@ -173,7 +173,7 @@ static void set_aside(struct edit *edit, struct subqueue_id subqueue, uint64_t s
     struct key key = key_plus(key_id(AREA_SET_ASIDE, subqueue.owner), subqueue.number, 2);
     key = key_plus(key, sequence, 8);
     struct amqp_bytes copy = bytes_copy(bytes);
-    db_put_sealed(&edit->db, &key, copy);
+    db_put_checksummed(&edit->db, &key, copy);
     bytes_free(copy);
 }
 
@@ -204,7 +204,7 @@ static void change_slot(struct edit *edit, const struct batch *batch, const stru
 }
 
 static void update_states(struct edit *edit, const struct run *run) {
-    struct key blocks = key_blocks(run->space, run->subqueue->id);
+    struct key blocks = key_blocks(run->key_space, run->subqueue->id);
     struct block *block = &edit->block;
     for (size_t i = 0; i < run->count; i++) {
         uint64_t sequence = run->changes[i]->sequence;
@@ -228,7 +228,7 @@ static void update_states(struct edit *edit, const struct run *run) {
 /* Delayed messages arrive in any order of due time, so each has a key of its own. */
 static void apply_delayed(struct edit *edit, const struct run *run) {
     struct subqueue_id subqueue = run->subqueue->id;
-    struct key schedule = key_schedule(run->space, subqueue.owner, run->subqueue->schedule);
+    struct key schedule = key_schedule(run->key_space, subqueue.owner, run->subqueue->schedule);
     for (size_t i = 0; i < run->count; i++) {
         const struct change *change = run->changes[i];
         struct key key = key_delayed(schedule, change->time, change->sequence);
@@ -295,8 +295,8 @@ static void apply_changes(struct edit *edit, const struct batch *batch) {
         if (ends[i] == start)
             continue;
         struct run run = {batch, &batch->subqueues[i / RUNS_PER_SUBQUEUE],
-                          edit_space(edit, sorted[start]->flags & CHANGE_SPILLED), sorted + start,
-                          ends[i] - start};
+                          edit_key_space(edit, sorted[start]->flags & CHANGE_SPILLED),
+                          sorted + start, ends[i] - start};
         apply_run(edit, &run);
     }
     free((void *)sorted);

@@ -11,7 +11,7 @@ enum change_flag {
     CHANGE_RETURNED = 1 << 2,  /* ready again */
     CHANGE_SETTLED = 1 << 3,   /* gone */
     CHANGE_SET_ASIDE = 1 << 4, /* with CHANGE_SETTLED: keep its damaged bytes */
-    CHANGE_SPILLED = 1 << 5,   /* it lies in the space that the next boot discards */
+    CHANGE_SPILLED = 1 << 5,   /* it lies in the key space that the next boot discards */
     CHANGE_KEYED = 1 << 6,     /* with CHANGE_APPEND: `key` is set */
     CHANGE_STATE = CHANGE_HELD | CHANGE_RETURNED | CHANGE_SETTLED,
 };

@@ -115,7 +115,7 @@ static void encode_state(struct buffer *out, const struct block *block, uint32_t
 static void read_state(struct db *db, struct block *block, uint32_t boot) {
     struct key key = state_key(block);
     struct amqp_bytes payload;
-    enum lookup lookup = db_get_sealed(db, &key, &payload);
+    enum lookup lookup = db_get_checksummed(db, &key, &payload);
     block->has_state = lookup != LOOKUP_MISSING;
     if (lookup == LOOKUP_FOUND && block_state_decode(block, payload, boot))
         return;
@@ -151,7 +151,7 @@ void block_update(struct db *db, const struct block *block, uint32_t boot, struc
             encode_state(scratch, block, boot);
             if (block->state_was_lost)
                 db_delete(db, &key); /* Only a delete is safe on a damaged page. */
-            db_put_sealed(db, &key, buffer_bytes(scratch));
+            db_put_checksummed(db, &key, buffer_bytes(scratch));
             return;
         }
     }

@@ -21,7 +21,7 @@ void body_write(struct db *db, uint64_t body_id, struct amqp_bytes body, size_t 
     for (size_t offset = first; offset < to; offset += CHUNK_SIZE) {
         struct key key = chunk_at(body_id, offset);
         struct amqp_bytes chunk = {body.data + offset, chunk_size(body.size, offset)};
-        db_put_sealed(db, &key, chunk);
+        db_put_checksummed(db, &key, chunk);
     }
 }
 
@@ -29,7 +29,7 @@ bool body_read(struct db *db, uint64_t body_id, uint8_t *body, size_t size) {
     for (size_t offset = 0; offset < size; offset += CHUNK_SIZE) {
         struct key key = chunk_at(body_id, offset);
         struct amqp_bytes chunk;
-        if (db_get_sealed(db, &key, &chunk) != LOOKUP_FOUND ||
+        if (db_get_checksummed(db, &key, &chunk) != LOOKUP_FOUND ||
             chunk.size != chunk_size(size, offset))
             return false;
         if (body != NULL)
@@ -38,11 +38,11 @@ bool body_read(struct db *db, uint64_t body_id, uint8_t *body, size_t size) {
     return true;
 }
 
-/* A damaged count is taken for a huge one: the space leaks, and no message loses its body. */
+/* A damaged count is taken for a huge one: disk space leaks, and no message loses its body. */
 static uint64_t references(struct db *db, const struct key *key) {
     struct item item = {.key = key_bytes(key)};
     uint64_t count = 0;
-    if (db_get(db, key, &item.value) && !unseal_number(item, &count))
+    if (db_get(db, key, &item.value) && !item_number(item, &count))
         return UINT32_MAX;
     return count;
 }
@@ -71,7 +71,7 @@ bool body_release(struct db *db, uint64_t body_id) {
     for (size_t deleted = 0; db_seek(db, &prefix, &prefix, &item); deleted++) {
         if (deleted > CHUNKS_DELETED_AT_ONCE) {
             struct key marker = dead_marker(body_id);
-            db_put_sealed(db, &marker, (struct amqp_bytes){0});
+            db_put_checksummed(db, &marker, (struct amqp_bytes){0});
             return true;
         }
         key = key_copy(item.key);

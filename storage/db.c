@@ -132,7 +132,7 @@ static uint32_t checksum(struct amqp_bytes key, struct amqp_bytes payload) {
     return (uint32_t)(XXH3_64bits(key.data, key.size) ^ XXH3_64bits(payload.data, payload.size));
 }
 
-void db_put_sealed(struct db *db, const struct key *key, struct amqp_bytes payload) {
+void db_put_checksummed(struct db *db, const struct key *key, struct amqp_bytes payload) {
     uint8_t *room = db_reserve(db, key, CHECKSUM_SIZE + payload.size);
     if (room == NULL)
         return;
@@ -141,29 +141,29 @@ void db_put_sealed(struct db *db, const struct key *key, struct amqp_bytes paylo
         memcpy(room + CHECKSUM_SIZE, payload.data, payload.size);
 }
 
-bool unseal(struct item item, struct amqp_bytes *payload) {
+bool item_payload(struct item item, struct amqp_bytes *payload) {
     struct cursor cursor = cursor_over(item.value);
     uint32_t stored = take_u32(&cursor);
     *payload = take_bytes(&cursor, cursor.left);
     return !cursor.overrun && stored == checksum(item.key, *payload);
 }
 
-enum lookup db_get_sealed(struct db *db, const struct key *key, struct amqp_bytes *payload) {
+enum lookup db_get_checksummed(struct db *db, const struct key *key, struct amqp_bytes *payload) {
     struct item item = {.key = key_bytes(key)};
     if (!db_get(db, key, &item.value))
         return LOOKUP_MISSING;
-    return unseal(item, payload) ? LOOKUP_FOUND : LOOKUP_DAMAGED;
+    return item_payload(item, payload) ? LOOKUP_FOUND : LOOKUP_DAMAGED;
 }
 
 void db_put_number(struct db *db, const struct key *key, uint64_t number) {
     uint8_t payload[8];
     set_number(payload, number, sizeof payload);
-    db_put_sealed(db, key, (struct amqp_bytes){payload, sizeof payload});
+    db_put_checksummed(db, key, (struct amqp_bytes){payload, sizeof payload});
 }
 
-bool unseal_number(struct item item, uint64_t *number) {
+bool item_number(struct item item, uint64_t *number) {
     struct amqp_bytes payload;
-    if (!unseal(item, &payload))
+    if (!item_payload(item, &payload))
         return false;
     struct cursor cursor = cursor_over(payload);
     *number = take_u64(&cursor);

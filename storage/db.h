@@ -41,18 +41,18 @@ uint8_t *db_reserve(struct db *db, const struct key *key, size_t size);
 /* A missing key is no failure. */
 void db_delete(struct db *db, const struct key *key);
 
-/* A sealed value is a checksum, which covers the key too, and then the payload. */
-void db_put_sealed(struct db *db, const struct key *key, struct amqp_bytes payload);
-/* False if the value is damaged. */
-bool unseal(struct item item, struct amqp_bytes *payload);
+/* A checksummed value is a checksum, which covers the key too, and then the payload. */
+void db_put_checksummed(struct db *db, const struct key *key, struct amqp_bytes payload);
+/* Checks the checksum. False if the value is damaged. */
+bool item_payload(struct item item, struct amqp_bytes *payload);
 
 enum lookup { LOOKUP_MISSING, LOOKUP_FOUND, LOOKUP_DAMAGED };
 
-enum lookup db_get_sealed(struct db *db, const struct key *key, struct amqp_bytes *payload);
+enum lookup db_get_checksummed(struct db *db, const struct key *key, struct amqp_bytes *payload);
 
-/* A sealed value that is one 64-bit number. */
+/* A checksummed value that is one 64-bit number. */
 void db_put_number(struct db *db, const struct key *key, uint64_t number);
-bool unseal_number(struct item item, uint64_t *number);
+bool item_number(struct item item, uint64_t *number);
 
 /* The bytes of the pages that hold data, as this transaction sees them. */
 uint64_t db_live_bytes(struct db *db);

@@ -24,8 +24,8 @@ struct allowance {
     uint64_t until_us;
 };
 
-static inline uint32_t edit_space(const struct edit *edit, bool spilled) {
-    return spilled ? edit->meta.boot : SPACE_DURABLE;
+static inline uint32_t edit_key_space(const struct edit *edit, bool spilled) {
+    return spilled ? edit->meta.boot : KEY_SPACE_DURABLE;
 }
 
 void edit_apply(struct edit *edit, const struct batch *batch);

@@ -15,7 +15,7 @@ bool owner_key_parse(struct amqp_bytes key, struct owner_key *parsed) {
     *parsed = (struct owner_key){0};
     if (take_u8(&cursor) != AREA_OWNER)
         return false;
-    parsed->space = take_u32(&cursor);
+    parsed->key_space = take_u32(&cursor);
     parsed->subqueue.owner = take_u64(&cursor);
     parsed->section = (enum section)take_u8(&cursor);
     switch (parsed->section) {

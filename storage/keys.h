@@ -28,8 +28,8 @@ enum section {
 /* The last byte of a key in SECTION_BLOCK. */
 enum block_part { PART_MESSAGES = 0, PART_STATE = 1 };
 
-/* Any other space is the number of the boot that spilled into it. */
-enum { SPACE_DURABLE = 0 };
+/* Any other key space is the number of the boot that spilled into it. */
+enum { KEY_SPACE_DURABLE = 0 };
 
 enum { KEY_SIZE_MAX = 48 };
 
@@ -75,26 +75,26 @@ static inline struct key key_chunk(uint64_t body_id, uint32_t index) {
     return key_plus(key_id(AREA_BODY, body_id), index, 4);
 }
 
-static inline struct key key_space(uint32_t space) {
-    return key_plus(key_area(AREA_OWNER), space, 4);
+static inline struct key key_space_prefix(uint32_t key_space) {
+    return key_plus(key_area(AREA_OWNER), key_space, 4);
 }
 
-static inline struct key key_owner(uint32_t space, uint64_t owner) {
-    return key_plus(key_space(space), owner, 8);
+static inline struct key key_owner(uint32_t key_space, uint64_t owner) {
+    return key_plus(key_space_prefix(key_space), owner, 8);
 }
 
-static inline struct key key_section(uint32_t space, uint64_t owner, enum section section) {
-    return key_plus(key_owner(space, owner), section, 1);
+static inline struct key key_section(uint32_t key_space, uint64_t owner, enum section section) {
+    return key_plus(key_owner(key_space, owner), section, 1);
 }
 
 static inline struct key key_subqueue_record(struct subqueue_id subqueue) {
-    return key_plus(key_section(SPACE_DURABLE, subqueue.owner, SECTION_SUBQUEUE), subqueue.number,
-                    2);
+    return key_plus(key_section(KEY_SPACE_DURABLE, subqueue.owner, SECTION_SUBQUEUE),
+                    subqueue.number, 2);
 }
 
 /* The prefix of a subqueue's blocks. */
-static inline struct key key_blocks(uint32_t space, struct subqueue_id subqueue) {
-    return key_plus(key_section(space, subqueue.owner, SECTION_BLOCK), subqueue.number, 2);
+static inline struct key key_blocks(uint32_t key_space, struct subqueue_id subqueue) {
+    return key_plus(key_section(key_space, subqueue.owner, SECTION_BLOCK), subqueue.number, 2);
 }
 
 /* A block goes by its last sequence number, so one seek finds the block of any message. */
@@ -108,21 +108,23 @@ static inline struct key key_dead_ranges(struct key blocks) {
     return key_join(key_area(AREA_DEAD_RANGE), key_bytes(&blocks));
 }
 
-static inline struct key key_schedule(uint32_t space, uint64_t owner, uint64_t schedule) {
-    return key_plus(key_section(space, owner, SECTION_DELAYED), schedule, 8);
+static inline struct key key_schedule(uint32_t key_space, uint64_t owner, uint64_t schedule) {
+    return key_plus(key_section(key_space, owner, SECTION_DELAYED), schedule, 8);
 }
 
 static inline struct key key_delayed(struct key schedule, uint64_t due_at, uint64_t sequence) {
     return key_plus(key_plus(schedule, due_at, 8), sequence, 8);
 }
 
-static inline struct key key_deduplication(uint32_t space, uint64_t owner, struct key_hash hash) {
-    return key_plus(key_plus(key_section(space, owner, SECTION_KEY), hash.high, 8), hash.low, 8);
+static inline struct key key_deduplication(uint32_t key_space, uint64_t owner,
+                                           struct key_hash hash) {
+    return key_plus(key_plus(key_section(key_space, owner, SECTION_KEY), hash.high, 8), hash.low,
+                    8);
 }
 
 /* A key in AREA_OWNER, taken apart. Only the fields of its section are set. */
 struct owner_key {
-    uint32_t space;
+    uint32_t key_space;
     enum section section;
     struct subqueue_id subqueue;
     uint64_t sequence; /* a block's last, or a delayed message's */

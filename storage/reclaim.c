@@ -26,7 +26,7 @@ static void forget(struct edit *edit, const struct owner_key *at, struct amqp_by
         edit_release_later(edit, record.body_id);
     if (!(record.flags & RECORD_KEYED))
         return;
-    struct key key = key_deduplication(at->space, at->subqueue.owner, record.key);
+    struct key key = key_deduplication(at->key_space, at->subqueue.owner, record.key);
     struct key_record named;
     if (key_record_get(&edit->db, &key, &named) == LOOKUP_FOUND && named.open_until == 0 &&
         named.subqueue == at->subqueue.number && named.sequence == name)
@@ -66,7 +66,7 @@ static void reclaim_range(struct edit *edit, struct item item, struct allowance 
     uint64_t to = take_u64(&key);
     uint64_t from = 0;
     /* A damaged range is given up: its messages come back, which loses nothing. */
-    bool sound = unseal_number(item, &from) && cursor_done(&key);
+    bool sound = item_number(item, &from) && cursor_done(&key);
     while (sound && from < to &&
            block_find(&edit->db, &blocks, from, edit->meta.boot, &edit->block) &&
            edit->block.first < to) {
@@ -85,7 +85,7 @@ static void delete_item(struct edit *edit, struct item item) {
     struct owner_key at;
     bool owned = owner_key_parse(item.key, &at);
     if (owned && at.section == SECTION_BLOCK && at.part == PART_MESSAGES) {
-        struct key blocks = key_blocks(at.space, at.subqueue);
+        struct key blocks = key_blocks(at.key_space, at.subqueue);
         if (block_find(&edit->db, &blocks, at.sequence, edit->meta.boot, &edit->block))
             settle_range(edit, 0, UINT64_MAX);
         return;
@@ -113,7 +113,7 @@ static void reclaim_marked(struct edit *edit, struct item item, struct allowance
     struct key prefix = key_copy(without_first(item.key, 1));
     struct amqp_bytes payload;
     /* A marker whose checksum fails could name anything, so it is not obeyed. */
-    if (!unseal(item, &payload) || reclaim_prefix(edit, &prefix, allowance))
+    if (!item_payload(item, &payload) || reclaim_prefix(edit, &prefix, allowance))
         db_delete(&edit->db, &marker);
 }
 
@@ -130,14 +130,14 @@ static uint64_t leading_number(struct item item, size_t size) {
 
 static bool reclaim_old_spill(struct edit *edit, struct allowance *allowance) {
     struct key area = key_area(AREA_OWNER);
-    struct key spilled = key_space(SPACE_DURABLE + 1);
+    struct key spilled = key_space_prefix(KEY_SPACE_DURABLE + 1);
     struct item item;
     if (!db_seek(&edit->db, &area, &spilled, &item))
         return false;
-    uint32_t space = (uint32_t)leading_number(item, 4);
-    if (space == SPACE_DURABLE || space >= edit->meta.boot)
+    uint32_t key_space = (uint32_t)leading_number(item, 4);
+    if (key_space == KEY_SPACE_DURABLE || key_space >= edit->meta.boot)
         return false;
-    struct key prefix = key_space(space);
+    struct key prefix = key_space_prefix(key_space);
     reclaim_prefix(edit, &prefix, allowance);
     return true;
 }
@@ -148,7 +148,7 @@ static bool reclaim_old_staging(struct edit *edit) {
         return false;
     struct key marker = key_copy(item.key);
     struct amqp_bytes payload;
-    if (unseal(item, &payload))
+    if (item_payload(item, &payload))
         edit_release_later(edit, leading_number(item, 8));
     db_delete(&edit->db, &marker);
     return true;

@@ -161,7 +161,7 @@ struct message *record_load(struct db *db, const struct record *record) {
 
 static void put_until(struct db *db, const struct key *key, const uint8_t *start,
                       const uint8_t *end) {
-    db_put_sealed(db, key, (struct amqp_bytes){start, (size_t)(end - start)});
+    db_put_checksummed(db, key, (struct amqp_bytes){start, (size_t)(end - start)});
 }
 
 static enum lookup finish_lookup(enum lookup lookup, const struct cursor *cursor) {
@@ -181,7 +181,7 @@ void meta_put(struct db *db, const struct meta *meta) {
 enum lookup meta_get(struct db *db, struct meta *meta) {
     struct key key = key_area(AREA_META);
     struct amqp_bytes payload = {0};
-    enum lookup lookup = db_get_sealed(db, &key, &payload);
+    enum lookup lookup = db_get_checksummed(db, &key, &payload);
     struct cursor cursor = cursor_over(payload);
     meta->boot = take_u32(&cursor);
     meta->last_epoch = take_u32(&cursor);
@@ -219,7 +219,7 @@ static void carry_into_boot(struct subqueue_record *record, uint32_t boot) {
 
 bool subqueue_record_read(struct item item, uint32_t boot, struct subqueue_record *record) {
     struct amqp_bytes payload;
-    if (!unseal(item, &payload))
+    if (!item_payload(item, &payload))
         return false;
     struct cursor cursor = cursor_over(payload);
     record->next_sequence = take_u64(&cursor);
@@ -247,7 +247,7 @@ void key_record_put(struct db *db, const struct key *key, const struct key_recor
 
 enum lookup key_record_get(struct db *db, const struct key *key, struct key_record *record) {
     struct amqp_bytes payload = {0};
-    enum lookup lookup = db_get_sealed(db, key, &payload);
+    enum lookup lookup = db_get_checksummed(db, key, &payload);
     struct cursor cursor = cursor_over(payload);
     record->open_until = take_u64(&cursor);
     record->subqueue = take_u16(&cursor);
@@ -260,7 +260,7 @@ void definition_put(struct db *db, const struct definition *definition) {
     put_u8(&payload, (uint8_t)definition->kind);
     put_bytes(&payload, definition->fields);
     struct key key = key_id(AREA_DEFINITION, definition->id);
-    db_put_sealed(db, &key, buffer_bytes(&payload));
+    db_put_checksummed(db, &key, buffer_bytes(&payload));
     buffer_free(&payload);
 }
 
@@ -269,7 +269,7 @@ bool definition_read(struct item item, struct definition *definition) {
     take_u8(&key);
     definition->id = take_u64(&key);
     struct amqp_bytes payload;
-    if (!unseal(item, &payload) || !cursor_done(&key))
+    if (!item_payload(item, &payload) || !cursor_done(&key))
         return false;
     struct cursor cursor = cursor_over(payload);
     definition->kind = (enum definition_kind)take_u8(&cursor);

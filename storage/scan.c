@@ -5,7 +5,7 @@
 #include "storage/block.h"
 #include "storage/view_internal.h"
 
-/* The next live message of one space. */
+/* The next live message of one key space. */
 struct source {
     struct key prefix;
     bool exhausted;
@@ -65,10 +65,10 @@ static void advance(struct view *view, struct source *source, const struct scan 
 }
 
 static void begin(struct view *view, struct source *source, const struct scan *scan, bool spilled) {
-    uint32_t space = spilled ? view->meta.boot : SPACE_DURABLE;
+    uint32_t key_space = spilled ? view->meta.boot : KEY_SPACE_DURABLE;
     source->prefix = scan->subqueue.number == SUBQUEUE_DELAYED
-                         ? key_schedule(space, scan->subqueue.owner, scan->schedule)
-                         : key_blocks(space, scan->subqueue);
+                         ? key_schedule(key_space, scan->subqueue.owner, scan->schedule)
+                         : key_blocks(key_space, scan->subqueue);
     source->place = (struct place){.subqueue = scan->subqueue, .spilled = spilled};
     source->slot = (struct slot){0};
     source->unpurged_until = 0;

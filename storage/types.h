@@ -69,7 +69,7 @@ struct place {
     struct subqueue_id subqueue;
     uint64_t sequence;
     uint64_t due_at; /* in the delayed subqueue */
-    bool spilled;    /* in the space that the next boot discards */
+    bool spilled;    /* in the key space that the next boot discards */
 };
 
 /* A deduplication key, as its 128-bit hash. */

@@ -106,7 +106,7 @@ void view_subqueues(struct view *view, uint64_t owner,
                     void (*visit)(void *context, uint16_t number,
                                   const struct subqueue_record *record),
                     void *context) {
-    struct key prefix = key_section(SPACE_DURABLE, owner, SECTION_SUBQUEUE);
+    struct key prefix = key_section(KEY_SPACE_DURABLE, owner, SECTION_SUBQUEUE);
     struct item item = {.key = key_bytes(&prefix)};
     while (db_seek_after(&view->db, &prefix, item.key, &item)) {
         struct owner_key at;
@@ -132,7 +132,7 @@ bool view_is_purged(struct view *view, const struct key *blocks, uint64_t sequen
         take_bytes(&key, ranges.size);
         uint64_t to = take_u64(&key);
         uint64_t from = 0;
-        if (!unseal_number(item, &from) || to <= sequence)
+        if (!item_number(item, &from) || to <= sequence)
             continue;
         if (from <= sequence) {
             *end = to;
@@ -147,13 +147,13 @@ bool view_is_purged(struct view *view, const struct key *blocks, uint64_t sequen
 
 bool view_find_key(struct view *view, uint64_t owner, bool spilled, struct key_hash hash,
                    struct key_record *record) {
-    uint32_t space = spilled ? view->meta.boot : SPACE_DURABLE;
-    struct key key = key_deduplication(space, owner, hash);
+    uint32_t key_space = spilled ? view->meta.boot : KEY_SPACE_DURABLE;
+    struct key key = key_deduplication(key_space, owner, hash);
     if (key_record_get(&view->db, &key, record) != LOOKUP_FOUND)
         return false;
     if (record->open_until != 0 || record->subqueue == SUBQUEUE_DELAYED)
         return true;
-    struct key blocks = key_blocks(space, (struct subqueue_id){owner, record->subqueue});
+    struct key blocks = key_blocks(key_space, (struct subqueue_id){owner, record->subqueue});
     uint64_t end = 0;
     if (view_is_purged(view, &blocks, record->sequence, &end))
         return false;

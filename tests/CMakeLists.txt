@@ -17,7 +17,7 @@ function(add_helpers library folder)
     endif()
 endfunction()
 
-add_helpers(helpers_support unit/support wqd_session PkgConfig::cmocka)
+add_helpers(helpers_support unit/support wqd_session wqd_check PkgConfig::cmocka)
 add_helpers(helpers_fuzz fuzz helpers_support)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*/test_*.c)

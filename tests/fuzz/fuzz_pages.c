@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "storage/pages.h"
+#include "storage/check/pages.h"
 
 enum { SMALL_PAGE = 128 };
 
@@ -12,7 +12,7 @@ static void take_item(void *context, struct item item) {
     struct amqp_bytes payload;
     (void)context;
     assert(item.key.size > 0 && item.key.size < KEY_SIZE_MAX);
-    unseal(item, &payload);
+    item_payload(item, &payload);
 }
 
 static void take_stray_item(void *context, struct item item, bool doubtful) {

@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "storage/check/verify.h"
 #include "storage/edit.h"
 #include "storage/filter.h"
 #include "storage/message_json.h"
-#include "storage/verify.h"
 #include "storage/view_internal.h"
 
-enum treatment { AS_IT_IS, SEALED, AS_MESSAGES, TREATMENTS };
+enum treatment { AS_IT_IS, CHECKSUMMED, AS_MESSAGES, TREATMENTS };
 enum { BODY_SIZE_MAX = 1 << 20, RECLAIM_STEPS_MAX = 100000 };
 
 static struct edit edit;
@@ -85,13 +85,13 @@ static void put_item(enum treatment treatment, struct item item) {
         edit.block.count = at.count;
         block_state_decode(&edit.block, item.value, 1);
     }
-    uint8_t *room = treatment == SEALED ? NULL : db_reserve(&edit.db, &key, item.value.size);
+    uint8_t *room = treatment == CHECKSUMMED ? NULL : db_reserve(&edit.db, &key, item.value.size);
     if (room != NULL)
         memcpy(room, item.value.data, item.value.size);
     if (room != NULL && treatment == AS_MESSAGES)
         rewrite_messages(room, item);
-    if (treatment == SEALED)
-        db_put_sealed(&edit.db, &key, item.value);
+    if (treatment == CHECKSUMMED)
+        db_put_checksummed(&edit.db, &key, item.value);
     free(exact);
 }
 
@@ -129,7 +129,8 @@ static void read_subqueues(struct view *view) {
                             .with_spilled = true,
                             .sequence_end = UINT64_MAX};
         if (at.section == SECTION_KEY)
-            view_find_key(view, at.subqueue.owner, at.space != SPACE_DURABLE, at.hash, &key);
+            view_find_key(view, at.subqueue.owner, at.key_space != KEY_SPACE_DURABLE, at.hash,
+                          &key);
         else if (at.section == SECTION_SUBQUEUE)
             view_scan(view, &scan, read_message, &filter);
         if (at.section == SECTION_DELAYED)

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "protocol/json.h"
-#include "storage/salvage.h"
+#include "storage/check/salvage.h"
 #include "tools/common/terminal.h"
 #include "tools/common/text.h"
 #include "tools/wqdump/commands.h"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "protocol/table.h"
-#include "storage/verify.h"
+#include "storage/check/verify.h"
 #include "tests/unit/broker/sim.h"
 
 struct survey {

@@ -6,8 +6,8 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
+#include "storage/check/verify.h"
 #include "storage/store.h"
-#include "storage/verify.h"
 
 #include <cmocka.h>
 

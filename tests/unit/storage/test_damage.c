@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "protocol/table.h"
+#include "storage/check/salvage.h"
 #include "storage/page_layout.h"
-#include "storage/salvage.h"
 #include "tests/unit/storage/harm.h"
 
 #define JOBS "queue 'jobs' in vhost '/'"
@@ -34,7 +34,7 @@ static void set_aside(struct shelf *shelf, uint64_t sequence) {
 
 static struct key block_key(const struct shelf *shelf, uint64_t last, size_t count,
                             enum block_part part) {
-    return key_block(key_blocks(SPACE_DURABLE, shelf->jobs->id), last, count, part);
+    return key_block(key_blocks(KEY_SPACE_DURABLE, shelf->jobs->id), last, count, part);
 }
 
 static void one_wrong_bit_costs_one_message(void **state) {

@@ -1,4 +1,4 @@
-#include "storage/pages.h"
+#include "storage/check/pages.h"
 
 #include <stdio.h>
 #include <stdlib.h>

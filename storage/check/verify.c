@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "storage/verify_internal.h"
+#include "storage/check/verify_internal.h"
 
 bool check_next(struct check *check, const struct key *prefix, struct item *item) {
     struct db *db = &check->view->db;
@@ -26,7 +26,7 @@ void check_claim(struct check *check, uint64_t body_id) {
 bool check_is_dead(struct check *check, struct key prefix) {
     struct key marker = key_join(key_area(AREA_DEAD_PREFIX), key_bytes(&prefix));
     struct amqp_bytes payload;
-    return db_get_sealed(&check->view->db, &marker, &payload) == LOOKUP_FOUND;
+    return db_get_checksummed(&check->view->db, &marker, &payload) == LOOKUP_FOUND;
 }
 
 static void check_definitions(struct check *check) {
@@ -52,13 +52,13 @@ static void check_definitions(struct check *check) {
     }
 }
 
-/* The areas of single sealed records: the boot record, markers and what was set aside. */
+/* The areas of single checksummed records: the boot record, markers and what was set aside. */
 static void check_marker(struct check *check, struct item item) {
     struct cursor key = cursor_over(item.key);
     uint8_t area = take_u8(&key);
     uint64_t id = take_u64(&key);
     struct amqp_bytes payload;
-    if (!unseal(item, &payload)) {
+    if (!item_payload(item, &payload)) {
         check->claims_are_partial = true;
         if (area != AREA_META || item.key.size > 1) /* That one is the view's fault. */
             check_note_damage(check, item);
@@ -94,7 +94,7 @@ static void check_references(struct check *check, uint64_t body_id, uint64_t cla
     uint64_t stored = 0;
     bool is_dead = check_is_dead(check, key_id(AREA_BODY, body_id));
     struct label label = audit_key_label(&check->audit, item.key);
-    if (db_get(&check->view->db, &key, &item.value) && !unseal_number(item, &stored))
+    if (db_get(&check->view->db, &key, &item.value) && !item_number(item, &stored))
         audit_problem(&check->audit, "%s: its count of references is damaged", label.text);
     else if (stored < claims || (stored > claims && !check->claims_are_partial))
         audit_problem(&check->audit, "%s: counts %" PRIu64 " references, but has %" PRIu64,

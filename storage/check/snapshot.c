@@ -1,4 +1,4 @@
-#include "storage/snapshot.h"
+#include "storage/check/snapshot.h"
 
 #include <errno.h>
 #include <fcntl.h>

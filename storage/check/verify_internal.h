@@ -1,7 +1,7 @@
-/* One check of a snapshot's records. Internal to storage/. */
+/* One check of a snapshot's records. Internal to storage/check/. */
 #pragma once
 
-#include "storage/audit.h"
+#include "storage/check/audit.h"
 
 struct check {
     struct audit audit;

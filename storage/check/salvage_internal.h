@@ -1,9 +1,9 @@
 /* The two steps of a salvage: the intact records of the damaged file are gathered in a scratch
  * store, and their live messages then written to the new one as a broker would write them.
- * Internal to storage/. */
+ * Internal to storage/check/. */
 #pragma once
 
-#include "storage/audit.h"
+#include "storage/check/audit.h"
 
 struct gathered {
     bool has_records;

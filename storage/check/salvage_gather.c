@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "storage/block.h"
-#include "storage/salvage_internal.h"
+#include "storage/check/salvage_internal.h"
 
 enum { COMMIT_BYTES = 8 << 20, PAGE_BYTES = 4096 };
 
@@ -35,7 +35,7 @@ static bool is_intact(struct gathering *gathering, struct item item) {
     if (owned && at.section == SECTION_DELAYED)
         return note_record(gathering, item.value, at.subqueue, at.sequence);
     if (!owned || at.section != SECTION_BLOCK || at.part == PART_STATE)
-        return unseal(item, &payload);
+        return item_payload(item, &payload);
     struct block *block = &gathering->block;
     block->count = at.count;
     block->messages = item.value;
@@ -48,7 +48,7 @@ static bool is_intact(struct gathering *gathering, struct item item) {
 
 static bool is_spilled(struct amqp_bytes key) {
     struct owner_key at;
-    return owner_key_parse(key, &at) && at.space != SPACE_DURABLE;
+    return owner_key_parse(key, &at) && at.key_space != KEY_SPACE_DURABLE;
 }
 
 /* The first copy of a key wins. Returns whether this is it. */

@@ -1,8 +1,8 @@
 /* Reads a snapshot page by page, without LMDB, which trusts its file and crashes on a damaged one.
- * This checks every number before it uses it. Internal to storage/. */
+ * This checks every number before it uses it. Internal to storage/check/. */
 #pragma once
 
-#include "storage/snapshot.h"
+#include "storage/check/snapshot.h"
 
 /* The keys from `low` up to `high`. An empty one sets no bound. */
 struct key_range {

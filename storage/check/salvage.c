@@ -1,6 +1,6 @@
-#include "storage/salvage.h"
+#include "storage/check/salvage.h"
 
-#include "storage/salvage_internal.h"
+#include "storage/check/salvage_internal.h"
 
 enum { TARGET_GENERATION = 1, SCRATCH_GENERATION = 2 };
 

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "storage/block.h"
 #include "storage/body.h"
-#include "storage/verify_internal.h"
+#include "storage/check/verify_internal.h"
 
 struct tally {
     bool has_record;
@@ -15,10 +15,10 @@ struct tally {
     uint64_t end; /* one past the highest sequence number */
 };
 
-/* One owner in one space. */
+/* One owner in one key space. */
 struct owner {
     struct check *check;
-    uint32_t space;
+    uint32_t key_space;
     uint64_t id;
     bool is_dead;
     struct tally subqueues[SUBQUEUE_DELAYED + 1];
@@ -46,7 +46,7 @@ static void check_message(struct owner *owner, struct subqueue_id subqueue, uint
     else if (record.flags & RECORD_CHUNKED &&
              !body_read(&check->view->db, record.body_id, NULL, record.parts.body.size))
         audit_damaged_message(&check->audit, subqueue, sequence, record.id, "has a damaged body");
-    else if (owner->space == SPACE_DURABLE)
+    else if (owner->key_space == KEY_SPACE_DURABLE)
         check->audit.findings->messages++;
 }
 
@@ -55,7 +55,7 @@ static void check_block(struct owner *owner, struct item item, const struct owne
     struct view *view = check->view;
     struct block *block = &owner->block;
     struct tally *tally = &owner->subqueues[at->subqueue.number];
-    struct key blocks = key_blocks(at->space, at->subqueue);
+    struct key blocks = key_blocks(at->key_space, at->subqueue);
     if (owner_key_first(at) < tally->end)
         audit_problem(&check->audit, "%s: overlaps the block before it",
                       audit_key_label(&check->audit, item.key).text);
@@ -96,8 +96,9 @@ static void check_subqueue_record(struct owner *owner, struct item item, struct 
 
 static void check_delayed(struct owner *owner, struct item item, const struct owner_key *at) {
     struct tally *tally = &owner->subqueues[SUBQUEUE_DELAYED];
-    bool is_live = !owner->is_dead &&
-                   !check_is_dead(owner->check, key_schedule(at->space, owner->id, at->schedule));
+    bool is_live =
+        !owner->is_dead &&
+        !check_is_dead(owner->check, key_schedule(at->key_space, owner->id, at->schedule));
     if (is_live && tally->has_record && at->schedule != tally->stored.schedule)
         audit_problem(&owner->check->audit, "%s: is in no schedule, and will never be due",
                       audit_key_label(&owner->check->audit, item.key).text);
@@ -110,10 +111,10 @@ static void check_delayed(struct owner *owner, struct item item, const struct ow
 static bool names_a_message(struct owner *owner, const struct key_record *record) {
     struct view *view = owner->check->view;
     struct block *block = &owner->block;
-    if (owner->space != SPACE_DURABLE || record->subqueue == SUBQUEUE_DELAYED)
+    if (owner->key_space != KEY_SPACE_DURABLE || record->subqueue == SUBQUEUE_DELAYED)
         return true;
     struct key blocks =
-        key_blocks(SPACE_DURABLE, (struct subqueue_id){owner->id, record->subqueue});
+        key_blocks(KEY_SPACE_DURABLE, (struct subqueue_id){owner->id, record->subqueue});
     return block_find(&view->db, &blocks, record->sequence, view->meta.boot, block) &&
            block->first <= record->sequence &&
            block->slots[record->sequence - block->first].status != SLOT_SETTLED;
@@ -180,7 +181,7 @@ static void compare_counts(struct owner *owner) {
 
 static void finish_owner(struct owner *owner) {
     struct audit *audit = &owner->check->audit;
-    if (owner->is_dead || owner->space != SPACE_DURABLE)
+    if (owner->is_dead || owner->key_space != KEY_SPACE_DURABLE)
         return;
     const struct definition *definition = audit_definition(audit, owner->id);
     if (definition == NULL ||
@@ -191,10 +192,11 @@ static void finish_owner(struct owner *owner) {
 }
 
 static void begin_owner(struct owner *owner, const struct owner_key *at) {
-    owner->space = at->space;
+    owner->key_space = at->key_space;
     owner->id = at->subqueue.owner;
-    owner->is_dead = (at->space != SPACE_DURABLE && at->space < owner->check->view->meta.boot) ||
-                     check_is_dead(owner->check, key_owner(at->space, owner->id));
+    owner->is_dead =
+        (at->key_space != KEY_SPACE_DURABLE && at->key_space < owner->check->view->meta.boot) ||
+        check_is_dead(owner->check, key_owner(at->key_space, owner->id));
     memset(owner->subqueues, 0, sizeof owner->subqueues);
 }
 
@@ -209,7 +211,7 @@ void check_owners(struct check *check) {
             check_note_damage(check, item);
             continue;
         }
-        if (!begun || at.space != owner->space || at.subqueue.owner != owner->id) {
+        if (!begun || at.key_space != owner->key_space || at.subqueue.owner != owner->id) {
             if (begun)
                 finish_owner(owner);
             begin_owner(owner, &at);

@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "protocol/table.h"
+#include "storage/check/salvage_internal.h"
 #include "storage/edit.h"
-#include "storage/salvage_internal.h"
 
 enum { COMMIT_WEIGHT = 8 << 20 };
 
@@ -139,7 +139,7 @@ static bool is_dead(struct rebuild *rebuild, struct key prefix) {
 
 /* The record may be lost or out of date. A purge takes a higher id, so the last one counts. */
 static uint64_t latest_schedule(struct rebuild *rebuild, uint64_t owner, uint64_t schedule) {
-    struct key section = key_section(SPACE_DURABLE, owner, SECTION_DELAYED);
+    struct key section = key_section(KEY_SPACE_DURABLE, owner, SECTION_DELAYED);
     struct item item;
     struct owner_key at;
     for (;;) {
@@ -167,7 +167,7 @@ static void copy_subqueue(struct rebuild *rebuild, struct subqueue_id subqueue) 
     rebuild->is_in_batch = false;
     note_id(rebuild, scan.schedule);
     if (subqueue.number != SUBQUEUE_DELAYED ||
-        !is_dead(rebuild, key_schedule(SPACE_DURABLE, subqueue.owner, scan.schedule)))
+        !is_dead(rebuild, key_schedule(KEY_SPACE_DURABLE, subqueue.owner, scan.schedule)))
         view_scan(&rebuild->view, &scan, copy_message, rebuild);
     if (!counted || rebuild->gathered->may_lack_state)
         record->flagged = record->next_sequence;
@@ -198,7 +198,7 @@ static void copy_open_window(struct rebuild *rebuild, struct item item,
 
 static void copy_owner(struct rebuild *rebuild, uint64_t owner) {
     bool has_subqueue[SUBQUEUE_DELAYED + 1] = {false};
-    struct key prefix = key_owner(SPACE_DURABLE, owner);
+    struct key prefix = key_owner(KEY_SPACE_DURABLE, owner);
     struct item item = {.key = key_bytes(&prefix)};
     while (db_seek_after(&rebuild->view.db, &prefix, item.key, &item)) {
         struct owner_key at;
@@ -237,26 +237,26 @@ static void adopt(struct rebuild *rebuild, uint64_t owner) {
 }
 
 static bool has_section(struct rebuild *rebuild, uint64_t owner, enum section section) {
-    struct key prefix = key_section(SPACE_DURABLE, owner, section);
+    struct key prefix = key_section(KEY_SPACE_DURABLE, owner, section);
     struct item item;
     return db_seek(&rebuild->view.db, &prefix, &prefix, &item);
 }
 
 static bool find_owner_after(struct rebuild *rebuild, uint64_t *owner) {
-    struct key space = key_space(SPACE_DURABLE);
-    struct key from = key_owner(SPACE_DURABLE, *owner + 1);
+    struct key prefix = key_space_prefix(KEY_SPACE_DURABLE);
+    struct key from = key_owner(KEY_SPACE_DURABLE, *owner + 1);
     struct item item;
-    if (*owner == UINT64_MAX || !db_seek(&rebuild->view.db, &space, &from, &item))
+    if (*owner == UINT64_MAX || !db_seek(&rebuild->view.db, &prefix, &from, &item))
         return false;
     struct cursor key = cursor_over(item.key);
-    take_bytes(&key, space.size);
+    take_bytes(&key, prefix.size);
     *owner = take_u64(&key);
     return !key.overrun;
 }
 
 static void copy_owners(struct rebuild *rebuild) {
     for (uint64_t owner = 0; rebuild->edit.db.status == 0 && find_owner_after(rebuild, &owner);) {
-        if (is_dead(rebuild, key_owner(SPACE_DURABLE, owner)))
+        if (is_dead(rebuild, key_owner(KEY_SPACE_DURABLE, owner)))
             continue;
         const struct definition *definition = audit_definition(&rebuild->audit, owner);
         bool is_defined = definition != NULL && !audit_is_superseded(&rebuild->audit, definition);

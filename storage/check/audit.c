@@ -1,4 +1,4 @@
-#include "storage/audit.h"
+#include "storage/check/audit.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

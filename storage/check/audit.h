@@ -1,9 +1,9 @@
 /* What verifying and salvaging share: the definitions met so far, and the wording of problems.
- * Internal to storage/. */
+ * Internal to storage/check/. */
 #pragma once
 
-#include "storage/pages.h"
-#include "storage/verify.h"
+#include "storage/check/pages.h"
+#include "storage/check/verify.h"
 
 struct audit {
     struct findings *findings;

@@ -1,4 +1,5 @@
-/* One snapshot of a data file, found and held without trusting the file. Internal to storage/. */
+/* One snapshot of a data file, found and held without trusting the file. Internal to
+ * storage/check/. */
 #pragma once
 
 #include "storage/page_layout.h"

@@ -1,7 +1,7 @@
 /* Rebuilds a damaged store. */
 #pragma once
 
-#include "storage/verify.h"
+#include "storage/check/verify.h"
 
 /* Copies every readable definition and persistent message into a sound, synced store in
  * `new_directory`, which must be new or empty. `findings` learns what was left behind, and counts
