@@ -12,6 +12,7 @@ import os
 import pytest
 
 from support import Broker, Server
+from support.cleanup import pytest_runtest_makereport, remove_shared_files  # noqa: F401
 from support.disk import Disk
 
 AMQP_URL = os.environ.get("AMQP_URL")
