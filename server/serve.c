@@ -10,7 +10,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "server/http/http.h"
+#include "server/api/api.h"
+#include "server/api/routes/routes.h"
+#include "server/definitions/file.h"
 #include "server/net/acceptor.h"
 #include "server/net/tls.h"
 
@@ -28,7 +30,7 @@ struct server {
     SSL_CTX *tls;
     struct connections *connections;
     struct acceptor *amqp, *amqps;
-    struct http *http;
+    struct api *api;
     struct event *signals[ARRAY_COUNT(handled_signals)];
     bool stopping;
 };
@@ -105,7 +107,7 @@ static bool open_broker(struct server *server) {
         return false;
     }
     return settings->definitions == NULL ||
-           http_load_definitions(settings, loop->broker, loop->auth);
+           definitions_load_file(settings, loop->broker, loop->auth);
 }
 
 /* Management logins are by password, so a browser is not asked for a certificate. */
@@ -138,18 +140,19 @@ static bool start(struct server *server, const struct listener *listeners) {
     server->amqp = acceptor_new(loop, server->connections, listeners[LISTENER_AMQP].fd, NULL);
     if (amqps >= 0)
         server->amqps = acceptor_new(loop, server->connections, amqps, &server->tls);
-    server->http = http_start(&(struct http_options){
+    server->api = api_start(&(struct api_options){
         .base = loop->base,
-        .settings = settings,
-        .listeners = listeners,
-        .broker = loop->broker,
-        .auth = loop->auth,
-        .sessions = loop->sessions,
+        .node = {.settings = settings,
+                 .listeners = listeners,
+                 .broker = loop->broker,
+                 .auth = loop->auth,
+                 .sessions = loop->sessions},
+        .routes = all_routes,
         .new_tls = new_https,
         .set_time = set_time,
         .context = server,
     });
-    return server->http != NULL;
+    return server->api != NULL;
 }
 
 /* A failed store leaves nothing to save, and waiting for its threads could take for ever. */
@@ -161,9 +164,9 @@ static void turn(struct server *server, uint64_t until_us) {
 static void stop_listening(struct server *server) {
     acceptor_free(server->amqp);
     acceptor_free(server->amqps);
-    http_stop(server->http);
+    api_stop(server->api);
     server->amqp = server->amqps = NULL;
-    server->http = NULL;
+    server->api = NULL;
 }
 
 /* Takes in what clients have already sent, and commits it, so that their confirms go out. */

@@ -10,147 +10,114 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "server/http/rates.h"
-#include "server/http/request.h"
-#include "server/http/tokens.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "server/http/internal.h"
 
-#define SOCKET_NAME "wqd.sock"
+enum { HEADERS_SIZE_MAX = 64 * 1024, SILENCE_MAX_S = 60, RESUME_AFTER_US = 200 * 1000 };
 
-enum { HEADERS_SIZE_MAX = 64 * 1024, SILENCE_MAX_S = 60, REOPEN_AFTER_US = 200 * 1000 };
-
-/* evhttp takes a listener's context for itself, so the error callback finds its door here. */
-static LIST_HEAD(, door) open_doors;
+/* evhttp takes a socket's context for itself, so the error callback finds its listener here. */
+static LIST_HEAD(, http_listener) open_listeners;
 
 /* Without this, a listener that has no descriptor to accept into would spin. */
-static void rest_door(struct evconnlistener *listener, void *server) {
+static void pause_listener(struct evconnlistener *socket, void *server) {
     (void)server;
     log_debug("cannot accept an HTTP connection: %s", strerror(errno));
-    evconnlistener_disable(listener);
-    struct door *door;
-    LIST_FOREACH (door, &open_doors, link) {
-        if (door->listener == listener)
-            evtimer_add(door->reopen, &(struct timeval){.tv_usec = REOPEN_AFTER_US});
+    evconnlistener_disable(socket);
+    struct http_listener *listener;
+    LIST_FOREACH (listener, &open_listeners, link) {
+        if (listener->socket == socket)
+            evtimer_add(listener->resumption, &(struct timeval){.tv_usec = RESUME_AFTER_US});
     }
 }
 
-static void reopen_door(evutil_socket_t fd, short what, void *context) {
+static void resume_listener(evutil_socket_t fd, short what, void *context) {
     (void)fd;
     (void)what;
-    const struct door *door = context;
-    evconnlistener_enable(door->listener);
+    const struct http_listener *listener = context;
+    evconnlistener_enable(listener->socket);
 }
 
-static uint64_t body_size_max(const struct settings *settings, enum door_kind kind) {
-    if (kind == DOOR_METRICS)
-        return 0;
-    if (kind != DOOR_LOCAL)
-        return settings->max_http_body;
-    /* JSON writes a control character in six bytes. */
-    return settings->max_http_body + 6 * (settings->max_message_size + settings->max_header_size);
-}
-
-static bool open_door(struct http *http, enum door_kind kind, int fd, unsigned listener_options) {
+static bool open_listener(struct http *http, int fd, struct http_listener_options options,
+                          bool local) {
     struct event_base *base = http->options.base;
-    struct door *door = &http->doors[kind];
-    *door = (struct door){.http = http, .kind = kind, .server = evhttp_new(base)};
-    if (door->server == NULL)
+    struct evhttp *server = evhttp_new(base);
+    if (server == NULL)
         return false;
-    LIST_INSERT_HEAD(&open_doors, door, link);
-    door->reopen = evtimer_new(base, reopen_door, door);
-    door->listener =
-        evconnlistener_new(base, NULL, NULL, listener_options | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-    if (door->listener == NULL || evhttp_bind_listener(door->server, door->listener) == NULL)
+    struct http_listener *listener = must_malloc(sizeof *listener);
+    *listener =
+        (struct http_listener){.http = http, .options = options, .local = local, .server = server};
+    unsigned flags = LEV_OPT_CLOSE_ON_EXEC | (local ? LEV_OPT_CLOSE_ON_FREE : 0);
+    LIST_INSERT_HEAD(&open_listeners, listener, link);
+    listener->resumption = evtimer_new(base, resume_listener, listener);
+    listener->socket = evconnlistener_new(base, NULL, NULL, flags, 0, fd);
+    if (listener->socket == NULL || evhttp_bind_listener(server, listener->socket) == NULL)
         return false;
-    evconnlistener_set_error_cb(door->listener, rest_door);
-    evhttp_set_max_headers_size(door->server, HEADERS_SIZE_MAX);
-    evhttp_set_max_body_size(door->server, (ev_ssize_t)body_size_max(http->options.settings, kind));
+    evconnlistener_set_error_cb(listener->socket, pause_listener);
+    evhttp_set_max_headers_size(server, HEADERS_SIZE_MAX);
+    evhttp_set_max_body_size(server, (ev_ssize_t)options.body_size_max);
     /* A client that is still sending would get a reset in place of its 413. */
-    evhttp_set_flags(door->server, EVHTTP_SERVER_LINGERING_CLOSE);
-    evhttp_set_timeout(door->server, SILENCE_MAX_S);
-    evhttp_set_allowed_methods(door->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST |
-                                                 EVHTTP_REQ_PUT | EVHTTP_REQ_DELETE |
-                                                 EVHTTP_REQ_OPTIONS | EVHTTP_REQ_PATCH);
-    evhttp_set_default_content_type(door->server, NULL);
-    evhttp_set_bevcb(door->server, http_connection_accept, door);
-    evhttp_set_gencb(door->server, request_begin, door);
+    evhttp_set_flags(server, EVHTTP_SERVER_LINGERING_CLOSE);
+    evhttp_set_timeout(server, SILENCE_MAX_S);
+    evhttp_set_allowed_methods(server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST |
+                                           EVHTTP_REQ_PUT | EVHTTP_REQ_DELETE | EVHTTP_REQ_OPTIONS |
+                                           EVHTTP_REQ_PATCH);
+    evhttp_set_default_content_type(server, NULL);
+    evhttp_set_bevcb(server, http_connection_accept, listener);
+    evhttp_set_gencb(server, http_request_begin, listener);
     return true;
 }
 
-static bool open_port(struct http *http, enum door_kind kind, enum listener_kind listener) {
-    int fd = http->options.listeners[listener].fd;
-    return fd < 0 || open_door(http, kind, fd, 0);
+bool http_listen(struct http *http, int fd, struct http_listener_options options) {
+    return open_listener(http, fd, options, false);
 }
 
-/* A socket's address holds 107 bytes, so the directory is named by a descriptor. This broker holds
- * the store's lock, so a socket that is there already is a dead one's. */
-static bool open_local_socket(struct http *http) {
-    http->directory = open(http->options.settings->data_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+/* A socket's address holds 107 bytes, so the directory is named by a descriptor. */
+bool http_listen_locally(struct http *http, const char *directory, const char *name,
+                         struct http_listener_options options) {
+    http->socket_name = name;
+    http->directory = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (http->directory < 0)
         return false;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" SOCKET_NAME,
-             http->directory);
-    unlinkat(http->directory, SOCKET_NAME, 0);
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", http->directory,
+             name);
+    unlinkat(http->directory, name, 0);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return false;
     if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
-        fchmodat(http->directory, SOCKET_NAME, S_IRUSR | S_IWUSR, 0) != 0 ||
-        listen(fd, SOMAXCONN) != 0) {
+        fchmodat(http->directory, name, S_IRUSR | S_IWUSR, 0) != 0 || listen(fd, SOMAXCONN) != 0) {
         int cause = errno;
         close(fd);
         errno = cause;
         return false;
     }
-    return open_door(http, DOOR_LOCAL, fd, LEV_OPT_CLOSE_ON_FREE);
+    return open_listener(http, fd, options, true);
 }
 
-struct http *http_start(const struct http_options *options) {
-    struct http *http = must_calloc(1, sizeof *http);
-    http->options = *options;
-    http->directory = -1;
-    http->started_ms = clock_monotonic_ms();
-    http->rates = rates_new(options->base);
-    http->tokens = tokens_new();
-    char host[HOST_NAME_MAX + 1] = "localhost";
-    gethostname(host, sizeof host);
-    snprintf(http->node_name, sizeof http->node_name, "wqd@%s", host);
-
-    if (!open_port(http, DOOR_PLAIN, LISTENER_HTTP) || !open_port(http, DOOR_TLS, LISTENER_HTTPS) ||
-        !open_port(http, DOOR_METRICS, LISTENER_METRICS)) {
-        log_error("cannot serve HTTP: %s", strerror(errno));
-        http_stop(http);
-        return NULL;
-    }
-    /* A full disk has no room for the socket, and consumers must be served all the same. */
-    if (!open_local_socket(http))
-        log_warning("cannot create %s/" SOCKET_NAME ", so wqctl needs --url: %s",
-                    options->settings->data_dir, strerror(errno));
+struct http *http_new(const struct http_options *options) {
+    struct http *http = must_malloc(sizeof *http);
+    *http = (struct http){.options = *options, .directory = -1};
     return http;
 }
 
-void http_stop(struct http *http) {
-    if (http == NULL)
-        return;
-    struct request *next;
-    for (struct request *request = LIST_FIRST(&http->requests); request != NULL; request = next) {
-        next = LIST_NEXT(request, link);
-        request_abandon(request);
-    }
-    for (struct door *door = http->doors; door < http->doors + DOOR_COUNT; door++) {
-        if (door->server == NULL)
+void http_free(struct http *http) {
+    struct http_listener *next;
+    for (struct http_listener *listener = LIST_FIRST(&open_listeners); listener != NULL;
+         listener = next) {
+        next = LIST_NEXT(listener, link);
+        if (listener->http != http)
             continue;
-        LIST_REMOVE(door, link);
-        event_free(door->reopen);
-        evhttp_free(door->server);
+        LIST_REMOVE(listener, link);
+        event_free(listener->resumption);
+        evhttp_free(listener->server);
+        free(listener);
     }
     http_connections_free(http);
     if (http->directory >= 0) {
-        unlinkat(http->directory, SOCKET_NAME, 0);
+        unlinkat(http->directory, http->socket_name, 0);
         close(http->directory);
     }
-    tokens_free(http->tokens);
-    rates_free(http->rates);
     free(http);
 }

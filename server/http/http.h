@@ -1,39 +1,39 @@
-/* The management API, the metrics and the web page, as docs/http-api.md describes them. Everything
- * in this folder belongs to the event thread. */
+/* An HTTP server on evhttp, with limits on its connections and on what they buffer. It knows
+ * nothing of what it serves. Everything in this folder belongs to the event thread. */
 #pragma once
 
 #include <openssl/types.h>
+#include <stdbool.h>
+#include <stdint.h>
 
-#include "server/run/listeners.h"
-
-struct auth;
-struct broker;
 struct event_base;
 struct http;
-struct sessions;
+struct http_request;
 
-/* All of it is borrowed until http_stop. */
 struct http_options {
     struct event_base *base;
-    const struct settings *settings;
-    const struct listener *listeners; /* LISTENER_COUNT of them */
-    struct broker *broker;
-    struct auth *auth;
-    struct sessions *sessions;
-    /* The server side of a new HTTPS connection, with today's certificate; NULL refuses it. */
+    uint64_t connections_max;
+    uint64_t arriving_bytes_max; /* of all the large requests that are not whole yet */
+    /* Takes over a request that has arrived whole, at the listener with that tag. */
+    void (*handle)(void *context, struct http_request *request, int tag);
+    /* The server side of a new HTTPS connection; NULL refuses it. */
     SSL *(*new_tls)(void *context);
-    /* Gives the broker the time. Called whenever the event loop enters this folder. */
-    void (*set_time)(void *context);
     void *context;
 };
 
-/* Serves the HTTP, HTTPS and metrics listeners that are open, and wqd.sock in the data directory.
- * Call it once the store is open. On failure, logs the cause and returns NULL. */
-struct http *http_start(const struct http_options *options);
-/* Drops every request and connection. Call it before sessions and broker end. Accepts NULL. */
-void http_stop(struct http *http);
+struct http_listener_options {
+    int tag;
+    uint64_t body_size_max;
+    bool tls;
+};
 
-/* Loads the file that `settings->definitions` names, wholly or not at all, into the open batch.
- * Returns false, having logged the cause. */
-bool http_load_definitions(const struct settings *settings, struct broker *broker,
-                           struct auth *auth);
+struct http *http_new(const struct http_options *options);
+/* Drops every connection. Free the requests first. */
+void http_free(struct http *http);
+
+/* Serves a listening socket, which is borrowed. Both set errno if they fail. */
+bool http_listen(struct http *http, int fd, struct http_listener_options options);
+/* Serves a Unix socket that only this user may open, and to which the limits of http_options do not
+ * apply. It replaces any file of that name, and goes with the server. `name` is borrowed. */
+bool http_listen_locally(struct http *http, const char *directory, const char *name,
+                         struct http_listener_options options);

@@ -1,170 +1,132 @@
 #include "server/http/request.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <stdlib.h>
 
-#include "server/http/routes.h"
+#include "base/memory.h"
+#include "server/http/internal.h"
 
-void request_close_channel(struct request *request) {
-    if (request->channel != NULL)
-        channel_close(request->channel);
-    request->channel = NULL;
+struct http_request {
+    struct http *http;
+    struct evhttp_request *wire; /* NULL once the reply has ended */
+    struct http_connection *connection;
+    bool streaming;
+    void (*taken)(void *context);
+    void *taken_context;
+};
+
+void http_request_begin(struct evhttp_request *wire, void *context) {
+    const struct http_listener *listener = context;
+    struct http *http = listener->http;
+    struct http_request *request = must_malloc(sizeof *request);
+    *request = (struct http_request){.http = http, .wire = wire};
+    http->options.handle(http->options.context, request, listener->options.tag);
 }
 
-static bool fail(struct request *request) {
-    (void)request;
-    return false;
+void http_request_watch(struct http_request *request, void (*abandoned)(void *context),
+                        void *context) {
+    request->connection = http_connection_claim(request->http, request->wire, abandoned, context);
 }
 
-static void free_request(struct request *request) {
-    LIST_REMOVE(request, link);
-    auth_cancel_login(request->auth, &request->login);
-    request_close_channel(request);
-    if (request->end_job != NULL)
-        request->end_job(request->job);
-    broker_cancel_wait(request->broker, &request->waiter);
-    event_free(request->resumption);
-    evbuffer_free(request->out);
-    json_decref(request->json);
-    pool_free(&request->pool);
+void http_request_free(struct http_request *request) {
+    if (request->wire != NULL) {
+        /* evhttp frees a request with its connection, but lets go of it if the client has left. */
+        if (evhttp_request_get_connection(request->wire) == NULL)
+            evhttp_request_free(request->wire);
+        http_connection_release(request->connection);
+    }
     free(request);
 }
 
-void request_abandon(struct request *request) {
-    /* evhttp frees a request with its connection, but lets go of it if the client has left. */
-    if (evhttp_request_get_connection(request->wire) == NULL)
-        evhttp_request_free(request->wire);
-    http_connection_release(request->connection);
-    free_request(request);
+static bool wants_headers_only(const struct http_request *request) {
+    return evhttp_request_get_command(request->wire) == EVHTTP_REQ_HEAD;
 }
 
-void requests_leave_vhost(struct http *http, struct amqp_bytes vhost) {
-    struct request *request;
-    LIST_FOREACH (request, &http->requests, link) {
-        if (request->channel == NULL || !bytes_equal(request->vhost_name, vhost))
-            continue;
-        request_close_channel(request);
-        amqp_fail(&request->error, AMQP_NOT_FOUND, "the vhost was deleted");
-        request_continue(request, fail);
-    }
+enum evhttp_cmd_type http_request_method(const struct http_request *request) {
+    return wants_headers_only(request) ? EVHTTP_REQ_GET : evhttp_request_get_command(request->wire);
 }
 
-static void run_step(struct request *request, request_step *step) {
-    const struct http_options *options = &request->http->options;
-    options->set_time(options->context);
-    if (!step(request)) {
-        evbuffer_drain(request->out, SIZE_MAX);
-        reply_json(request, error_status(&request->error), error_to_json(&request->error));
-    }
-    if (request->answered)
-        free_request(request);
+const struct evhttp_uri *http_request_uri(const struct http_request *request) {
+    return evhttp_request_get_evhttp_uri(request->wire);
 }
 
-static void resume(evutil_socket_t fd, short what, void *context) {
-    (void)fd;
-    (void)what;
-    struct request *request = context;
-    run_step(request, request->next_step);
+const char *http_request_host(const struct http_request *request) {
+    return evhttp_request_get_host(request->wire);
 }
 
-static void wake(struct waiter *waiter) {
-    struct request *request = CONTAINER_OF(waiter, struct request, waiter);
-    request_continue(request, request->next_step);
-}
-
-void request_begin(struct evhttp_request *wire, void *context) {
-    const struct door *door = context;
-    struct http *http = door->http;
-    struct request *request = must_malloc(sizeof *request);
-    *request = (struct request){
-        .http = http,
-        .broker = http->options.broker,
-        .auth = http->options.auth,
-        .settings = http->options.settings,
-        .wire = wire,
-        .door = door->kind,
-        .status = STATUS_OK,
-        .content_type = "application/json",
-        .out = evbuffer_new(),
-        .connection = http_connection_claim(http, wire, request),
-        .resumption = evtimer_new(http->options.base, resume, request),
-        .waiter = {.wake = wake},
-    };
-    LIST_INSERT_HEAD(&http->requests, request, link);
-    run_step(request, route_request);
-}
-
-void *request_new_job(struct request *request, size_t size, void (*end)(void *job)) {
-    request->job = pool_keep(&request->pool, must_calloc(1, size));
-    request->end_job = end;
-    return request->job;
-}
-
-/* A timer, even of no length, lets the loop poll its sockets first, which event_active does not. */
-bool request_continue_after_ms(struct request *request, request_step *step, unsigned delay_ms) {
-    request->next_step = step;
-    struct timeval delay = {.tv_sec = delay_ms / 1000, .tv_usec = delay_ms % 1000 * 1000};
-    evtimer_add(request->resumption, &delay);
-    return true;
-}
-
-bool request_continue(struct request *request, request_step *step) {
-    broker_cancel_wait(request->broker, &request->waiter);
-    return request_continue_after_ms(request, step, 0);
-}
-
-bool request_await_broker(struct request *request, request_step *step) {
-    request->next_step = step;
-    broker_wait(request->broker, &request->waiter);
-    return true;
-}
-
-bool request_await_callback(struct request *request) {
-    (void)request;
-    return true;
-}
-
-const char *request_header(const struct request *request, const char *name) {
+const char *http_request_header(const struct http_request *request, const char *name) {
     return evhttp_find_header(evhttp_request_get_input_headers(request->wire), name);
 }
 
-const char *request_parameter(const struct request *request, const char *key) {
-    for (size_t i = 0; i < request->query_count; i++) {
-        if (strcmp(request->query[i].key, key) == 0)
-            return request->query[i].value;
-    }
-    return NULL;
-}
-
-bool request_flag(const struct request *request, const char *key) {
-    const char *value = request_parameter(request, key);
-    return value != NULL && strcasecmp(value, "true") == 0;
-}
-
-bool request_number(struct request *request, const char *key, uint64_t *number) {
-    const char *value = request_parameter(request, key);
-    int64_t parsed;
-    if (value == NULL)
-        return true;
-    if (!parse_integer(value, &parsed) || parsed < 0)
-        return request_refuse(request, "'%s' must be a whole number, 0 or more", key);
-    *number = (uint64_t)parsed;
-    return true;
-}
-
-struct amqp_bytes request_body_bytes(const struct request *request) {
+struct amqp_bytes http_request_body(const struct http_request *request) {
     struct evbuffer *body = evhttp_request_get_input_buffer(request->wire);
     return (struct amqp_bytes){evbuffer_pullup(body, -1), evbuffer_get_length(body)};
 }
 
-const char *request_peer(const struct request *request) {
+const char *http_request_peer(const struct http_request *request) {
     char *address;
     ev_uint16_t port;
     evhttp_connection_get_peer(evhttp_request_get_connection(request->wire), &address, &port);
-    return request->door == DOOR_LOCAL ? "wqd.sock" : address;
+    return address;
 }
 
-struct topology *request_topology(const struct request *request) {
-    return broker_topology(request->broker);
+int http_request_lend_socket(struct http_request *request) {
+    struct bufferevent *stream =
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(request->wire));
+    bufferevent_disable(stream, EV_READ | EV_WRITE);
+    return bufferevent_getfd(stream);
+}
+
+void http_reply_header(struct http_request *request, const char *name, const char *value) {
+    evhttp_add_header(evhttp_request_get_output_headers(request->wire), name, value);
+}
+
+static void add_common_headers(struct http_request *request, struct http_reply reply) {
+    if (evbuffer_get_length(reply.body) > 0)
+        http_reply_header(request, "Content-Type", reply.content_type);
+    http_reply_header(request, "Cache-Control", "no-store");
+    http_reply_header(request, "X-Content-Type-Options", "nosniff");
+    http_reply_header(request, "Referrer-Policy", "same-origin");
+    http_reply_header(request, "Cross-Origin-Resource-Policy", "same-origin");
+    http_reply_header(
+        request, "Content-Security-Policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
+}
+
+static void part_taken(struct evhttp_connection *connection, void *context) {
+    (void)connection;
+    const struct http_request *request = context;
+    request->taken(request->taken_context);
+}
+
+bool http_reply_part(struct http_request *request, struct http_reply reply,
+                     void (*taken)(void *context), void *context) {
+    if (wants_headers_only(request))
+        return false;
+    if (!request->streaming) {
+        request->streaming = true;
+        add_common_headers(request, reply);
+        evhttp_send_reply_start(request->wire, (int)reply.status, NULL);
+    }
+    request->taken = taken;
+    request->taken_context = context;
+    evhttp_send_reply_chunk_with_cb(request->wire, reply.body, part_taken, request);
+    return true;
+}
+
+void http_reply_end(struct http_request *request, struct http_reply reply) {
+    /* Sending may close the connection at once. */
+    http_connection_release(request->connection);
+    if (request->streaming) {
+        evhttp_send_reply_chunk(request->wire, reply.body);
+        evhttp_send_reply_end(request->wire);
+    } else {
+        add_common_headers(request, reply);
+        evhttp_send_reply(request->wire, (int)reply.status, NULL,
+                          wants_headers_only(request) ? NULL : reply.body);
+    }
+    request->wire = NULL;
 }

@@ -1,6 +1,6 @@
-# Writes FILES into the C file OUTPUT, as the table that server/http/page_files.h declares.
+# Writes FILES into the C file OUTPUT, as the table that server/web/files.h declares.
 
-set(source "#include \"server/http/page_files.h\"\n\nconst struct page_file page_files[] = {\n")
+set(source "#include \"server/web/files.h\"\n\nconst struct page_file page_files[] = {\n")
 foreach(path IN LISTS FILES)
     cmake_path(GET path FILENAME name)
     file(SIZE ${path} size)

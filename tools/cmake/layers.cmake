@@ -31,7 +31,7 @@ function(add_program program folder)
     target_link_libraries(${program} PRIVATE wqd_${name})
 endfunction()
 
-# Adds the table that server/http/page_files.h declares to a library.
+# Adds the table that server/web/files.h declares to a library.
 function(embed_page library folder)
     file(GLOB files CONFIGURE_DEPENDS ${folder}/*.html ${folder}/*.css ${folder}/*.js ${folder}/*.svg)
     list(FILTER files EXCLUDE REGEX "\\.config\\.js$")

@@ -15,12 +15,12 @@ MESSAGE = {"routing_key": "q", "payload": "", "payload_encoding": "string", "pro
 
 
 def all_paths():
-    """Every path in the route table, so that a new route is covered without being listed here."""
-    table = (ROOT / "server/http/route_table.c").read_text()
+    """Every path in the route tables, so that a new route is covered without being listed here."""
+    table = "".join(file.read_text() for file in (ROOT / "server/api/routes").glob("*.c"))
     prefixes = {"API": "", "QUEUE": "queues/:vhost/:name", "EXCHANGE": "exchanges/:vhost/:name",
                 "CHECK": "health/checks/", "TEST": "test/"}
     found = re.findall(rf'^    {{.*\b({"|".join(prefixes)})\("([^"]*)"', table, re.MULTILINE)
-    paths = {re.sub(r":(name|other|key)", "q", prefixes[macro] + rest).replace(":vhost", "$V")
+    paths = {re.sub(r":(?!vhost)\w+", "q", prefixes[macro] + rest).replace(":vhost", "$V")
              for macro, rest in found}
     assert len(paths) > 80
     return sorted(paths - {"login"})
@@ -125,7 +125,7 @@ def test_guest_is_refused_to_a_site_that_points_its_name_at_loopback(api):
 def test_the_page_needs_no_login_and_may_load_nothing_from_elsewhere(api):
     nobody = api.acting_as(None)
     page = nobody.request("GET", "/")
-    assert page.body == (ROOT / "server/http/page/index.html").read_bytes()
+    assert page.body == (ROOT / "server/web/index.html").read_bytes()
     assert page.headers["Content-Type"] == "text/html; charset=utf-8"
     for rule in ("default-src 'none'", "script-src 'self';", "frame-ancestors 'none'"):
         assert rule in page.headers["Content-Security-Policy"]

@@ -1,0 +1,104 @@
+#include "server/api/api.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "server/api/rates.h"
+#include "server/api/router.h"
+#include "server/api/tokens.h"
+#include "server/http/http.h"
+
+enum { ARRIVING_BODIES_MAX = 4 };
+
+struct api {
+    struct api_options options;
+    struct http *http;
+    struct requests *requests;
+    struct rates *rates;
+    struct tokens *tokens;
+};
+
+static bool find_route(struct request *request) {
+    const struct api_options *options = CONTAINER_OF(request->node, struct api_options, node);
+    return route_request(request, options->routes);
+}
+
+static void handle(void *context, struct http_request *http, int listener) {
+    struct api *api = context;
+    const struct node *node = &api->options.node;
+    struct request request = {
+        .node = node,
+        .broker = node->broker,
+        .auth = node->auth,
+        .settings = node->settings,
+        .rates = api->rates,
+        .tokens = api->tokens,
+        .http = http,
+        .listener = (enum api_listener)listener,
+    };
+    requests_begin(api->requests, &request, find_route);
+}
+
+static SSL *new_tls(void *context) {
+    const struct api *api = context;
+    return api->options.new_tls(api->options.context);
+}
+
+static bool open_port(struct api *api, enum listener_kind kind, enum api_listener tag) {
+    const struct node *node = &api->options.node;
+    struct http_listener_options options = {
+        .tag = (int)tag,
+        .body_size_max = tag == VIA_METRICS_PORT ? 0 : node->settings->max_http_body,
+        .tls = tag == VIA_HTTPS};
+    return node->listeners[kind].fd < 0 ||
+           http_listen(api->http, node->listeners[kind].fd, options);
+}
+
+/* This broker holds the store's lock, so a socket that is there already is a dead one's. */
+static bool open_local_socket(struct api *api) {
+    const struct settings *settings = api->options.node.settings;
+    /* JSON writes a control character in six bytes. */
+    uint64_t message_size = 6 * (settings->max_message_size + settings->max_header_size);
+    struct http_listener_options options = {
+        .tag = VIA_LOCAL_SOCKET, .body_size_max = settings->max_http_body + message_size};
+    return http_listen_locally(api->http, settings->data_dir, LOCAL_SOCKET_NAME, options);
+}
+
+struct api *api_start(const struct api_options *options) {
+    const struct settings *settings = options->node.settings;
+    struct api *api = must_calloc(1, sizeof *api);
+    api->options = *options;
+    node_start(&api->options.node);
+    api->requests = requests_new(options->base, options->set_time, options->context);
+    api->rates = rates_new(options->base);
+    api->tokens = tokens_new();
+    api->http = http_new(&(struct http_options){
+        .base = options->base,
+        .connections_max = settings->max_http_connections,
+        .arriving_bytes_max = ARRIVING_BODIES_MAX * settings->max_http_body,
+        .handle = handle,
+        .new_tls = new_tls,
+        .context = api,
+    });
+    if (!open_port(api, LISTENER_HTTP, VIA_HTTP) || !open_port(api, LISTENER_HTTPS, VIA_HTTPS) ||
+        !open_port(api, LISTENER_METRICS, VIA_METRICS_PORT)) {
+        log_error("cannot serve HTTP: %s", strerror(errno));
+        api_stop(api);
+        return NULL;
+    }
+    /* A full disk has no room for the socket, and consumers must be served all the same. */
+    if (!open_local_socket(api))
+        log_warning("cannot create %s/" LOCAL_SOCKET_NAME ", so wqctl needs --url: %s",
+                    settings->data_dir, strerror(errno));
+    return api;
+}
+
+void api_stop(struct api *api) {
+    if (api == NULL)
+        return;
+    requests_free(api->requests);
+    http_free(api->http);
+    tokens_free(api->tokens);
+    rates_free(api->rates);
+    free(api);
+}

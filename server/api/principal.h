@@ -1,0 +1,31 @@
+/* The principal: who sent a request, and what they may do.
+ * A check that fails sets the request's error. */
+#pragma once
+
+#include "server/api/request.h"
+
+/* Whether a browser sent it on behalf of a page that is not ours. */
+bool principal_is_another_site(const struct request *request);
+/* Logs the principal in by the request's headers, and goes on with `step`. */
+bool principal_identify(struct request *request, request_step *step);
+/* The same by a password, whose bytes must last as long as the request. */
+bool principal_log_in(struct request *request, struct amqp_bytes user, struct amqp_bytes password,
+                      request_step *step);
+
+bool principal_has_role(const struct request *request, unsigned role);
+/* ROLE_MANAGEMENT, and `role` too unless it is 0. */
+bool principal_check_role(struct request *request, unsigned role);
+bool principal_may_enter(const struct request *request, struct amqp_bytes vhost);
+/* Whether it may see that user's connections. */
+bool principal_may_watch(const struct request *request, struct amqp_bytes user);
+/* Permissions in the request's vhost. */
+bool principal_check(struct request *request, enum access_kind kind, enum resource_kind resource,
+                     struct amqp_bytes name);
+bool principal_check_declare(struct request *request, enum resource_kind resource,
+                             struct amqp_bytes name, struct amqp_bytes arguments);
+/* Visits the vhost that the path names or, if it names none, all that the principal may see. */
+void principal_each_vhost(struct request *request, vhost_visitor *visit, void *context);
+/* Gives the principal every permission in a vhost that it has just made. */
+bool principal_take_vhost(struct request *request, struct amqp_bytes vhost);
+/* Logs who did `what` to the request's queue, and to how many messages. */
+void principal_log_change(const struct request *request, const char *what, uint64_t count);

@@ -1,0 +1,138 @@
+#include "server/api/router.h"
+
+#include <stdio.h>
+
+#include "server/api/principal.h"
+#include "server/broker/declare.h"
+
+static bool reply_bad_method(struct request *request, unsigned allowed) {
+    char methods[48];
+    snprintf(methods, sizeof methods, "%s%s%s%s", allowed & EVHTTP_REQ_GET ? ", GET, HEAD" : "",
+             allowed & EVHTTP_REQ_PUT ? ", PUT" : "", allowed & EVHTTP_REQ_POST ? ", POST" : "",
+             allowed & EVHTTP_REQ_DELETE ? ", DELETE" : "");
+    reply_header(request, "Allow", methods + 2);
+    return reply_error(request, STATUS_BAD_METHOD, "method_not_allowed",
+                       "this path does not take that method");
+}
+
+static bool admit(struct request *request) {
+    const struct api_route *route = request->route;
+    if (route->open && route->method == EVHTTP_REQ_GET)
+        return route_to_handler(request);
+    if (principal_is_another_site(request))
+        return reply_error(request, STATUS_FORBIDDEN, "forbidden",
+                           "the request comes from another site");
+    return route->open ? route_to_handler(request) : principal_identify(request, route_to_handler);
+}
+
+bool route_request(struct request *request, const struct api_route *const *tables) {
+    request->target =
+        http_target_parse(http_request_uri(request->http), &request->pool, &request->error);
+    if (request->target == NULL)
+        return false;
+    const char *first = http_target_part(request->target, 0);
+    if (request->listener == VIA_METRICS_PORT && (first == NULL || strcmp(first, "metrics") != 0))
+        return reply_not_found(request);
+
+    unsigned allowed = 0;
+    for (; *tables != NULL; tables++) {
+        for (const struct api_route *route = *tables; route->pattern != NULL; route++) {
+            if (!http_target_matches(request->target, route->pattern))
+                continue;
+            if (route->method == http_request_method(request->http)) {
+                request->route = route;
+                request->pattern = route->pattern;
+                request->vhost_name = request_variable(request, "vhost");
+                return admit(request);
+            }
+            allowed |= route->method;
+        }
+    }
+    return allowed != 0 ? reply_bad_method(request, allowed) : reply_not_found(request);
+}
+
+static bool check_name_sizes(struct request *request) {
+    const char *exempt = request->route->long_variable;
+    const void *long_part = exempt != NULL ? request_variable(request, exempt).data : NULL;
+    const char *part;
+    for (size_t i = 0; (part = http_target_part(request->target, i)) != NULL; i++) {
+        if (part != long_part && strlen(part) > NAME_SIZE_MAX)
+            return request_refuse(request, "a name is at most %d bytes long", NAME_SIZE_MAX);
+    }
+    return true;
+}
+
+static struct amqp_bytes subject_name(const struct request *request) {
+    return request->route->subject == SUBJECT_QUEUE
+               ? request_variable(request, "queue")
+               : request_exchange_variable(request, "exchange");
+}
+
+/* An administrator needs no permission to look, nor for the routes that a tag guards. */
+static bool check_vhost_access(struct request *request) {
+    const struct api_route *route = request->route;
+    bool only_looks = route->method == EVHTTP_REQ_GET && route->needs == 0;
+    if (principal_may_enter(request, request->vhost_name) ||
+        (principal_has_role(request, ROLE_ADMINISTRATOR) && (only_looks || route->role != 0)))
+        return true;
+    return amqp_fail(&request->error, AMQP_ACCESS_REFUSED,
+                     "User not authorised to access virtual host");
+}
+
+static bool check_needs(struct request *request) {
+    const struct api_route *route = request->route;
+    enum resource_kind resource =
+        route->subject == SUBJECT_QUEUE ? RESOURCE_QUEUE : RESOURCE_EXCHANGE;
+    for (enum access_kind kind = 0; kind < ACCESS_KIND_COUNT; kind++) {
+        if ((route->needs & (1U << kind)) &&
+            !principal_check(request, kind, resource, subject_name(request)))
+            return false;
+    }
+    return true;
+}
+
+static bool find_subject(struct request *request) {
+    if (request->route->subject == SUBJECT_QUEUE) {
+        request->queue = vhost_queue_named(request->vhost, subject_name(request));
+        return request->queue != NULL && !queue_describe(request->queue).hidden;
+    }
+    if (request->route->subject == SUBJECT_EXCHANGE) {
+        request->exchange = vhost_exchange_named(request->vhost, subject_name(request));
+        return request->exchange != NULL;
+    }
+    return true;
+}
+
+static bool read_json(struct request *request) {
+    struct amqp_bytes text = request_body_bytes(request);
+    request->json = text.size == 0 ? json_object() : parse_object(text, &request->error);
+    request->body = (struct fields){.object = request->json,
+                                    .pool = &request->pool,
+                                    .depth_max = request->settings->max_table_depth,
+                                    .error = &request->error};
+    return request->json != NULL;
+}
+
+bool route_to_handler(struct request *request) {
+    const struct api_route *route = request->route;
+    if (!route->open && !principal_check_role(request, route->role))
+        return false;
+    if (route->test && !request->settings->test_controls)
+        return reply_error(request, STATUS_FORBIDDEN, "forbidden",
+                           "the test controls are off; use `wqd run` or --test-controls");
+    if (!check_name_sizes(request))
+        return false;
+    if (request->vhost_name.data != NULL) {
+        request->vhost = topology_vhost_named(request_topology(request), request->vhost_name);
+        if (request->vhost == NULL && route->subject != SUBJECT_NEW_VHOST)
+            return amqp_fail(&request->error, AMQP_NOT_FOUND, "no vhost '%.*s'",
+                             BYTES_ARGS(request->vhost_name));
+        if (!check_vhost_access(request) || !check_needs(request))
+            return false;
+        if (!find_subject(request))
+            return reply_not_found(request);
+    }
+    if (route->json && request->json == NULL && !read_json(request))
+        return false;
+    return route->handle(request);
+}

@@ -1,0 +1,336 @@
+/* Connections, channels and consumers. Without the monitoring tag, a principal sees only its own
+ * connections and channels, and the consumers of its vhosts. */
+#include <ctype.h>
+#include <stdio.h>
+
+#include "server/api/listing.h"
+#include "server/api/principal.h"
+#include "server/api/routes/clients.h"
+#include "server/api/routes/table.h"
+#include "server/api/stats.h"
+#include "server/broker/declare.h"
+#include "server/definitions/specs.h"
+#include "server/session/sessions.h"
+
+struct channel_name {
+    char text[NAME_SIZE_MAX + 1];
+};
+
+static struct channel_name name_of_channel(const struct channel_handle *handle) {
+    struct channel_name name;
+    snprintf(name.text, sizeof name.text, "%s (%u)", session_info(handle->session)->name,
+             handle->number);
+    return name;
+}
+
+static struct sessions *sessions_of(const struct request *request) {
+    return request->node->sessions;
+}
+
+static void write_peer(struct buffer *table, const struct session_info *info) {
+    table_put_text(table, "peer_host", bytes_of(info->peer.host));
+    table_put_integer(table, "peer_port", info->peer.port);
+}
+
+static void write_owner(struct buffer *table, const struct request *request,
+                        const struct session_info *info) {
+    table_put_text(table, "node", bytes_of(request->node->name));
+    table_put_text(table, "user", info->user);
+}
+
+/* Consumers */
+
+static void write_consumer(struct buffer *table, const struct request *request,
+                           const struct consumer_info *consumer) {
+    const struct channel_handle *handle = consumer->channel_context;
+    const struct session_info *info = session_info(handle->session);
+    struct buffer inner = {0};
+    struct channel_name channel_name = name_of_channel(handle);
+    table_put_text(&inner, "name", bytes_of(channel_name.text));
+    table_put_integer(&inner, "number", handle->number);
+    table_put_text(&inner, "connection_name", bytes_of(info->name));
+    write_peer(&inner, info);
+    write_owner(&inner, request, info);
+    table_put_table(table, "channel_details", buffer_bytes(&inner));
+    inner.size = 0;
+    table_put_text(&inner, "name", queue_identity(consumer->queue)->name);
+    table_put_text(&inner, "vhost", info->vhost);
+    table_put_table(table, "queue", buffer_bytes(&inner));
+    buffer_free(&inner);
+
+    const char *activity = !consumer->active ? "waiting"
+                           : queue_settings(consumer->queue)->single_active_consumer
+                               ? "single_active"
+                               : "up";
+    table_put_text(table, "consumer_tag", consumer->options.tag);
+    table_put_table(table, "arguments", consumer->options.arguments);
+    table_put_flag(table, "ack_required", !consumer->options.no_ack);
+    table_put_flag(table, "exclusive", consumer->options.exclusive);
+    table_put_flag(table, "active", consumer->active);
+    table_put_text(table, "activity_status", bytes_of(activity));
+    table_put_integer(table, "prefetch_count", consumer->prefetch);
+    table_put_integer(table, "messages_unacknowledged", (int64_t)consumer->unacked);
+    if (consumer->timeout_ms != QUEUE_UNSET)
+        table_put_integer(table, "consumer_timeout", (int64_t)consumer->timeout_ms);
+}
+
+struct consumer_list {
+    const struct request *request;
+    json_t *items;
+};
+
+static void append_consumer(void *context, const struct consumer_info *consumer) {
+    const struct consumer_list *list = context;
+    struct buffer table = {0};
+    write_consumer(&table, list->request, consumer);
+    json_array_append_new(list->items, finish_table(&table));
+}
+
+json_t *consumers_of_queue(struct request *request, struct queue *queue) {
+    struct consumer_list list = {request, json_array()};
+    queue_each_consumer(queue, append_consumer, &list);
+    return list.items;
+}
+
+static void add_consumer(void *context, const struct consumer_info *consumer) {
+    struct listing *listing = context;
+    write_consumer(&listing->table, listing->request, consumer);
+    listing_add_here(listing, queue_identity(consumer->queue)->name);
+}
+
+static void add_consumers_of_queue(void *context, struct queue *queue) {
+    queue_each_consumer(queue, add_consumer, context);
+}
+
+static void add_consumers(struct listing *listing) {
+    vhost_each_queue(listing->vhost, add_consumers_of_queue, listing);
+}
+
+static json_t *render_consumer(struct request *request, const struct row *row) {
+    (void)request;
+    return table_to_json(row->table);
+}
+
+static bool list_consumers(struct request *request) {
+    struct listing *listing = listing_new(request, render_consumer);
+    listing_add_vhosts(listing, add_consumers);
+    return listing_reply(listing);
+}
+
+/* Connections */
+
+/* Whether the principal may see it, and it has the vhost, the user and the name in the path. */
+static bool is_asked_for(const struct request *request, const struct session_info *info) {
+    struct amqp_bytes user = request_variable(request, "user");
+    struct amqp_bytes name = request_variable(request, "connection");
+    return principal_may_watch(request, info->user) &&
+           (request->vhost == NULL || bytes_equal(request->vhost_name, info->vhost)) &&
+           (user.data == NULL || bytes_equal(user, info->user)) &&
+           (name.data == NULL || bytes_are(name, info->name));
+}
+
+/* NULL, with the error set, if there is none or it is not the principal's to see. */
+static struct session *find_session(struct request *request, struct amqp_bytes name) {
+    struct session *session = sessions_find(sessions_of(request), name);
+    if (session == NULL)
+        amqp_fail(&request->error, AMQP_NOT_FOUND, "no connection '%.*s'", BYTES_ARGS(name));
+    else if (!principal_may_watch(request, session_info(session)->user))
+        amqp_fail(&request->error, AMQP_ACCESS_REFUSED, "User not authorised to access object");
+    else
+        return session;
+    return NULL;
+}
+
+static void write_text_or_null(struct buffer *table, const char *key, struct amqp_bytes text) {
+    if (text.size > 0)
+        table_put_text(table, key, text);
+    else
+        table_put_null(table, key);
+}
+
+static json_t *render_connection(struct request *request, const struct row *row) {
+    const struct session *session = sessions_find(sessions_of(request), row->name);
+    if (session == NULL || !principal_may_watch(request, session_info(session)->user))
+        return NULL;
+    const struct session_info *info = session_info(session);
+    bool tls = info->tls_protocol != NULL;
+    struct buffer table = {0};
+    table_put_text(&table, "name", row->name);
+    table_put_text(&table, "vhost", info->vhost);
+    write_owner(&table, request, info);
+    write_peer(&table, info);
+    table_put_text(&table, "host", bytes_of(info->local.host));
+    table_put_integer(&table, "port", info->local.port);
+    table_put_text(&table, "type", bytes_of("network"));
+    table_put_text(&table, "protocol", bytes_of("AMQP 0-9-1"));
+    table_put_text(&table, "state", bytes_of(info->blocked ? "blocked" : "running"));
+    table_put_text(&table, "auth_mechanism", bytes_of(info->mechanism));
+    table_put_flag(&table, "ssl", tls);
+    write_text_or_null(&table, "ssl_protocol", bytes_of(tls ? info->tls_protocol : ""));
+    write_text_or_null(&table, "ssl_cipher", bytes_of(tls ? info->tls_cipher : ""));
+    write_text_or_null(&table, "peer_cert_subject", info->certificate_subject);
+    table_put_table(&table, "client_properties", info->client_properties);
+    struct amqp_bytes label = table_text(info->client_properties, "connection_name");
+    if (label.size > 0)
+        table_put_text(&table, "user_provided_name", label);
+    json_t *object = finish_table(&table);
+    set_count(object, "connected_at", info->connected_at);
+    set_count(object, "channels", info->channel_count);
+    set_count(object, "channel_max", info->channel_max);
+    set_count(object, "frame_max", info->frame_max);
+    set_count(object, "timeout", info->heartbeat_s);
+    put_traffic(request, info->id, info->bytes_received, info->bytes_sent, object);
+    return object;
+}
+
+static bool list_connections(struct request *request) {
+    struct listing *listing = listing_new(request, render_connection);
+    for (struct session *session = sessions_first(sessions_of(request)); session != NULL;
+         session = session_next(session)) {
+        const struct session_info *info = session_info(session);
+        if (is_asked_for(request, info))
+            listing_add(listing, info->vhost, bytes_of(info->name));
+    }
+    return listing_reply(listing);
+}
+
+static bool get_connection(struct request *request) {
+    struct amqp_bytes name = request_variable(request, "connection");
+    return find_session(request, name) != NULL &&
+           reply_object(request, render_connection(request, &(struct row){.name = name}));
+}
+
+static bool delete_connections(struct request *request) {
+    struct amqp_bytes name = request_variable(request, "connection");
+    struct amqp_bytes user = request_variable(request, "user");
+    if (name.data != NULL) {
+        const struct session *session = find_session(request, name);
+        if (session == NULL)
+            return false;
+        user = session_info(session)->user;
+    }
+    if (!bytes_equal(user, request->user) && !principal_check_role(request, ROLE_ADMINISTRATOR))
+        return false;
+    const char *reason = request_header(request, "X-Reason");
+    for (struct session *session = sessions_first(sessions_of(request)); session != NULL;
+         session = session_next(session)) {
+        if (is_asked_for(request, session_info(session)))
+            session_close(session, reason != NULL ? reason : "Closed via management plugin");
+    }
+    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+}
+
+/* Channels */
+
+struct channel_search {
+    unsigned long number;
+    const struct channel_handle *found;
+};
+
+static void consider_channel(void *context, const struct channel_handle *handle) {
+    struct channel_search *search = context;
+    if (handle->number == search->number)
+        search->found = handle;
+}
+
+static struct amqp_bytes connection_of_channel(struct amqp_bytes name) {
+    const uint8_t *space = memrchr(name.data, ' ', name.size);
+    return (struct amqp_bytes){name.data, space != NULL ? (size_t)(space - name.data) : 0};
+}
+
+/* NULL if there is none. */
+static const struct channel_handle *find_channel(struct request *request, struct amqp_bytes name) {
+    struct amqp_bytes connection = connection_of_channel(name);
+    struct session *session = find_session(request, connection);
+    if (session == NULL)
+        return NULL;
+    struct channel_search search = {0};
+    for (size_t i = connection.size; i < name.size; i++) {
+        if (isdigit(name.data[i]))
+            search.number = search.number * 10 + name.data[i] - '0';
+    }
+    session_each_channel(session, consider_channel, &search);
+    return search.found;
+}
+
+static json_t *describe_channel(struct request *request, const struct channel_handle *handle) {
+    const struct session_info *info = session_info(handle->session);
+    struct channel_info channel = channel_info(handle->channel);
+    struct channel_name name = name_of_channel(handle);
+    struct buffer table = {0}, connection = {0};
+    table_put_text(&connection, "name", bytes_of(info->name));
+    write_peer(&connection, info);
+    table_put_table(&table, "connection_details", buffer_bytes(&connection));
+    buffer_free(&connection);
+    table_put_text(&table, "name", bytes_of(name.text));
+    table_put_text(&table, "vhost", info->vhost);
+    write_owner(&table, request, info);
+    json_t *object = finish_table(&table);
+    set_text(object, "state", "running");
+    set_count(object, "number", handle->number);
+    set_flag(object, "confirm", channel.confirms);
+    set_flag(object, "transactional", channel.transactional);
+    set_count(object, "prefetch_count", channel.prefetch);
+    set_count(object, "global_prefetch_count", channel.global_prefetch);
+    set_count(object, "consumer_count", channel.consumers);
+    set_count(object, "messages_unacknowledged", channel.unacked);
+    set_count(object, "messages_unconfirmed", channel.unconfirmed);
+    set_count(object, "messages_uncommitted", channel.uncommitted_messages);
+    set_count(object, "acks_uncommitted", channel.uncommitted_acks);
+    put_message_stats(request, subject_named(info->vhost, bytes_of(name.text)) + handle->id,
+                      &channel.counters, object);
+    return object;
+}
+
+static json_t *render_channel(struct request *request, const struct row *row) {
+    const struct channel_handle *handle = find_channel(request, row->name);
+    return handle != NULL ? describe_channel(request, handle) : NULL;
+}
+
+static void add_channel(void *context, const struct channel_handle *handle) {
+    struct channel_name name = name_of_channel(handle);
+    listing_add(context, session_info(handle->session)->vhost, bytes_of(name.text));
+}
+
+static bool list_channels(struct request *request) {
+    struct amqp_bytes name = request_variable(request, "connection");
+    if (name.data != NULL && find_session(request, name) == NULL)
+        return false;
+    struct listing *listing = listing_new(request, render_channel);
+    for (struct session *session = sessions_first(sessions_of(request)); session != NULL;
+         session = session_next(session)) {
+        if (is_asked_for(request, session_info(session)))
+            session_each_channel(session, add_channel, listing);
+    }
+    return listing_reply(listing);
+}
+
+static bool get_channel(struct request *request) {
+    struct amqp_bytes name = request_variable(request, "channel");
+    if (find_session(request, connection_of_channel(name)) == NULL)
+        return false;
+    const struct channel_handle *handle = find_channel(request, name);
+    if (handle == NULL)
+        return reply_not_found(request);
+    json_t *object = describe_channel(request, handle);
+    struct consumer_list list = {request, json_array()};
+    channel_each_consumer(handle->channel, append_consumer, &list);
+    json_object_set_new(object, "consumer_details", list.items);
+    return reply_object(request, object);
+}
+
+const struct api_route clients_routes[] = {
+    {GET, API("vhosts/:vhost/connections", list_connections)},
+    {GET, API("vhosts/:vhost/channels", list_channels)},
+    {GET, API("connections", list_connections)},
+    {GET, API("connections/username/:user", list_connections)},
+    {DELETE, API("connections/username/:user", delete_connections)},
+    {GET, API("connections/:connection", get_connection)},
+    {DELETE, API("connections/:connection", delete_connections)},
+    {GET, API("connections/:connection/channels", list_channels)},
+    {GET, API("channels", list_channels)},
+    {GET, API("channels/:channel", get_channel)},
+    {GET, API("consumers", list_consumers)},
+    {GET, API("consumers/:vhost", list_consumers)},
+    {.pattern = NULL},
+};

@@ -1,0 +1,36 @@
+#include "server/api/principal.h"
+#include "server/api/routes/table.h"
+#include "server/api/tokens.h"
+
+static json_t *describe_principal(const struct request *request) {
+    const struct user *user = auth_user_named(request->auth, request->user);
+    json_t *tags = request->listener == VIA_LOCAL_SOCKET || user == NULL
+                       ? json_pack("[s]", "administrator")
+                       : value_to_json((struct amqp_value){'A', user->tags});
+    return json_pack("{so so sb}", "name", bytes_to_json(request->user), "tags", tags,
+                     "is_internal_user", true);
+}
+
+static bool grant_token(struct request *request) {
+    if (!principal_check_role(request, 0))
+        return false;
+    json_t *reply = describe_principal(request);
+    set_text(reply, "token", tokens_grant(request->tokens, request->user));
+    return reply_json(request, STATUS_OK, reply);
+}
+
+static bool post_login(struct request *request) {
+    struct amqp_bytes user = field_name(&request->body, "username");
+    struct amqp_bytes password = field_text(&request->body, "password");
+    return !request->body.failed && principal_log_in(request, user, password, grant_token);
+}
+
+static bool get_whoami(struct request *request) {
+    return reply_json(request, STATUS_OK, describe_principal(request));
+}
+
+const struct api_route login_routes[] = {
+    {POST, API("login", post_login), .json = true, .open = true},
+    {GET, API("whoami", get_whoami)},
+    {.pattern = NULL},
+};

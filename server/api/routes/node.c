@@ -1,0 +1,307 @@
+/* The one node: its overview, its stats and its health. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "server/api/listing.h"
+#include "server/api/principal.h"
+#include "server/api/routes/table.h"
+#include "server/api/stats.h"
+#include "server/broker/declare.h"
+#include "server/session/sessions.h"
+
+static const char *const protocols[LISTENER_COUNT] = {
+    [LISTENER_AMQP] = "amqp",   [LISTENER_AMQPS] = "amqp/ssl",          [LISTENER_HTTP] = "http",
+    [LISTENER_HTTPS] = "https", [LISTENER_METRICS] = "http/prometheus",
+};
+
+static json_t *exchange_types(void) {
+    json_t *types = json_array();
+    for (size_t i = 0; exchange_type_name(i) != NULL; i++)
+        json_array_append_new(types, json_pack("{ss ss sb}", "name", exchange_type_name(i),
+                                               "description", "", "enabled", true));
+    return types;
+}
+
+static json_t *listeners(const struct request *request) {
+    json_t *list = json_array();
+    for (enum listener_kind kind = 0; kind < LISTENER_COUNT; kind++) {
+        const struct listener *listener = &request->node->listeners[kind];
+        if (listener->fd < 0)
+            continue;
+        json_t *entry =
+            json_pack("{ss si sb s{}}", "protocol", protocols[kind], "port", listener->port, "tls",
+                      kind == LISTENER_AMQPS || kind == LISTENER_HTTPS, "socket_opts");
+        set_text(entry, "node", request->node->name);
+        set_text(entry, "ip_address", request->settings->bind);
+        json_array_append_new(list, entry);
+    }
+    return list;
+}
+
+static json_t *alarm_names(unsigned alarms) {
+    static const struct {
+        enum broker_alarm alarm;
+        const char *name;
+    } names[] = {{ALARM_DISK, "disk"}, {ALARM_MEMORY, "memory"}, {ALARM_TEST, "test"}};
+    json_t *list = json_array();
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
+        if (alarms & names[i].alarm)
+            json_array_append_new(list, json_string(names[i].name));
+    }
+    return list;
+}
+
+static json_t *own_status(const struct request *request) {
+    json_t *status = json_pack("{so}", "alarms", alarm_names(broker_alarms(request->broker)));
+    set_count(status, "pid", (uint64_t)getpid());
+    set_text(status, "data_dir", request->settings->data_dir);
+    set_count(status, "uptime_ms", node_uptime_ms(request->node));
+    set_count(status, "now", broker_now(request->broker));
+    set_flag(status, "test_controls", request->settings->test_controls);
+    const struct broker_stats *stats = broker_stats(request->broker);
+    const struct histogram *commits = &stats->commit_us;
+    set_count(status, "boot", stats->boot);
+    set_count(status, "memory_used", stats->memory_used);
+    set_count(status, "memory_limit", stats->memory_limit);
+    set_count(status, "disk_file_bytes", stats->disk_file_bytes);
+    set_count(status, "disk_live_bytes", stats->disk_live_bytes);
+    set_count(status, "disk_free_bytes", stats->disk_free_bytes);
+    set_count(status, "disk_reserve", stats->disk_reserve);
+    set_count(status, "commits", commits->count);
+    set_count(status, "commit_mean_us", commits->count > 0 ? commits->sum / commits->count : 0);
+    set_count(status, "damaged_messages", stats->damaged);
+    return status;
+}
+
+/* What the principal may see. */
+struct census {
+    struct totals totals;
+    uint64_t exchanges, connections, channels;
+};
+
+static void count_exchange(void *context, struct exchange *exchange) {
+    (void)exchange;
+    struct census *census = context;
+    census->exchanges++;
+}
+
+static void count_vhost(void *context, struct vhost *vhost) {
+    struct census *census = context;
+    add_vhost_totals(&census->totals, vhost);
+    vhost_each_exchange(vhost, count_exchange, census);
+}
+
+static struct census take_census(struct request *request) {
+    struct census census = {0};
+    principal_each_vhost(request, count_vhost, &census);
+    struct session *session = sessions_first(request->node->sessions);
+    for (; session != NULL; session = session_next(session)) {
+        const struct session_info *info = session_info(session);
+        if (principal_may_watch(request, info->user)) {
+            census.connections++;
+            census.channels += info->channel_count;
+        }
+    }
+    return census;
+}
+
+static bool get_overview(struct request *request) {
+    struct census census = take_census(request);
+    json_t *objects = json_object(), *depths = json_object(), *churn = json_object();
+    set_count(objects, "queues", census.totals.queues);
+    set_count(objects, "exchanges", census.exchanges);
+    set_count(objects, "connections", census.connections);
+    set_count(objects, "channels", census.channels);
+    set_count(objects, "consumers", census.totals.counts.consumers);
+
+    // clang-format off
+    json_t *overview = json_pack("{ss ss ss ss ss ss sb so so so so}",
+        "product_name", "wqd",
+        "product_version", WQD_VERSION,
+        "rabbitmq_version", RABBITMQ_VERSION,
+        "management_version", RABBITMQ_VERSION,
+        "rates_mode", "basic",
+        "default_queue_type", "classic",
+        "disable_stats", false,
+        "exchange_types", exchange_types(),
+        "object_totals", objects,
+        "queue_totals", depths,
+        "churn_rates", churn);
+    // clang-format on
+    set_text(overview, "cluster_name", request->node->name);
+    set_text(overview, "node", request->node->name);
+
+    uint64_t subject = subject_named((struct amqp_bytes){0}, request->user);
+    if (principal_has_role(request, ROLE_MONITORING)) {
+        subject = 0;
+        census.totals.counters = broker_stats(request->broker)->messages;
+        put_churn(request, churn);
+        json_object_set_new(overview, "listeners", listeners(request));
+        json_object_set_new(overview, "status", own_status(request));
+    }
+    put_depths(request, subject, &census.totals.counts, depths);
+    put_message_stats(request, subject, &census.totals.counters, overview);
+    return reply_object(request, overview);
+}
+
+static bool get_cluster_name(struct request *request) {
+    json_t *reply = json_object();
+    set_text(reply, "name", request->node->name);
+    return reply_object(request, reply);
+}
+
+static json_t *render_node(struct request *request, const struct row *row) {
+    json_t *node =
+        json_pack("{ss sb sb s[] s[] ss ss so}", "type", "disc", "running", true, "being_drained",
+                  false, "partitions", "cluster_links", "rates_mode", "basic", "rabbitmq_version",
+                  RABBITMQ_VERSION, "exchange_types", exchange_types());
+    set_bytes(node, "name", row->name);
+    json_object_set_new(node, "os_pid", json_sprintf("%d", getpid()));
+    set_text(node, "db_dir", request->settings->data_dir);
+    set_count(node, "uptime", node_uptime_ms(request->node));
+    set_count(node, "processors", (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
+    set_flag(node, "mem_alarm", broker_alarms(request->broker) & ALARM_MEMORY);
+    set_flag(node, "disk_free_alarm", broker_alarms(request->broker) & ALARM_DISK);
+    const struct broker_stats *stats = broker_stats(request->broker);
+    set_count(node, "mem_used", stats->memory_used);
+    set_count(node, "mem_limit", stats->memory_limit);
+    set_count(node, "disk_free", stats->disk_free_bytes);
+    set_count(node, "disk_free_limit", stats->disk_reserve);
+    struct process_stats process = process_stats();
+    set_count(node, "fd_used", process.open_files);
+    set_count(node, "fd_total", process.open_files_max);
+    set_count(node, "sockets_used", sessions_totals(request->node->sessions)->connections);
+    set_count(node, "sockets_total", request->settings->max_connections);
+    put_churn(request, node);
+    return node;
+}
+
+static bool list_nodes(struct request *request) {
+    struct listing *listing = listing_new(request, render_node);
+    listing_add(listing, (struct amqp_bytes){0}, bytes_of(request->node->name));
+    return listing_reply(listing);
+}
+
+static bool get_node(struct request *request) {
+    if (!bytes_are(request_variable(request, "node"), request->node->name))
+        return reply_not_found(request);
+    return reply_object(
+        request, render_node(request, &(struct row){.name = request_variable(request, "node")}));
+}
+
+static bool list_nothing(struct request *request) {
+    return listing_reply(listing_new(request, NULL));
+}
+
+/* Health */
+
+static json_t *healthy(void) {
+    return json_pack("{ss}", "status", "ok");
+}
+
+/* Takes over `details`, which may be NULL. */
+static bool reply_unhealthy(struct request *request, const char *reason, const char *key,
+                            json_t *details) {
+    return reply_json(request, STATUS_UNAVAILABLE,
+                      json_pack("{ss ss so*}", "status", "failed", "reason", reason, key, details));
+}
+
+static bool check_serving(struct request *request) {
+    return reply_json(request, STATUS_OK, healthy());
+}
+
+static bool check_alarms(struct request *request) {
+    json_t *names = alarm_names(broker_alarms(request->broker));
+    json_t *alarms = json_array();
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        json_t *alarm = json_pack("{sO}", "resource", json_array_get(names, i));
+        set_text(alarm, "node", request->node->name);
+        json_array_append_new(alarms, alarm);
+    }
+    json_decref(names);
+    if (json_array_size(alarms) > 0)
+        return reply_unhealthy(request, "an alarm blocks publishers", "alarms", alarms);
+    json_decref(alarms);
+    return check_serving(request);
+}
+
+static bool check_aliveness(struct request *request) {
+    if (broker_alarms(request->broker) != 0)
+        return check_alarms(request);
+    return reply_when_stored(request, STATUS_OK, healthy());
+}
+
+static bool check_connection_limit(struct request *request) {
+    uint64_t limit = request->settings->max_connections;
+    if (limit > 0 && sessions_totals(request->node->sessions)->connections >= limit)
+        return reply_unhealthy(request, "the limit of connections is reached", "limit",
+                               json_integer((json_int_t)limit));
+    return check_serving(request);
+}
+
+static bool check_port(struct request *request) {
+    int64_t port;
+    if (!parse_integer((const char *)request_variable(request, "port").data, &port))
+        return request_refuse(request, "the port must be a number");
+    for (enum listener_kind kind = 0; kind < LISTENER_COUNT; kind++) {
+        const struct listener *listener = &request->node->listeners[kind];
+        if (listener->fd >= 0 && listener->port == port)
+            return reply_json(request, STATUS_OK,
+                              json_pack("{ss si}", "status", "ok", "port", listener->port));
+    }
+    return reply_unhealthy(request, "No active listener", "missing", json_integer(port));
+}
+
+static bool listens_for(const struct request *request, const char *name) {
+    static const char *const other_names[LISTENER_COUNT] = {
+        [LISTENER_AMQP] = "amqp091",       [LISTENER_AMQPS] = "amqps",
+        [LISTENER_HTTP] = "management",    [LISTENER_HTTPS] = "management/ssl",
+        [LISTENER_METRICS] = "prometheus",
+    };
+    for (enum listener_kind kind = 0; kind < LISTENER_COUNT; kind++) {
+        if (strcasecmp(name, protocols[kind]) == 0 || strcasecmp(name, other_names[kind]) == 0)
+            return request->node->listeners[kind].fd >= 0;
+    }
+    return false;
+}
+
+static bool check_protocol(struct request *request) {
+    char *names = pool_keep(&request->pool,
+                            strdup((const char *)request_variable(request, "protocols").data));
+    while (names != NULL) {
+        const char *name = strsep(&names, ",");
+        if (!listens_for(request, name))
+            return reply_unhealthy(request, "No active listener", "missing",
+                                   json_pack("[o]", bytes_to_json(bytes_of(name))));
+    }
+    return check_serving(request);
+}
+
+const struct api_route node_routes[] = {
+    {GET, API("overview", get_overview)},
+    {GET, API("cluster-name", get_cluster_name)},
+    {GET, API("nodes", list_nodes), MONITORING},
+    {GET, API("nodes/:node", get_node), MONITORING},
+    {GET, API("aliveness-test/:vhost", check_aliveness)},
+    {CHECK("alarms", check_alarms)},
+    {CHECK("local-alarms", check_alarms)},
+    {CHECK("virtual-hosts", check_serving)},
+    {CHECK("is-in-service", check_serving)},
+    {CHECK("node-is-quorum-critical", check_serving)},
+    {CHECK("ready-to-serve-clients", check_connection_limit)},
+    {CHECK("below-node-connection-limit", check_connection_limit)},
+    {CHECK("port-listener/:port", check_port)},
+    {CHECK("protocol-listener/:protocols", check_protocol)},
+    {GET, API("extensions", list_nothing)},
+    {GET, API("feature-flags", list_nothing)},
+    {GET, API("global-parameters", list_nothing)},
+    {GET, API("operator-policies", list_nothing)},
+    {GET, API("operator-policies/:vhost", list_nothing)},
+    {GET, API("parameters", list_nothing)},
+    {GET, API("parameters/:component", list_nothing)},
+    {GET, API("topic-permissions", list_nothing)},
+    {GET, API("user-limits", list_nothing)},
+    {GET, API("vhost-limits", list_nothing)},
+    {GET, API("vhost-limits/:vhost", list_nothing)},
+    {.pattern = NULL},
+};

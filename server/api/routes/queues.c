@@ -1,0 +1,159 @@
+#include "server/api/listing.h"
+#include "server/api/principal.h"
+#include "server/api/routes/clients.h"
+#include "server/api/routes/table.h"
+#include "server/api/stats.h"
+#include "server/definitions/specs.h"
+
+static struct queue *queue_of_row(const struct request *request, const struct row *row) {
+    struct vhost *vhost = topology_vhost_named(request_topology(request), row->vhost);
+    return vhost != NULL ? vhost_queue_named(vhost, row->name) : NULL;
+}
+
+static void put_counts(const struct request *request, const struct queue_counts *counts,
+                       json_t *object) {
+    set_count(object, "consumers", counts->consumers);
+    set_count(object, "memory", counts->memory);
+    set_count(object, "message_bytes", counts->ready_bytes + counts->unacked_bytes);
+    set_count(object, "message_bytes_ready", counts->ready_bytes);
+    set_count(object, "message_bytes_unacknowledged", counts->unacked_bytes);
+    set_count(object, "message_bytes_persistent", counts->persistent_bytes);
+    set_count(object, "messages_persistent", counts->persistent);
+    if (counts->ready > 0)
+        set_count(object, "oldest_age_ms", oldest_age_ms(request->broker, counts));
+    else
+        json_object_set_new(object, "oldest_age_ms", json_null());
+}
+
+static json_t *render_brief_queue(struct request *request, const struct row *row) {
+    struct queue *queue = queue_of_row(request, row);
+    if (queue == NULL)
+        return NULL;
+    struct queue_counts counts = queue_counts(queue);
+    json_t *object = json_object();
+    set_bytes(object, "name", row->name);
+    set_count(object, "messages", counts.ready + counts.unacked);
+    set_count(object, "messages_ready", counts.ready);
+    set_count(object, "messages_unacknowledged", counts.unacked);
+    set_count(object, "consumers", counts.consumers);
+    return object;
+}
+
+struct consumer_roles {
+    json_t *object;
+    bool single_active;
+};
+
+static void note_consumer_role(void *context, const struct consumer_info *consumer) {
+    const struct consumer_roles *roles = context;
+    if (consumer->options.exclusive)
+        set_bytes(roles->object, "exclusive_consumer_tag", consumer->options.tag);
+    if (roles->single_active && consumer->active)
+        set_bytes(roles->object, "single_active_consumer_tag", consumer->options.tag);
+}
+
+static json_t *render_queue(struct request *request, const struct row *row) {
+    struct queue *queue = queue_of_row(request, row);
+    if (queue == NULL)
+        return NULL;
+    struct queue_description description = queue_describe(queue);
+    struct buffer table = {0};
+    write_queue(&table, &description);
+    write_applied_policy(&table, description.policy);
+    table_put_text(&table, "vhost", row->vhost);
+    table_put_text(&table, "type", bytes_of(description.type));
+    table_put_text(&table, "node", bytes_of(request->node->name));
+    table_put_text(&table, "state", bytes_of(description.paused ? "paused" : "running"));
+    table_put_flag(&table, "exclusive", description.owner != NULL);
+    table_put_flag(&table, "paused", description.paused);
+    table_put_null(&table, "exclusive_consumer_tag");
+    table_put_null(&table, "single_active_consumer_tag");
+    json_t *object = finish_table(&table);
+
+    struct consumer_roles roles = {object, queue_settings(queue)->single_active_consumer};
+    queue_each_consumer(queue, note_consumer_role, &roles);
+    struct queue_counts counts = queue_counts(queue);
+    put_counts(request, &counts, object);
+    put_depths(request, queue_identity(queue)->id, &counts, object);
+    put_message_stats(request, queue_identity(queue)->id, queue_counters(queue), object);
+    return object;
+}
+
+static void add_queue(void *context, struct queue *queue) {
+    listing_add_here(context, queue_identity(queue)->name);
+}
+
+static void add_queues(struct listing *listing) {
+    vhost_each_queue(listing->vhost, add_queue, listing);
+}
+
+static bool list_queues(struct request *request) {
+    struct listing *listing = listing_new(request, render_queue);
+    listing->render_brief = render_brief_queue;
+    listing_add_vhosts(listing, add_queues);
+    return listing_reply(listing);
+}
+
+static bool get_queue(struct request *request) {
+    struct row row = {.vhost = request->vhost_name, .name = request_variable(request, "queue")};
+    json_t *object = render_queue(request, &row);
+    json_object_set_new(object, "consumer_details", consumers_of_queue(request, request->queue));
+    return reply_object(request, object);
+}
+
+static bool put_queue(struct request *request) {
+    struct queue_spec spec = {
+        .name = declared_name(&request->pool, request_variable(request, "queue"))};
+    bool existed = vhost_queue_named(request->vhost, spec.name) != NULL;
+    return read_queue(&request->body, &spec) &&
+           principal_check_declare(request, RESOURCE_QUEUE, spec.name, spec.arguments) &&
+           vhost_declare_queue(request->vhost, &spec, NULL, &request->error) != NULL &&
+           reply_when_stored(request, created_unless(existed), NULL);
+}
+
+static bool delete_queue(struct request *request) {
+    unsigned conditions = DELETE_IF_EXCLUSIVE;
+    if (request_flag(request, "if-empty"))
+        conditions |= DELETE_IF_EMPTY;
+    if (request_flag(request, "if-unused"))
+        conditions |= DELETE_IF_UNUSED;
+    uint64_t ready = 0;
+    if (!vhost_delete_queue(request->vhost, request_variable(request, "queue"), conditions, NULL,
+                            &ready, &request->error))
+        return false;
+    principal_log_change(request, "deleted", ready);
+    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+}
+
+static bool purge_queue(struct request *request) {
+    principal_log_change(request, "purged", queue_purge(request->queue));
+    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+}
+
+static bool set_paused(struct request *request, bool paused) {
+    queue_set_paused(request->queue, paused);
+    principal_log_change(request, paused ? "paused" : "resumed",
+                         queue_counts(request->queue).ready);
+    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+}
+
+static bool pause_queue(struct request *request) {
+    return set_paused(request, true);
+}
+
+static bool resume_queue(struct request *request) {
+    return set_paused(request, false);
+}
+
+const struct api_route queues_routes[] = {
+    {GET, API("queues", list_queues)},
+    {GET, API("queues/detailed", list_queues)},
+    {GET, API("queues/:vhost", list_queues)},
+    {PUT, API("queues/:vhost/:queue", put_queue)},
+    {GET, QUEUE("", get_queue)},
+    {DELETE, QUEUE("", delete_queue), .needs = NEEDS_CONFIGURE},
+    {DELETE, QUEUE("/contents", purge_queue), .needs = NEEDS_READ},
+    {POST, QUEUE("/pause", pause_queue), .needs = NEEDS_CONFIGURE},
+    {POST, QUEUE("/resume", resume_queue), .needs = NEEDS_CONFIGURE},
+    {.pattern = NULL},
+};

@@ -1,0 +1,10 @@
+#include "server/api/routes/routes.h"
+
+#include "server/api/routes/table.h"
+
+/* The first match counts, so /metrics comes before the page's /:file. */
+const struct api_route *const all_routes[] = {
+    metrics_routes,  page_routes,   login_routes,       node_routes,          vhosts_routes,
+    users_routes,    queues_routes, exchanges_routes,   bindings_routes,      clients_routes,
+    messages_routes, jobs_routes,   definitions_routes, test_controls_routes, NULL,
+};

@@ -1,0 +1,150 @@
+/* Users and their permissions. */
+#include "server/api/listing.h"
+#include "server/api/routes/table.h"
+#include "server/api/tokens.h"
+#include "server/definitions/specs.h"
+#include "server/session/sessions.h"
+
+static void add_user(void *context, const struct user *user) {
+    struct listing *listing = context;
+    write_user(&listing->table, user);
+    listing_add(listing, (struct amqp_bytes){0}, user->name);
+}
+
+static bool list_users(struct request *request) {
+    struct listing *listing = listing_new(request, NULL);
+    auth_each_user(request->auth, add_user, listing);
+    return listing_reply(listing);
+}
+
+struct user_walk {
+    struct listing *listing;
+    json_t *permitted; /* a set of names */
+};
+
+static void note_permitted(void *context, const struct permission_spec *permission) {
+    const struct user_walk *walk = context;
+    json_object_setn_new_nocheck(walk->permitted, (const char *)permission->user.data,
+                                 permission->user.size, json_true());
+}
+
+static void add_unless_permitted(void *context, const struct user *user) {
+    const struct user_walk *walk = context;
+    if (json_object_getn(walk->permitted, (const char *)user->name.data, user->name.size) == NULL)
+        add_user(walk->listing, user);
+}
+
+static bool list_users_without_permissions(struct request *request) {
+    struct user_walk walk = {listing_new(request, NULL), json_object()};
+    auth_each_permission(request->auth, note_permitted, &walk);
+    auth_each_user(request->auth, add_unless_permitted, &walk);
+    json_decref(walk.permitted);
+    return listing_reply(walk.listing);
+}
+
+static bool get_user(struct request *request) {
+    const struct user *user = auth_user_named(request->auth, request_variable(request, "user"));
+    struct listing *listing = listing_new(request, NULL);
+    if (user != NULL)
+        add_user(listing, user);
+    return listing_reply_one(listing);
+}
+
+static bool put_user(struct request *request) {
+    struct user_spec spec = {.name = request_variable(request, "user")};
+    bool existed = auth_user_named(request->auth, spec.name) != NULL;
+    if (!read_user(&request->body, &spec) || !auth_put_user(request->auth, &spec, &request->error))
+        return false;
+    if (spec.form != PASSWORD_KEPT)
+        tokens_revoke(request->tokens, spec.name);
+    return reply_when_stored(request, created_unless(existed), NULL);
+}
+
+static bool remove_user(struct request *request, struct amqp_bytes name) {
+    if (!auth_delete_user(request->auth, name))
+        return false;
+    log_info("user '%.*s' deleted by '%.*s'", BYTES_ARGS(name), BYTES_ARGS(request->user));
+    tokens_revoke(request->tokens, name);
+    sessions_close_of_user(request->node->sessions, name, "the user was deleted");
+    return true;
+}
+
+static bool delete_user(struct request *request) {
+    if (!remove_user(request, request_variable(request, "user")))
+        return reply_not_found(request);
+    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+}
+
+static bool delete_users(struct request *request) {
+    const json_t *names = json_object_get(request->json, "users");
+    if (!json_is_array(names))
+        return request_refuse(request, "'users' must be a list of names");
+    for (size_t i = 0; i < json_array_size(names); i++)
+        remove_user(request, bytes_of_json(json_array_get(names, i)));
+    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+}
+
+/* Adds it if it is of the user and in the vhost that the path names, where it names one. */
+static void add_permission(void *context, const struct permission_spec *permission) {
+    struct listing *listing = context;
+    const struct request *request = listing->request;
+    struct amqp_bytes user = request_variable(request, "user");
+    if ((user.data != NULL && !bytes_equal(user, permission->user)) ||
+        (request->vhost != NULL && !bytes_equal(request->vhost_name, permission->vhost)))
+        return;
+    write_permission(&listing->table, permission);
+    listing_add(listing, permission->vhost, permission->user);
+}
+
+static bool list_permissions(struct request *request) {
+    if (request_variable(request, "user").data != NULL &&
+        auth_user_named(request->auth, request_variable(request, "user")) == NULL)
+        return reply_not_found(request);
+    struct listing *listing = listing_new(request, NULL);
+    auth_each_permission(request->auth, add_permission, listing);
+    return listing_reply(listing);
+}
+
+static bool get_permission(struct request *request) {
+    const struct permission_spec *permission =
+        auth_permission(request->auth, request_variable(request, "user"), request->vhost_name);
+    struct listing *listing = listing_new(request, NULL);
+    if (permission != NULL)
+        add_permission(listing, permission);
+    return listing_reply_one(listing);
+}
+
+static bool put_permission(struct request *request) {
+    if (auth_user_named(request->auth, request_variable(request, "user")) == NULL)
+        return request_refuse(request, "no user '%.*s'",
+                              BYTES_ARGS(request_variable(request, "user")));
+    struct permission_spec spec = {.user = request_variable(request, "user"),
+                                   .vhost = request->vhost_name};
+    bool existed = auth_permission(request->auth, spec.user, spec.vhost) != NULL;
+    return read_permission(&request->body, &spec) &&
+           auth_put_permission(request->auth, &spec, &request->error) &&
+           reply_when_stored(request, created_unless(existed), NULL);
+}
+
+static bool delete_permission(struct request *request) {
+    if (!auth_delete_permission(request->auth, request_variable(request, "user"),
+                                request->vhost_name))
+        return reply_not_found(request);
+    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+}
+
+const struct api_route users_routes[] = {
+    {GET, API("vhosts/:vhost/permissions", list_permissions), ADMINISTRATOR},
+    {GET, API("users", list_users), ADMINISTRATOR},
+    {GET, API("users/without-permissions", list_users_without_permissions), ADMINISTRATOR},
+    {POST, API("users/bulk-delete", delete_users), ADMINISTRATOR, .json = true},
+    {GET, API("users/:user", get_user), ADMINISTRATOR},
+    {PUT, API("users/:user", put_user), ADMINISTRATOR},
+    {DELETE, API("users/:user", delete_user), ADMINISTRATOR},
+    {GET, API("users/:user/permissions", list_permissions), ADMINISTRATOR},
+    {GET, API("permissions", list_permissions), ADMINISTRATOR},
+    {GET, API("permissions/:vhost/:user", get_permission), ADMINISTRATOR},
+    {PUT, API("permissions/:vhost/:user", put_permission), ADMINISTRATOR},
+    {DELETE, API("permissions/:vhost/:user", delete_permission), ADMINISTRATOR},
+    {.pattern = NULL},
+};

@@ -1,0 +1,17 @@
+/* What Prometheus scrapes, as docs/monitoring.md lists it: first the metrics of the whole node, and
+ * then those of its queues, channels and connections, either one by one or summed. */
+#pragma once
+
+#include "server/metrics/node.h"
+
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+struct evbuffer;
+struct object_metrics;
+
+void node_metrics_write(const struct node *node, bool per_object, struct evbuffer *out);
+
+struct object_metrics *object_metrics_new(const struct node *node, bool per_object);
+void object_metrics_free(struct object_metrics *job);
+/* Writes up to `count` more samples. Returns whether all are written. */
+bool object_metrics_write(struct object_metrics *job, struct evbuffer *out, size_t count);

@@ -1,0 +1,39 @@
+/* This running server, and the sums that the metrics and the API both report. */
+#pragma once
+
+#include "server/broker/declare.h"
+#include "server/run/listeners.h"
+
+/* All of it is borrowed. */
+struct node {
+    const struct settings *settings;
+    const struct listener *listeners; /* LISTENER_COUNT of them */
+    struct broker *broker;
+    struct auth *auth;
+    struct sessions *sessions;
+    char name[80];
+    uint64_t started_ms; /* on the steady clock */
+};
+
+/* Sets the name and the time of the start. */
+void node_start(struct node *node);
+uint64_t node_uptime_ms(const struct node *node);
+
+struct totals {
+    struct queue_counts counts;
+    struct message_counters counters;
+    uint64_t queues;
+};
+
+/* A vhost_visitor that adds the vhost's queues to the struct totals in `context`. */
+void add_vhost_totals(void *context, struct vhost *vhost);
+
+/* How long the next ready message has waited; 0 if there is none. */
+uint64_t oldest_age_ms(const struct broker *broker, const struct queue_counts *counts);
+
+struct process_stats {
+    uint64_t resident_bytes, open_files, open_files_max;
+    double cpu_seconds;
+};
+
+struct process_stats process_stats(void);

@@ -1,0 +1,251 @@
+/* The metrics of queues, channels and connections. Their values are all noted in one step, so they
+ * are of one moment, and written out a few at a time. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "server/broker/declare.h"
+#include "server/metrics/format.h"
+#include "server/metrics/metrics.h"
+#include "server/session/sessions.h"
+
+/* Each table is in the order of the values in its note_ function. */
+
+static const struct family queue_families[] = {
+    {"wqd_queue_oldest_message_age_seconds", "How long the next ready message has waited"},
+    {"wqd_queue_messages_delayed", "Messages waiting out a backoff"},
+    {"wqd_queue_messages_parked", "Messages parked at the delivery limit"},
+    {"wqd_queue_paused", "1 for each paused queue"},
+    {"rabbitmq_queue_messages", "Ready and unacked messages"},
+    {"rabbitmq_queue_messages_ready", "Ready messages"},
+    {"rabbitmq_queue_messages_unacked", "Unacked messages"},
+    {"rabbitmq_queue_messages_persistent", "Persistent messages"},
+    {"rabbitmq_queue_messages_bytes", "Size of the ready and unacked bodies"},
+    {"rabbitmq_queue_messages_ready_bytes", "Size of the ready bodies"},
+    {"rabbitmq_queue_messages_unacked_bytes", "Size of the unacked bodies"},
+    {"rabbitmq_queue_messages_persistent_bytes", "Size of the persistent bodies"},
+    {"rabbitmq_queue_consumers", "Consumers of the queue"},
+    {"rabbitmq_queue_process_memory_bytes", "Memory that the queue takes"},
+    {"rabbitmq_queue_messages_published_total", "Messages that reached the queue"},
+    {"rabbitmq_queue_messages_delivered_ack_total", "Deliveries to consumers that ack"},
+    {"rabbitmq_queue_messages_delivered_total", "Deliveries to consumers that do not ack"},
+    {"rabbitmq_queue_get_ack_total", "Gets that need an ack"},
+    {"rabbitmq_queue_get_total", "Gets that need no ack"},
+    {"rabbitmq_queue_get_empty_total", "Gets that found no message"},
+    {"rabbitmq_queue_messages_redelivered_total", "Deliveries marked as redelivered"},
+    {"rabbitmq_queue_messages_acked_total", "Messages acked"},
+};
+
+static const struct family channel_families[] = {
+    {"rabbitmq_channel_consumers", "Consumers on the channel"},
+    {"rabbitmq_channel_messages_unacked", "Deliveries not yet acked"},
+    {"rabbitmq_channel_messages_unconfirmed", "Publishes not yet confirmed"},
+    {"rabbitmq_channel_messages_uncommitted", "Publishes in the open transaction"},
+    {"rabbitmq_channel_acks_uncommitted", "Acks in the open transaction"},
+    {"rabbitmq_consumer_prefetch", "The prefetch limit for each consumer"},
+    {"rabbitmq_channel_messages_published_total", "Messages published"},
+    {"rabbitmq_channel_messages_confirmed_total", "Publishes confirmed"},
+    {"rabbitmq_channel_messages_unroutable_returned_total", "Unroutable messages returned"},
+    {"rabbitmq_channel_messages_unroutable_dropped_total", "Unroutable messages dropped"},
+    {"rabbitmq_channel_messages_delivered_ack_total", "Deliveries to consumers that ack"},
+    {"rabbitmq_channel_messages_delivered_total", "Deliveries to consumers that do not ack"},
+    {"rabbitmq_channel_get_ack_total", "Gets that need an ack"},
+    {"rabbitmq_channel_get_total", "Gets that need no ack"},
+    {"rabbitmq_channel_get_empty_total", "Gets that found no message"},
+    {"rabbitmq_channel_messages_redelivered_total", "Deliveries marked as redelivered"},
+    {"rabbitmq_channel_messages_acked_total", "Messages acked"},
+};
+
+static const struct family connection_families[] = {
+    {"rabbitmq_connection_channels", "Channels on the connection"},
+    {"rabbitmq_connection_incoming_bytes_total", "Bytes received"},
+    {"rabbitmq_connection_outgoing_bytes_total", "Bytes sent"},
+};
+
+/* The one value that is in milliseconds, and whose sum is its greatest. */
+static const struct family *const oldest_age = &queue_families[0];
+
+struct object {
+    const char *labels;
+    uint64_t values[];
+};
+
+struct group {
+    const struct family *families;
+    size_t family_count;
+    struct object **objects; /* without `per_object`, one that holds the sums */
+    size_t count, capacity;
+};
+
+enum { QUEUES, CHANNELS, CONNECTIONS, GROUP_COUNT };
+
+struct object_metrics {
+    const struct node *node;
+    struct pool pool;
+    bool per_object;
+    struct group groups[GROUP_COUNT];
+    size_t group, family, object; /* the next sample to write */
+};
+
+void object_metrics_free(struct object_metrics *job) {
+    for (size_t i = 0; i < GROUP_COUNT; i++)
+        free(job->groups[i].objects);
+    pool_free(&job->pool);
+    free(job);
+}
+
+static void add_object(struct object_metrics *job, struct group *group, const char *labels) {
+    struct object *object =
+        must_calloc(1, sizeof *object + group->family_count * sizeof object->values[0]);
+    object->labels = labels;
+    group->objects =
+        array_grow(group->objects, group->count, &group->capacity, sizeof *group->objects);
+    group->objects[group->count++] = pool_keep(&job->pool, object);
+}
+
+static void note(struct object_metrics *job, struct group *group, struct amqp_bytes vhost,
+                 const char *label, struct amqp_bytes name, const uint64_t *values) {
+    if (job->per_object) {
+        struct buffer labels = {0};
+        put_label(&labels, "vhost", vhost);
+        put_label(&labels, label, name);
+        add_object(job, group, finish_labels(&job->pool, labels));
+    }
+    uint64_t *sums = group->objects[group->count - 1]->values;
+    for (size_t i = 0; i < group->family_count; i++) {
+        if (&group->families[i] != oldest_age)
+            sums[i] += values[i];
+        else if (values[i] > sums[i])
+            sums[i] = values[i];
+    }
+}
+
+static void note_queue(void *context, struct queue *queue) {
+    struct object_metrics *job = context;
+    struct queue_counts counts = queue_counts(queue);
+    const struct message_counters *counters = queue_counters(queue);
+    const uint64_t values[] = {
+        oldest_age_ms(job->node->broker, &counts),
+        counts.delayed,
+        counts.parked,
+        queue_settings(queue)->paused,
+        counts.ready + counts.unacked,
+        counts.ready,
+        counts.unacked,
+        counts.persistent,
+        counts.ready_bytes + counts.unacked_bytes,
+        counts.ready_bytes,
+        counts.unacked_bytes,
+        counts.persistent_bytes,
+        counts.consumers,
+        counts.memory,
+        counters->published,
+        counters->delivered,
+        counters->delivered_no_ack,
+        counters->got,
+        counters->got_no_ack,
+        counters->got_empty,
+        counters->redelivered,
+        counters->acked,
+    };
+    _Static_assert(ARRAY_COUNT(values) == ARRAY_COUNT(queue_families), "a value for each family");
+    const struct queue_identity *identity = queue_identity(queue);
+    note(job, &job->groups[QUEUES], identity->vhost_name, "queue", identity->name, values);
+}
+
+static void note_vhost(void *context, struct vhost *vhost) {
+    vhost_each_queue(vhost, note_queue, context);
+}
+
+static void note_channel(void *context, const struct channel_handle *handle) {
+    struct object_metrics *job = context;
+    struct channel_info info = channel_info(handle->channel);
+    const uint64_t values[] = {
+        info.consumers,          info.unacked,
+        info.unconfirmed,        info.uncommitted_messages,
+        info.uncommitted_acks,   info.prefetch,
+        info.counters.published, info.counters.confirmed,
+        info.counters.returned,  info.counters.dropped_unroutable,
+        info.counters.delivered, info.counters.delivered_no_ack,
+        info.counters.got,       info.counters.got_no_ack,
+        info.counters.got_empty, info.counters.redelivered,
+        info.counters.acked,
+    };
+    _Static_assert(ARRAY_COUNT(values) == ARRAY_COUNT(channel_families), "a value for each family");
+    const struct session_info *session = session_info(handle->session);
+    char name[NAME_SIZE_MAX + 1];
+    snprintf(name, sizeof name, "%s (%u)", session->name, handle->number);
+    note(job, &job->groups[CHANNELS], session->vhost, "channel", bytes_of(name), values);
+}
+
+static void note_connection(struct object_metrics *job, const struct session_info *info) {
+    const uint64_t values[] = {info->channel_count, info->bytes_received, info->bytes_sent};
+    note(job, &job->groups[CONNECTIONS], info->vhost, "channel", bytes_of(info->name), values);
+}
+
+/* Sums of counters would fall whenever an object goes, so they come from the broker's totals. */
+static void replace_sums(struct object_metrics *job) {
+    const struct message_counters all = broker_stats(job->node->broker)->messages;
+    const struct session_totals *totals = sessions_totals(job->node->sessions);
+    const uint64_t of_queues[] = {all.routed,     all.delivered, all.delivered_no_ack, all.got,
+                                  all.got_no_ack, all.got_empty, all.redelivered,      all.acked};
+    const uint64_t of_channels[] = {
+        all.published, all.confirmed,        all.returned, all.dropped_unroutable,
+        all.delivered, all.delivered_no_ack, all.got,      all.got_no_ack,
+        all.got_empty, all.redelivered,      all.acked};
+    const uint64_t of_connections[] = {totals->bytes_received, totals->bytes_sent};
+    const struct amqp_bytes counters[GROUP_COUNT] = {
+        [QUEUES] = {(const uint8_t *)of_queues, sizeof of_queues},
+        [CHANNELS] = {(const uint8_t *)of_channels, sizeof of_channels},
+        [CONNECTIONS] = {(const uint8_t *)of_connections, sizeof of_connections},
+    };
+    /* The counters are the last families of each table. */
+    for (size_t i = 0; i < GROUP_COUNT; i++) {
+        uint64_t *end = job->groups[i].objects[0]->values + job->groups[i].family_count;
+        memcpy(end - counters[i].size / sizeof *end, counters[i].data, counters[i].size);
+    }
+}
+
+bool object_metrics_write(struct object_metrics *job, struct evbuffer *out, size_t count) {
+    size_t done = 0;
+    for (; job->group < GROUP_COUNT; job->group++, job->family = 0) {
+        const struct group *group = &job->groups[job->group];
+        for (; job->family < group->family_count; job->family++, job->object = 0) {
+            const struct family *family = &group->families[job->family];
+            for (; job->object < group->count; job->object++) {
+                if (done++ == count)
+                    return false;
+                if (job->object == 0)
+                    write_family(out, family);
+                const struct object *object = group->objects[job->object];
+                write_sample(out, family->name, object->labels,
+                             (double)object->values[job->family] /
+                                 (family == oldest_age ? 1e3 : 1));
+            }
+        }
+    }
+    return true;
+}
+
+struct object_metrics *object_metrics_new(const struct node *node, bool per_object) {
+    struct object_metrics *job = must_malloc(sizeof *job);
+    *job = (struct object_metrics){
+        .node = node,
+        .per_object = per_object,
+        .groups = {[QUEUES] = {queue_families, .family_count = ARRAY_COUNT(queue_families)},
+                   [CHANNELS] = {channel_families, .family_count = ARRAY_COUNT(channel_families)},
+                   [CONNECTIONS] = {connection_families,
+                                    .family_count = ARRAY_COUNT(connection_families)}},
+    };
+    for (size_t i = 0; i < GROUP_COUNT && !per_object; i++)
+        add_object(job, &job->groups[i], "");
+    topology_each_vhost(broker_topology(node->broker), note_vhost, job);
+    for (struct session *session = sessions_first(node->sessions); session != NULL;
+         session = session_next(session)) {
+        note_connection(job, session_info(session));
+        session_each_channel(session, note_channel, job);
+    }
+    if (!per_object)
+        replace_sums(job);
+    return job;
+}
