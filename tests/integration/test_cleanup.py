@@ -1,5 +1,6 @@
 """Each broker holds 50 MiB of disk, so the tests must clear up as they go."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,8 +21,9 @@ def test_shares(server):
 
 def stores_left(tmp_path, selection):
     (tmp_path / "test_inner.py").write_text(TESTS)
+    shutil.copy(Path(__file__).with_name("conftest.py"), tmp_path)
     run = subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", "conftest", "-p", "no:cacheprovider", "--basetemp",
+        [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--basetemp",
          tmp_path / "base", "-k", selection, tmp_path / "test_inner.py"],
         cwd=Path(__file__).parent, capture_output=True, text=True, timeout=PATIENCE, check=False)
     assert " passed" in run.stdout, run.stdout + run.stderr
