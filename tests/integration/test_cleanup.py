@@ -16,6 +16,9 @@ def test_fails(broker):
 
 def test_shares(server):
     pass
+
+def test_passes_afterwards():
+    pass
 """
 
 
@@ -26,7 +29,7 @@ def stores_left(tmp_path, selection):
         [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--basetemp",
          tmp_path / "base", "-k", selection, tmp_path / "test_inner.py"],
         cwd=Path(__file__).parent, capture_output=True, text=True, timeout=PATIENCE, check=False)
-    assert " passed" in run.stdout, run.stdout + run.stderr
+    assert " passed" in run.stdout and " error" not in run.stdout, run.stdout + run.stderr
     return {path.relative_to(tmp_path).parts[1] for path in tmp_path.rglob("data.mdb")}
 
 

@@ -17,6 +17,8 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def remove_shared_files(request, tmp_path_factory):
-    yield
-    if not request.session.testsfailed:
-        shutil.rmtree(tmp_path_factory.getbasetemp(), ignore_errors=True)
+    def remove():
+        if not request.session.testsfailed:
+            shutil.rmtree(tmp_path_factory.getbasetemp(), ignore_errors=True)
+
+    request.config.add_cleanup(remove)  # Later than the end of every other fixture.
