@@ -8,13 +8,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "tools/common/terminal.h"
 #include "tools/common/text.h"
 
 #define SOCKET_NAME "wqd.sock"
 
-enum { CONNECT_TIMEOUT_S = 10 };
+enum { CONNECT_TIMEOUT_S = 10, PROBE_INTERVAL_US = 1000 * 1000 };
 
 struct api {
     CURL *curl;
@@ -22,6 +23,11 @@ struct api {
     struct amqp_bytes place; /* what a message calls the broker */
     int directory;           /* or -1 */
     char error[CURL_ERROR_SIZE];
+
+    /* Fetches the page on a second connection, to tell a busy broker from a frozen one. */
+    CURL *probe;
+    curl_off_t transferred; /* by the current exchange */
+    uint64_t heard_us;
 };
 
 static size_t collect(char *data, size_t size, size_t count, void *reply) {
@@ -117,9 +123,38 @@ struct api *api_by_url(const char *url, const char *cacert) {
     return api;
 }
 
+static int check_for_life(void *context, curl_off_t to_receive, curl_off_t received,
+                          curl_off_t to_send, curl_off_t sent) {
+    (void)to_receive;
+    (void)to_send;
+    struct api *api = context;
+    if (received + sent == api->transferred) {
+        if (clock_monotonic_us() - api->heard_us < PROBE_INTERVAL_US)
+            return 0;
+        /* Any other failure is an answer of a kind, as from a broker that is restarting. */
+        if (curl_easy_perform(api->probe) == CURLE_OPERATION_TIMEDOUT)
+            return 1;
+    }
+    api->transferred = received + sent;
+    api->heard_us = clock_monotonic_us();
+    return 0;
+}
+
+void api_set_answer_timeout(struct api *api, int64_t milliseconds) {
+    api->probe = curl_easy_duphandle(api->curl);
+    curl_easy_setopt(api->probe, CURLOPT_ERRORBUFFER, NULL);
+    curl_easy_setopt(api->probe, CURLOPT_URL, (const char *)api->base.data);
+    curl_easy_setopt(api->probe, CURLOPT_NOBODY, 1L);
+    curl_easy_setopt(api->probe, CURLOPT_TIMEOUT_MS, (long)milliseconds);
+    curl_easy_setopt(api->curl, CURLOPT_XFERINFOFUNCTION, check_for_life);
+    curl_easy_setopt(api->curl, CURLOPT_XFERINFODATA, api);
+    curl_easy_setopt(api->curl, CURLOPT_NOPROGRESS, (long)(milliseconds == 0));
+}
+
 void api_close(struct api *api) {
     if (api == NULL)
         return;
+    curl_easy_cleanup(api->probe);
     curl_easy_cleanup(api->curl);
     if (api->directory >= 0)
         close(api->directory);
@@ -138,6 +173,8 @@ static void explain_failure(struct api *api, struct api_exchange *exchange, CURL
     const char *why = api->error[0] != '\0' ? api->error : curl_easy_strerror(code);
     if (code == CURLE_COULDNT_CONNECT && cause != 0)
         why = strerror((int)cause);
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+        why = "it was silent for the whole of --answer-timeout";
     if (code == CURLE_UNSUPPORTED_PROTOCOL)
         complain("%.*s does not speak HTTP; --url takes the management port, not that of AMQP",
                  BYTES_ARGS(api->place));
@@ -169,6 +206,8 @@ void api_exchange(struct api *api, struct api_exchange *exchange) {
         curl_easy_setopt(api->curl, CURLOPT_POSTFIELDS, body);
     }
 
+    api->transferred = 0;
+    api->heard_us = clock_monotonic_us();
     CURLcode code = curl_easy_perform(api->curl);
     if (code == CURLE_OK)
         curl_easy_getinfo(api->curl, CURLINFO_RESPONSE_CODE, &exchange->status);

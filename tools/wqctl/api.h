@@ -8,6 +8,8 @@ struct api;
 /* Each connects only with the first exchange. They complain and return NULL if that cannot work. */
 struct api *api_by_directory(const char *data_dir);
 struct api *api_by_url(const char *url, const char *cacert);
+/* A request may take any time, so long as the broker answers others within this. 0 for no limit. */
+void api_set_answer_timeout(struct api *api, int64_t milliseconds);
 /* Accepts NULL. */
 void api_close(struct api *api);
 

@@ -10,6 +10,8 @@
 
 #define DEFAULT_DATA_DIR "wqd-data"
 
+enum { DEFAULT_ANSWER_TIMEOUT_MS = 30000 };
+
 static const char *variable(const char *name) {
     const char *value = getenv(name);
     return value != NULL && *value != '\0' ? value : NULL;
@@ -31,6 +33,9 @@ static struct api *open_api(const struct call *call) {
 static int run(struct call *call) {
     curl_global_init(CURL_GLOBAL_DEFAULT);
     call->api = open_api(call);
+    if (call->api != NULL)
+        api_set_answer_timeout(call->api,
+                               call_number(call, OPT_ANSWER_TIMEOUT, DEFAULT_ANSWER_TIMEOUT_MS));
     int status = call->api != NULL ? call->command->run(call) : EXIT_FAILURE;
     api_close(call->api);
     curl_global_cleanup();

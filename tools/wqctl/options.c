@@ -15,6 +15,10 @@ const struct option_spec option_specs[OPTION_COUNT] = {
                       .help = "Reach the broker through its data directory, with no password"},
     [OPT_URL] = {"url", "URL", .help = "Reach it at http[s]://USER:PASSWORD@HOST:15672"},
     [OPT_CACERT] = {"cacert", "FILE", .help = "Trust these certificates for an https URL"},
+    [OPT_ANSWER_TIMEOUT] =
+        {"answer-timeout", "TIME",
+         "Give up on a broker that answers nothing for this long; 30s by default",
+         .kind = VALUE_DURATION},
     [OPT_VHOST] = {"vhost", "VHOST", .help = "The vhost: / by default, and all for a listing"},
     [OPT_JSON] = {"json", .help = "Print JSON, one object a line"},
     [OPT_NAME] = {"name", "TEXT", .help = "List only names that contain the text"},

@@ -9,6 +9,7 @@ enum option_id {
     OPT_DATA_DIR,
     OPT_URL,
     OPT_CACERT,
+    OPT_ANSWER_TIMEOUT,
     OPT_VHOST,
     OPT_JSON,
     OPT_NAME,
@@ -51,7 +52,8 @@ enum option_id {
 /* A set of options is a uint64_t: OPTION(VHOST) | OPTION(JSON). */
 #define OPTION(name) (UINT64_C(1) << OPT_##name)
 #define COMMON_OPTIONS                                                                             \
-    (OPTION(DATA_DIR) | OPTION(URL) | OPTION(CACERT) | OPTION(HELP) | OPTION(VERSION))
+    (OPTION(DATA_DIR) | OPTION(URL) | OPTION(CACERT) | OPTION(ANSWER_TIMEOUT) | OPTION(HELP) |     \
+     OPTION(VERSION))
 
 /* What a value must be. The command line is checked as a whole before anything is done. */
 enum value_kind { VALUE_TEXT, VALUE_COUNT, VALUE_POSITIVE, VALUE_DURATION, VALUE_PAIR };
