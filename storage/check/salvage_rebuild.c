@@ -272,8 +272,11 @@ static void copy_owners(struct rebuild *rebuild) {
 static void copy_definition(struct rebuild *rebuild, const struct definition *definition) {
     struct audit *audit = &rebuild->audit;
     const char *missing = audit_missing_referent(audit, definition);
-    if (audit_is_superseded(audit, definition))
+    if (audit_is_superseded(audit, definition)) {
+        audit_problem(audit, "%s is defined twice, and the older was left behind",
+                      audit_label(audit, definition->id).text);
         return;
+    }
     if (missing != NULL && strcmp(missing, "vhost") != 0) {
         audit_problem(audit, "%s was left behind, as its %s is missing",
                       audit_label(audit, definition->id).text, missing);
@@ -286,6 +289,21 @@ static void copy_definition(struct rebuild *rebuild, const struct definition *de
         provide_vhost(rebuild, table_text(definition->fields, "name"), &definition->fields);
     else
         define(rebuild, definition);
+}
+
+static void report_set_aside(struct rebuild *rebuild) {
+    struct key area = key_area(AREA_SET_ASIDE);
+    struct item item = {.key = key_bytes(&area)};
+    while (db_seek_after(&rebuild->view.db, &area, item.key, &item)) {
+        struct cursor key = cursor_over(item.key);
+        take_u8(&key);
+        uint64_t owner = take_u64(&key);
+        struct subqueue_id subqueue = {owner, take_u16(&key)};
+        struct amqp_bytes payload;
+        uint64_t id = item_payload(item, &payload) ? record_claimed_id(payload) : 0;
+        audit_damaged_message(&rebuild->audit, subqueue, take_u64(&key), id,
+                              "had been set aside as damaged, and was left behind");
+    }
 }
 
 static bool note_definition(void *audit, const struct definition *definition) {
@@ -317,6 +335,7 @@ int salvage_rebuild(MDB_env *scratch, MDB_env *target, struct findings *findings
     for (size_t i = 0; i < rebuild->audit.count; i++)
         copy_definition(rebuild, &rebuild->audit.definitions[i]);
     copy_owners(rebuild);
+    report_set_aside(rebuild);
     rebuild->batch.last_id = rebuild->last_id;
     commit(rebuild);
     int status = rebuild->edit.db.status != 0 ? rebuild->edit.db.status : rebuild->view.db.status;
