@@ -15,6 +15,7 @@
 #include "server/definitions/file.h"
 #include "server/net/acceptor.h"
 #include "server/net/tls.h"
+#include "storage/damage.h"
 
 enum {
     SETTLE_TIMEOUT_US = 250 * 1000,
@@ -215,21 +216,8 @@ static bool finish(struct server *server) {
     return committed;
 }
 
-static const char *mapped_directory;
-
-/* The store is mapped, so a failed read arrives as SIGBUS. It comes from the faulting thread's own
- * access to the store, and never from within the log. */
-static void on_unreadable_store(int number) {
-    (void)number;
-    log_error("cannot read the store in %s: its file was cut short, or the disk failed; "
-              "see wqdump --verify",
-              mapped_directory);
-    _exit(EXIT_FAILURE);
-}
-
 static void prepare_process(const struct settings *settings) {
-    mapped_directory = settings->data_dir;
-    sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_unreadable_store}, NULL);
+    damage_catch_crashes(settings->data_dir);
     signal(SIGPIPE, SIG_IGN);
     /* By default the heap shrinks after each burst of large messages, and faults back in. */
     mallopt(M_TRIM_THRESHOLD, 8 << 20);

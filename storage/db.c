@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "storage/damage.h"
 #include "storage/page_layout.h"
 
 static MDB_val value_of(struct amqp_bytes bytes) {
@@ -16,8 +17,11 @@ static struct amqp_bytes bytes_in(MDB_val value) {
 
 bool db_begin(struct db *db, MDB_env *env, bool writing) {
     *db = (struct db){0};
+    damage_guard_begin();
     db->status = mdb_txn_begin(env, NULL, writing ? 0 : MDB_RDONLY, &db->txn);
-    if (db->status == 0)
+    if (db->status != 0)
+        damage_guard_end();
+    else
         db->status = mdb_dbi_open(db->txn, NULL, 0, &db->dbi);
     if (db->status == 0)
         db->status = mdb_cursor_open(db->txn, db->dbi, &db->cursor);
@@ -34,16 +38,20 @@ static MDB_txn *detach(struct db *db) {
 }
 
 bool db_commit(struct db *db) {
-    if (db->status != 0)
+    if (db->status != 0) {
         db_abort(db);
-    else
-        db->status = mdb_txn_commit(detach(db));
+        return false;
+    }
+    db->status = mdb_txn_commit(detach(db));
+    damage_guard_end();
     return db->status == 0;
 }
 
 void db_abort(struct db *db) {
-    if (db->txn != NULL)
-        mdb_txn_abort(detach(db));
+    if (db->txn == NULL)
+        return;
+    mdb_txn_abort(detach(db));
+    damage_guard_end();
 }
 
 static bool position(struct db *db, struct amqp_bytes key, MDB_cursor_op how, struct item *item) {
@@ -98,7 +106,8 @@ uint8_t *db_reserve(struct db *db, const struct key *key, size_t size) {
 }
 
 /* To free a value that has pages of its own, LMDB believes their header, so a damaged one would
- * free pages that are in use. It follows from the item, and is written again first. */
+ * free pages that are in use. It follows from the item, and is written again first. This rests
+ * on the layout of a node, so generation_open checks LMDB's version. */
 static void mend_overflow_header(struct db *db, struct item item) {
     const uint8_t *after_key = item.key.data + item.key.size;
     if (item.value.data == after_key)

@@ -26,7 +26,7 @@ struct item {
 };
 
 bool db_begin(struct db *db, MDB_env *env, bool writing);
-/* Each ends the transaction, also after a failure. */
+/* Each ends the transaction, also after a failure, on the thread that began it. */
 bool db_commit(struct db *db);
 void db_abort(struct db *db);
 

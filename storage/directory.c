@@ -10,7 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/log.h"
+#include "storage/damage.h"
 #include "storage/file_names.h"
+#include "storage/page_layout.h"
 
 /* The first store's CURRENT has this name until the store is whole. That tells a creation that was
  * cut short from a store whose CURRENT has vanished. */
@@ -18,6 +22,9 @@
 #define CURRENT_NEXT CURRENT_FILE ".next"
 
 enum { NAME_SIZE = 64, LOCK_RETRY_US = 5000, PRIVATE_DIRECTORY = 0700, PRIVATE_FILE = 0600 };
+
+/* A broker that was killed holds its lock until the kernel has taken it apart. */
+enum { DYING_BROKER_US = 2000 * 1000 };
 
 /* The map costs only address space, of which ThreadSanitizer leaves little. */
 #ifdef __SANITIZE_THREAD__
@@ -85,14 +92,19 @@ static bool make_path(const char *path, struct store_error *error) {
     return true;
 }
 
-/* A broker holds the lock exclusively, and is refused. Readers share it, and are awaited. */
+/* A broker holds the lock exclusively, and is awaited briefly. Readers share it, and are awaited
+ * for as long as they take. */
 static bool lock_exclusively(const struct directory *directory, struct store_error *error) {
-    while (flock(directory->fd, LOCK_EX | LOCK_NB) != 0) {
+    uint64_t until_us = clock_monotonic_us() + DYING_BROKER_US;
+    for (bool first = true; flock(directory->fd, LOCK_EX | LOCK_NB) != 0; first = false) {
         if (errno != EWOULDBLOCK)
             return fail_errno(error, "lock data directory", directory, "");
-        if (flock(directory->fd, LOCK_SH | LOCK_NB) != 0)
+        if (flock(directory->fd, LOCK_SH | LOCK_NB) == 0)
+            flock(directory->fd, LOCK_UN);
+        else if (clock_monotonic_us() >= until_us)
             return store_fail(error, "data directory %s is in use by another wqd", directory->path);
-        flock(directory->fd, LOCK_UN);
+        if (first)
+            log_debug("waiting for the lock of %s", directory->path);
         usleep(LOCK_RETRY_US);
     }
     return true;
@@ -251,28 +263,78 @@ bool generation_exists(const struct directory *directory, uint64_t generation,
                       data.text);
 }
 
-MDB_env *generation_open(const struct directory *directory, uint64_t generation,
-                         enum generation_mode mode, struct store_error *error) {
-    if (mode != GENERATION_CREATE && !generation_exists(directory, generation, error))
-        return NULL;
-    char path[PATH_MAX];
-    struct name folder = generation_name(generation, "");
-    (void)snprintf(path, sizeof path, "%s/%s", directory->path, folder.text);
+/* LMDB knows a reader by its process id. The first read locks that byte of the lock file until the
+ * close, and fails if a process of another PID namespace has it. */
+static bool take_reader_id(MDB_env *env) {
+    MDB_txn *txn = NULL;
+    int status = mdb_txn_begin(env, NULL, MDB_RDONLY, &txn);
+    if (status == 0)
+        mdb_txn_abort(txn);
+    return status != EAGAIN;
+}
+
+static bool join_readers(MDB_env *env, const char *path, enum generation_mode mode,
+                         struct store_error *error) {
+    if (mode == GENERATION_READ_LOCKED || take_reader_id(env))
+        return true;
+    if (mode == GENERATION_READ_LIVE)
+        return store_fail(error,
+                          "a process in another container reads %s under the same process id: "
+                          "try again",
+                          path);
+    log_warning("waiting for a process in another container, which reads %s under the same "
+                "process id",
+                path);
+    while (!take_reader_id(env))
+        usleep(LOCK_RETRY_US);
+    return true;
+}
+
+static bool check_lmdb_version(struct store_error *error) {
+    int major, minor, patch;
+    const char *name = mdb_version(&major, &minor, &patch);
+    return (major == LMDB_MAJOR && minor == LMDB_MINOR) ||
+           store_fail(error, "this version needs LMDB %d.%d, and the library here is %s",
+                      LMDB_MAJOR, LMDB_MINOR, name);
+}
+
+static MDB_env *map(const char *path, unsigned flags, struct store_error *error) {
     int result = ENOMEM;
     /* A limit on address space shows as ENOMEM, or under Valgrind as EINVAL. */
     for (size_t size = MAP_SIZE; (result == ENOMEM || result == EINVAL) && size >> 26; size /= 2) {
         MDB_env *env = NULL;
         result = mdb_env_create(&env);
         if (result == 0)
+            result = mdb_env_set_assert(env, damage_on_assertion);
+        if (result == 0)
             result = mdb_env_set_mapsize(env, size);
         if (result == 0)
-            result = mdb_env_open(env, path, open_flags(directory, mode), PRIVATE_FILE);
+            result = mdb_env_open(env, path, flags, PRIVATE_FILE);
         if (result == 0)
             return env;
         mdb_env_close(env);
     }
-    store_fail(error, "cannot open the store in %s: %s", path, mdb_strerror(result));
+    store_fail(error, "cannot open the store in %s: %s%s", path, mdb_strerror(result),
+               damage_advice(result));
     return NULL;
+}
+
+MDB_env *generation_open(const struct directory *directory, uint64_t generation,
+                         enum generation_mode mode, struct store_error *error) {
+    if (!check_lmdb_version(error) ||
+        (mode != GENERATION_CREATE && !generation_exists(directory, generation, error)))
+        return NULL;
+    char path[PATH_MAX];
+    struct name folder = generation_name(generation, "");
+    (void)snprintf(path, sizeof path, "%s/%s", directory->path, folder.text);
+    damage_guard_begin();
+    MDB_env *env = map(path, open_flags(directory, mode), error);
+    if (env != NULL && !join_readers(env, path, mode, error)) {
+        mdb_env_close(env);
+        env = NULL;
+    }
+    damage_guard_end();
+    return env;
 }
 
 bool generation_copy(const struct directory *directory, uint64_t generation, MDB_env *source,
@@ -283,10 +345,12 @@ bool generation_copy(const struct directory *directory, uint64_t generation, MDB
     int fd = openat(directory->fd, data.text, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE_FILE);
     if (fd < 0)
         return fail_errno(error, "create", directory, data.text);
+    damage_guard_begin();
     int result = mdb_env_copyfd2(source, fd, MDB_CP_COMPACT);
+    damage_guard_end();
     if (result == 0 && !directory->unsynced && fsync(fd) != 0)
         result = errno;
     close(fd);
-    return result == 0 || store_fail(error, "cannot copy the store to %s/%s: %s", directory->path,
-                                     data.text, mdb_strerror(result));
+    return result == 0 || store_fail(error, "cannot copy the store to %s/%s: %s%s", directory->path,
+                                     data.text, mdb_strerror(result), damage_advice(result));
 }

@@ -8,6 +8,9 @@
 #define LMDB_MAGIC 0xBEEFC0DEU
 #define NO_PAGE SIZE_MAX
 
+/* The series of LMDB that this describes. Its releases all have the same layout. */
+enum { LMDB_MAJOR = 0, LMDB_MINOR = 9 };
+
 enum { LMDB_DATA_VERSION = 1, META_PAGES = 2, TREE_DEPTH_MAX = 32 };
 enum { PAGE_BRANCH = 0x01, PAGE_LEAF = 0x02, PAGE_OVERFLOW = 0x04, PAGE_META = 0x08 };
 enum { PAGE_DIRTY = 0x10 };  /* only in a write transaction's memory */

@@ -111,6 +111,7 @@ static int start_threads(struct store *store) {
     sigset_t before;
     sigfillset(&all);
     sigdelset(&all, SIGBUS);
+    sigdelset(&all, SIGFPE);
     sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     int status = 0;

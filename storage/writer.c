@@ -1,6 +1,7 @@
 #include "storage/writer.h"
 
 #include "base/clock.h"
+#include "storage/damage.h"
 
 enum { RECLAIM_BUDGET = 2000, RECLAIM_TIME_US = 3000 };
 enum { READER_CHECK_INTERVAL_US = 1000000, COMPACTION_SLACK = 1 << 20 };
@@ -45,12 +46,12 @@ static bool begin_boot(struct writer *writer, bool is_new, uint64_t clock_offset
         return store_fail(error, "the lock file in %s is stale: end any wqdump on it, and retry",
                           path);
     if (meta_get(db, meta) != LOOKUP_FOUND && !is_new && db->status == 0)
-        return store_fail(error, "the store in %s is damaged: see wqdump --verify", path);
+        return store_fail(error, "the store in %s is damaged: " DAMAGE_ADVICE, path);
     meta->boot = ++meta->last_epoch;
     meta->clock_offset_ms = clock_offset_ms;
     meta_put(db, meta);
-    return db_commit(db) ||
-           store_fail(error, "cannot write to the store in %s: %s", path, mdb_strerror(db->status));
+    return db_commit(db) || store_fail(error, "cannot write to the store in %s: %s%s", path,
+                                       mdb_strerror(db->status), damage_advice(db->status));
 }
 
 bool writer_open(struct writer *writer, const struct store_options *options,
@@ -166,8 +167,8 @@ void writer_commit(struct writer *writer, const struct batch *batch, struct comm
     };
     if (status != 0) {
         result->status = space_ran_out(&writer->space, status) ? COMMIT_NO_SPACE : COMMIT_FATAL;
-        store_fail(&result->error, "cannot write to the store in %s: %s", writer->directory.path,
-                   mdb_strerror(status));
+        store_fail(&result->error, "cannot write to the store in %s: %s%s", writer->directory.path,
+                   mdb_strerror(status), damage_advice(status));
     }
     result->disk = space_hold(&writer->space, live, batch->room_wanted);
     if (status == 0 && batch->compact) {

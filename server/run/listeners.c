@@ -7,7 +7,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { HTTP_PORT_DISTANCE = 10000 };
+#include "base/clock.h"
+
+enum { HTTP_PORT_DISTANCE = 10000, PORT_WAIT_US = 2000 * 1000, PORT_RETRY_US = 5000 };
 
 union address {
     struct sockaddr any;
@@ -39,7 +41,7 @@ static bool set_option(int fd, int level, int name, int value) {
 }
 
 /* Leaves the cause of a failure in errno. */
-static bool listen_on(struct listener *listener, const char *host, int port) {
+static bool try_to_listen(struct listener *listener, const char *host, int port) {
     union address address = parse_address(host, (uint16_t)port);
     socklen_t size = sizeof address;
     int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -58,6 +60,20 @@ static bool listen_on(struct listener *listener, const char *host, int port) {
     close(fd);
     errno = cause;
     return false;
+}
+
+/* A broker that was killed keeps its ports until the kernel has taken it apart. Leaves the cause of
+ * a failure in errno. */
+static bool listen_on(struct listener *listener, const char *host, int port) {
+    uint64_t until_us = clock_monotonic_us() + PORT_WAIT_US;
+    for (bool first = true; !try_to_listen(listener, host, port); first = false) {
+        if (errno != EADDRINUSE || clock_monotonic_us() >= until_us)
+            return false;
+        if (first)
+            log_debug("waiting for port %d", port);
+        usleep(PORT_RETRY_US);
+    }
+    return true;
 }
 
 static bool listen_or_log(struct listener *listener, const char *host, int port, const char *flag) {

@@ -2,6 +2,8 @@
 
 import random
 import re
+import resource
+import signal
 
 import pytest
 
@@ -114,3 +116,21 @@ def test_a_vanished_data_file_is_an_error(stopped):
     assert "data.mdb is missing" in refusal_to_start(stopped)
     assert "data.mdb is missing" in stopped.wqdump("--verify", status=1).stderr
     assert not stopped.data_file.exists()
+
+
+def test_salvage_names_the_set_aside_messages_that_it_leaves(stopped, tmp_path):
+    whole = harm_tasks(stopped, 7, 8)
+    assert stopped.start().channel().drain_bodies("jobs") == whole
+    stopped.stop()
+    *lines, verdict = stopped.wqdump("--salvage", tmp_path / "new").stdout.splitlines()
+    assert verdict == "salvaged: 1 queue, 0 messages, 2 problems"
+    for number, line in zip((7, 8), lines):
+        assert f"queue 'jobs' in vhost '/': message {stopped.ids[number]} " in line
+        assert "left behind" in line
+
+
+def test_a_crash_outside_the_store_is_not_blamed_on_it(broker):
+    resource.prlimit(broker.pid, resource.RLIMIT_CORE, (0, 0))
+    broker.process.send_signal(signal.SIGABRT)
+    broker.wait_for_exit(-signal.SIGABRT)
+    assert "--salvage" not in broker.log

@@ -1,10 +1,14 @@
 """A start that cannot work says why in one line, exits with 1, and harms nothing."""
 
+import fcntl
 import os
 import re
+import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
-from support import BIN_DIR, PATIENCE, run_program
+from support import BIN_DIR, PATIENCE, run_program, wait_until
 
 
 def failed_start(data_dir, port=0):
@@ -53,3 +57,36 @@ def test_a_store_of_a_newer_format_is_refused_untouched(broker):
 def test_help_and_version_are_results():
     assert "--data-dir" in run_program("wqd", "--help").stdout
     assert re.fullmatch(r"wqd \d+\.\d+\.\d+\n", run_program("wqd", "--version").stdout)
+
+
+def start_while_held(broker, release, *flags):
+    """As after a SIGKILL, when the old process lets go only after the new one has begun."""
+    with ThreadPoolExecutor() as pool:
+        started = pool.submit(broker.start, "--log-level", "debug", *flags)
+        wait_until(lambda: started.done() or "waiting for" in broker.log, "wqd to wait")
+        release()
+        started.result()
+
+
+def test_a_start_waits_for_its_port(broker):
+    port = broker.port
+    broker.stop()
+    with socket.create_server(("127.0.0.1", port)) as holder:
+        start_while_held(broker, holder.close, "--port", port, "--http-port", 0)
+    assert broker.port == port
+
+
+def test_a_start_waits_for_the_usual_management_port(broker):
+    port = urlsplit(broker.http_url).port
+    broker.stop()
+    with socket.create_server(("127.0.0.1", port)) as holder:
+        start_while_held(broker, holder.close, "--port", port - 10000)
+    assert urlsplit(broker.http_url).port == port
+
+
+def test_a_start_waits_for_the_lock_of_its_store(broker):
+    broker.stop()
+    holder = os.open(broker.data_dir, os.O_RDONLY)
+    fcntl.flock(holder, fcntl.LOCK_EX)
+    start_while_held(broker, lambda: os.close(holder))
+    broker.wqctl("status")

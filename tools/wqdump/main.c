@@ -8,9 +8,13 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "storage/reader_id.h"
 #include "tools/common/flags.h"
 #include "tools/common/terminal.h"
 #include "tools/wqdump/commands.h"
+
+/* A child ends with this status to be run again, under the next process id. */
+enum { EXIT_ID_TAKEN = 75, CHILDREN_MAX = 100 };
 
 /* LMDB trusts its file, so a damaged one can end a reader with any of these. */
 static const int damage_signals[] = {SIGBUS, SIGSEGV, SIGABRT, SIGFPE};
@@ -32,6 +36,8 @@ static bool run(const struct options *options) {
 static int run_as_child(const struct options *options, pid_t parent) {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
         return EXIT_FAILURE;
+    if (reader_id_is_taken(options->directory))
+        _exit(EXIT_ID_TAKEN);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     for (size_t i = 0; i < ARRAY_COUNT(damage_signals); i++)
         signal(damage_signals[i], SIG_DFL);
@@ -66,12 +72,19 @@ int main(int argc, char **argv) {
         return status;
     signal(SIGCHLD, SIG_DFL); /* If ignored, there would be no status to wait for. */
     pid_t parent = getpid();
-    pid_t child = fork();
-    if (child == 0)
-        return run_as_child(&options, parent);
-    if (child < 0 || waitpid(child, &status, 0) != child) {
-        complain("cannot run a process to read the store: %s", strerror(errno));
-        return EXIT_FAILURE;
+    for (int attempt = 0; attempt < CHILDREN_MAX; attempt++) {
+        pid_t child = fork();
+        if (child == 0)
+            return run_as_child(&options, parent);
+        if (child < 0 || waitpid(child, &status, 0) != child) {
+            complain("cannot run a process to read the store: %s", strerror(errno));
+            return EXIT_FAILURE;
+        }
+        if (!WIFEXITED(status))
+            _exit(explain_signal(&options, WTERMSIG(status)));
+        if (WEXITSTATUS(status) != EXIT_ID_TAKEN)
+            _exit(WEXITSTATUS(status));
     }
-    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : explain_signal(&options, WTERMSIG(status)));
+    complain("too many processes in other containers are reading %s", options.directory);
+    return EXIT_FAILURE;
 }
