@@ -1,5 +1,7 @@
 /* Cutting the input into frames, and keeping it while the session waits. */
-#include "server/session/call.h"
+#include "server/session/input.h"
+
+#include "server/session/methods/call.h"
 
 enum {
     LOGIN_FRAME_MAX = 8 * 1024,
@@ -209,7 +211,7 @@ void session_resume(struct session *session) {
     session->pause = NOT_PAUSED;
     take_kept(session);
     if (session->pause != PAUSED_FOR_ROOM)
-        budget_stop_waiting(session);
+        budget_stop_waiting(session->sessions->budget, &session->share);
     if (session->pause != PAUSED_FOR_ROOM && session->pause != PAUSED_FOR_BROKER)
         set_blocked(session, 0);
     after_input(session);

@@ -1,13 +1,12 @@
-/* A connection's life: its start, its timer and the ways that it ends. */
+/* A connection's life: its start, its timer, and what it needs of its socket. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "server/session/state.h"
+#include "server/session/conversation/state.h"
+#include "server/session/input.h"
 
 enum {
-    CLOSE_TIMEOUT_MS = 2000,
-    TICKS_A_HEARTBEAT = 2,
     SILENT_TICKS_MAX = 2 * TICKS_A_HEARTBEAT,
     ENDPOINT_TEXT_SIZE = INET6_ADDRSTRLEN + sizeof "[]:65535",
 };
@@ -60,50 +59,10 @@ const struct session_info *session_info(const struct session *session) {
     return &session->info;
 }
 
-void session_enter_closing(struct session *session, enum session_state state) {
+static void count_buffers(struct session *session) {
     struct sessions *sessions = session->sessions;
-    if (session->state == SESSION_OPEN)
-        sessions_remove_open(sessions, session);
-    sessions->totals.blocked -= session->info.blocked;
-    sessions->broker_changed = true;
-    session->info.blocked = false;
-    session->state = state;
-    session->timer_ms = CLOSE_TIMEOUT_MS;
-    session->sent_at_tick = session->info.bytes_sent;
-    auth_cancel_login(sessions->auth, &session->login);
-    budget_stop_waiting(session);
-    session_remove_channels(session);
-    queue_owner_release(&session->owner);
-    buffer_free(&session->held_reply);
-    if (session->pause != NOT_PAUSED)
-        session_wake(session);
-    session_touch(session);
-}
-
-void session_fail(struct session *session, const struct amqp_error *error, uint32_t failed_method) {
-    if (session->state >= SESSION_CLOSING)
-        return;
-    log_write(error->code == AMQP_CONNECTION_FORCED ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
-              "closing connection %s: %s - %s", session->info.name, amqp_code_name(error->code),
-              error->text);
-    if (session->state == AWAITING_HEADER) {
-        session_drop(session);
-        return;
-    }
-    session_enter_closing(session, SESSION_CLOSING);
-    session_send_close(session, 0, error, failed_method);
-}
-
-void session_close(struct session *session, const char *reason) {
-    struct amqp_error error;
-    amqp_fail(&error, AMQP_CONNECTION_FORCED, "%s", reason);
-    session_fail(session, &error, 0);
-}
-
-void session_drop(struct session *session) {
-    session_enter_closing(session, SESSION_ENDED);
-    session_end_output(session);
-    session->dropped = true;
+    sessions->broker_changed |= budget_count_buffers(
+        sessions->budget, &session->share, session->input.size, output_size(&session->output));
 }
 
 void session_free(struct session *session) {
@@ -111,7 +70,7 @@ void session_free(struct session *session) {
     session_drop(session);
     broker_cancel_wait(sessions->broker, &session->waiter);
     buffer_free(&session->input);
-    budget_count_buffers(session);
+    count_buffers(session);
     sessions_remove(sessions, session);
     free((void *)session->info.name);
     bytes_free(session->info.certificate_subject);
@@ -120,10 +79,6 @@ void session_free(struct session *session) {
     bytes_free(session->info.client_properties);
     bytes_free(session->common_name);
     free(session);
-}
-
-void session_start_heartbeats(struct session *session) {
-    session->timer_ms = (uint64_t)session->info.heartbeat_s * 1000 / TICKS_A_HEARTBEAT;
 }
 
 static void beat(struct session *session, bool sent, bool received) {
@@ -166,9 +121,22 @@ void session_time_out(struct session *session) {
     }
 }
 
+/* Lets go on whatever waited for the output to shrink. */
+static void review_output(struct session *session) {
+    if (session->output_ended || output_size(&session->output) == 0)
+        output_release(&session->output, &session->sessions->output_pool);
+    if (session->pause == PAUSED_FOR_OUTPUT && session_takes_requests(session))
+        session_wake(session);
+    if (session->deliveries_stopped && session_takes_deliveries(session)) {
+        session->deliveries_stopped = false;
+        session->sessions->broker_changed = true;
+        session_set_writable(session, true);
+    }
+}
+
 struct session_needs session_needs(struct session *session) {
-    session_review_output(session);
-    budget_count_buffers(session);
+    review_output(session);
+    count_buffers(session);
     bool said_all = session->state == SESSION_ENDED && session->held_reply.size == 0 &&
                     output_size(&session->output) == 0;
     struct session_needs needs = {

@@ -2,68 +2,52 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "server/session/state.h"
+#include "server/session/conversation/state.h"
+#include "server/session/input.h"
+
+static void on_room(struct budget_share *share) {
+    session_wake(CONTAINER_OF(share, struct session, share));
+}
+
+static struct budget_progress progress_of(struct budget_share *share) {
+    const struct session *session = CONTAINER_OF(share, struct session, share);
+    bool held_up = session->pause == PAUSED_FOR_BROKER || session->pause == PAUSED_FOR_SYNC;
+    return (struct budget_progress){session->info.bytes_received, held_up};
+}
+
+static const struct budget_events budget_events = {on_room, progress_of};
 
 struct sessions *sessions_new(const struct settings *settings, struct broker *broker,
                               struct auth *auth) {
     struct sessions *sessions = must_malloc(sizeof *sessions);
-    *sessions = (struct sessions){
-        .settings = settings, .broker = broker, .auth = auth, .review_at_us = UINT64_MAX};
+    *sessions = (struct sessions){.settings = settings,
+                                  .broker = broker,
+                                  .auth = auth,
+                                  .budget = budget_new(settings, broker, &budget_events)};
     TAILQ_INIT(&sessions->all);
     TAILQ_INIT(&sessions->changed);
     TAILQ_INIT(&sessions->woken);
-    TAILQ_INIT(&sessions->awaiting_room);
     return sessions;
 }
 
 void sessions_free(struct sessions *sessions) {
     if (sessions == NULL)
         return;
-    assert(TAILQ_EMPTY(&sessions->all) && sessions->charged_size == 0);
-    for (size_t i = 0; i < sessions->spare_count; i++)
-        buffer_free(&sessions->spares[i]);
+    assert(TAILQ_EMPTY(&sessions->all));
+    budget_free(sessions->budget);
+    output_pool_free(&sessions->output_pool);
     free(sessions);
 }
 
-void sessions_add(struct sessions *sessions, struct session *session) {
-    TAILQ_INSERT_TAIL(&sessions->all, session, link);
-    session_touch(session);
-}
-
-void sessions_remove(struct sessions *sessions, struct session *session) {
-    TAILQ_REMOVE(&sessions->all, session, link);
-    if (session->changed)
-        TAILQ_REMOVE(&sessions->changed, session, changed_link);
-    if (session->woken)
-        TAILQ_REMOVE(&sessions->woken, session, woken_link);
-}
-
-void sessions_add_open(struct sessions *sessions, struct session *session) {
-    /* A dead connection whose input still waits may have had the same port. */
-    struct session *namesake = sessions_find(sessions, bytes_of(session->info.name));
-    if (namesake != NULL)
-        name_index_remove(&sessions->open_by_name, &namesake->entry);
-    name_index_add(&sessions->open_by_name, &session->entry, bytes_of(session->info.name));
-    sessions->totals.connections++;
-    sessions->totals.connections_opened++;
-}
-
-void sessions_remove_open(struct sessions *sessions, struct session *session) {
-    if (sessions_find(sessions, bytes_of(session->info.name)) == session)
-        name_index_remove(&sessions->open_by_name, &session->entry);
-    sessions->totals.connections--;
-}
-
-void session_touch(struct session *session) {
-    if (!session->changed)
-        TAILQ_INSERT_TAIL(&session->sessions->changed, session, changed_link);
-    session->changed = true;
-}
-
-void session_wake(struct session *session) {
-    if (!session->woken)
-        TAILQ_INSERT_TAIL(&session->sessions->woken, session, woken_link);
-    session->woken = true;
+static bool close_stalled(struct sessions *sessions, uint64_t monotonic_us) {
+    struct budget_share *stalled = budget_review(sessions->budget, monotonic_us);
+    if (stalled == NULL)
+        return false;
+    struct amqp_error error;
+    amqp_fail(&error, AMQP_RESOURCE_ERROR,
+              "a half-sent message has stalled while others wait for its share of memory-limit");
+    session_fail(CONTAINER_OF(stalled, struct session, share), &error, AMQP_BASIC_PUBLISH);
+    return true;
 }
 
 /* Like sessions_each_changed, it leaves those that join meanwhile to the next turn. */
@@ -76,7 +60,7 @@ bool sessions_resume(struct sessions *sessions, uint64_t monotonic_us) {
         session->woken = false;
         session_resume(session);
     }
-    any |= budget_review(sessions, monotonic_us);
+    any |= close_stalled(sessions, monotonic_us);
     sessions->broker_changed = false;
     return any;
 }
@@ -96,7 +80,7 @@ bool sessions_each_changed(struct sessions *sessions, void (*visit)(void *contex
 uint64_t sessions_next_turn(const struct sessions *sessions) {
     bool busy = sessions->broker_changed || !TAILQ_EMPTY(&sessions->changed) ||
                 !TAILQ_EMPTY(&sessions->woken);
-    return busy ? 0 : sessions->review_at_us;
+    return busy ? 0 : budget_next_review(sessions->budget);
 }
 
 const struct session_totals *sessions_totals(const struct sessions *sessions) {
@@ -115,10 +99,6 @@ struct session *sessions_first(struct sessions *sessions) {
 
 struct session *session_next(struct session *session) {
     return first_open_from(TAILQ_NEXT(session, link));
-}
-
-struct session *sessions_find(struct sessions *sessions, struct amqp_bytes name) {
-    return name_index_find(&sessions->open_by_name, name);
 }
 
 /* A filter that is NULL matches all, and a reason that is NULL drops. */

@@ -10,30 +10,22 @@
 #include "server/api/routes/table.h"
 #include "server/broker/declare.h"
 #include "server/broker/repair.h"
+#include "server/session/methods/publish_checks.h"
 #include "storage/message_json.h"
 
 enum { TAKEN_SIZE_MAX = 16 * 1024 * 1024, IMPORT_RETRY_MS = 2 };
 
-/* What a session checks of a message as it arrives. `any_user` is the role that may set `user_id`
- * to another's name. */
+/* `any_user` is the role that may set `user_id` to another's name. */
 static bool check_message(struct request *request, const struct message *message,
                           unsigned any_user) {
     const struct settings *settings = request->settings;
-    if (message->body.size > settings->max_message_size)
-        return request_refuse(request,
-                              "message size %zu is larger than --max-message-size, %" PRIu64,
-                              message->body.size, settings->max_message_size);
-    if (message->properties.size > settings->max_header_size)
-        return request_refuse(request, "the properties are larger than --max-header-size, %" PRIu32,
-                              settings->max_header_size);
+    struct amqp_error *error = &request->error;
     struct amqp_properties properties;
     properties_decode(message->properties, &properties);
-    if ((properties.present & AMQP_USER_ID) && !bytes_equal(properties.user_id, request->user) &&
-        (request->roles & any_user) == 0)
-        return request_refuse(request,
-                              "user_id property set to '%.*s' but authenticated user was '%.*s'",
-                              BYTES_ARGS(properties.user_id), BYTES_ARGS(request->user));
-    return table_check(properties.headers, settings->max_table_depth, &request->error);
+    return publish_check_sizes(settings, message->body.size, message->properties.size, error) &&
+           ((request->roles & any_user) != 0 ||
+            publish_check_user_id(&properties, request->user, error)) &&
+           table_check(properties.headers, settings->max_table_depth, error);
 }
 
 static bool check_unblocked(struct request *request) {

@@ -1,4 +1,4 @@
-#include "server/session/output.h"
+#include "server/session/conversation/output.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* What the broker has to tell a channel's client. */
 #include "base/memory.h"
-#include "server/session/call.h"
+#include "server/session/conversation/state.h"
 
 static bool on_deliver(void *context, const struct delivery *delivery) {
     const struct channel_handle *handle = context;

@@ -1,16 +1,20 @@
-/* What the files of this folder share. */
+/* A connection's state, and what acts on it without reading input. The files are declared below
+ * from the top down: each calls only those after it. */
 #pragma once
 
 #include "base/name_index.h"
 #include "protocol/frame.h"
 #include "protocol/method.h"
 #include "server/broker/declare.h"
-#include "server/session/output.h"
+#include "server/session/conversation/budget.h"
+#include "server/session/conversation/output.h"
 #include "server/session/session.h"
 
 TAILQ_HEAD(session_list, session);
 
-enum { SPARE_BUFFERS_MAX = 8 };
+#define METHOD(...) (&(const struct amqp_method){.id = __VA_ARGS__})
+
+enum { CLOSE_TIMEOUT_MS = 2000, TICKS_A_HEARTBEAT = 2 };
 
 struct sessions {
     const struct settings *settings;
@@ -21,16 +25,8 @@ struct sessions {
     struct session_list all, changed, woken;
     struct name_index open_by_name;
     bool broker_changed; /* since its turn, so that it needs another */
-
-    /* Emptied output buffers, so that busy connections share a few and idle ones have none. */
-    struct buffer spares[SPARE_BUFFERS_MAX];
-    size_t spare_count;
-
-    /* budget.c's */
-    size_t unfinished_size, input_size, output_size, charged_size;
-    struct session *favoured; /* alone may go on past the budget for unfinished messages */
-    struct session_list awaiting_room;
-    uint64_t review_at_us, favoured_had_received;
+    struct output_pool output_pool;
+    struct budget *budget;
 };
 
 enum session_state {
@@ -60,8 +56,8 @@ struct session {
     void *context;
     struct session_info info; /* owns its bytes and its name */
     enum session_state state;
-    TAILQ_ENTRY(session) link, changed_link, woken_link, room_link;
-    bool changed, woken, awaits_room; /* which of those lists it is in */
+    TAILQ_ENTRY(session) link, changed_link, woken_link;
+    bool changed, woken; /* which of those lists it is in */
 
     struct buffer input; /* an incomplete frame or, while paused, all that has come */
     size_t input_wanted; /* the size of that incomplete frame */
@@ -94,8 +90,13 @@ struct session {
     size_t channel_capacity, first_to_resume;
     bool has_failed_channel;
 
-    size_t unfinished_size, counted_input, counted_output; /* budget.c's */
+    struct budget_share share;
 };
+
+/* Starts the heartbeats, if any were agreed on. */
+static inline void session_start_heartbeats(struct session *session) {
+    session->timer_ms = (uint64_t)session->info.heartbeat_s * 1000 / TICKS_A_HEARTBEAT;
+}
 
 /* A short string, held in place. */
 struct name {
@@ -135,50 +136,12 @@ struct session_channel {
     struct amqp_bytes reply_tag, reply_queue; /* owned; empty without a direct reply-to consumer */
 };
 
-/* session.c */
+/* closing.c */
 
 /* Ends the work of all channels and deletes the exclusive queues. */
 void session_enter_closing(struct session *session, enum session_state state);
 /* Logs the error and closes the connection for it. */
 void session_fail(struct session *session, const struct amqp_error *error, uint32_t failed_method);
-/* Starts the heartbeats, if any were agreed on. */
-void session_start_heartbeats(struct session *session);
-
-/* sessions.c */
-
-/* Has the next sessions_resume continue it. */
-void session_wake(struct session *session);
-void sessions_add(struct sessions *sessions, struct session *session);
-void sessions_remove(struct sessions *sessions, struct session *session);
-/* For when it enters SESSION_OPEN, and when it leaves. */
-void sessions_add_open(struct sessions *sessions, struct session *session);
-void sessions_remove_open(struct sessions *sessions, struct session *session);
-
-/* input.c */
-
-void session_resume(struct session *session);
-bool session_wants_input(const struct session *session);
-
-/* sending.c */
-
-/* Where to append frames. */
-struct buffer *session_buffer(struct session *session);
-void session_send(struct session *session, uint16_t channel, const struct amqp_method *method);
-void session_send_message(struct session *session, uint16_t channel,
-                          const struct amqp_method *method, struct message *message,
-                          struct amqp_bytes properties);
-/* Pauses the input, and sends `method` once the ticket is synced. */
-void session_send_when_synced(struct session *session, uint16_t channel,
-                              const struct amqp_method *method, uint64_t ticket);
-/* channel.close, or connection.close on channel 0. */
-void session_send_close(struct session *session, uint16_t channel, const struct amqp_error *error,
-                        uint32_t failed_method);
-/* False while the consumers have enough waiting; they go on by themselves when it has gone out. */
-bool session_takes_deliveries(struct session *session);
-/* False while so many replies are unsent that no further request should be acted on. */
-bool session_takes_requests(const struct session *session);
-/* Lets go on whatever waited for the output to shrink. */
-void session_review_output(struct session *session);
 
 /* channels.c */
 
@@ -200,13 +163,39 @@ void session_close_failed_channels(struct session *session);
 
 extern const struct channel_events session_channel_events;
 
-/* budget.c */
+/* channel_state.c */
 
-/* Counts `size` more bytes of an unfinished message. On OUTCOME_LATER the session is paused. */
-enum outcome budget_take(struct session *session, size_t size, struct amqp_error *error);
-void budget_give_back(struct session *session, size_t size);
-void budget_stop_waiting(struct session *session);
-/* Brings what the broker is charged for the session's buffers up to date. */
-void budget_count_buffers(struct session *session);
-/* Closes a favoured session that keeps others waiting. Returns whether it did. */
-bool budget_review(struct sessions *sessions, uint64_t monotonic_us);
+/* Readies the channel for its next message, once the broker has taken this one. */
+void finish_publish(struct session_channel *channel);
+void abandon_publish(struct session_channel *channel);
+/* Forgets the channel's reply queue if `consumer_tag` is its consumer. */
+void forget_reply_consumer(struct session_channel *channel, struct amqp_bytes consumer_tag);
+
+/* sending.c */
+
+/* Where to append frames. */
+struct buffer *session_buffer(struct session *session);
+void session_send(struct session *session, uint16_t channel, const struct amqp_method *method);
+void session_send_message(struct session *session, uint16_t channel,
+                          const struct amqp_method *method, struct message *message,
+                          struct amqp_bytes properties);
+/* Pauses the input, and sends `method` once the ticket is synced. */
+void session_send_when_synced(struct session *session, uint16_t channel,
+                              const struct amqp_method *method, uint64_t ticket);
+/* channel.close, or connection.close on channel 0. */
+void session_send_close(struct session *session, uint16_t channel, const struct amqp_error *error,
+                        uint32_t failed_method);
+/* False while the consumers have enough waiting; they go on by themselves when it has gone out. */
+bool session_takes_deliveries(struct session *session);
+/* False while so many replies are unsent that no further request should be acted on. */
+bool session_takes_requests(const struct session *session);
+
+/* lists.c */
+
+/* Has the next sessions_resume continue it. */
+void session_wake(struct session *session);
+void sessions_add(struct sessions *sessions, struct session *session);
+void sessions_remove(struct sessions *sessions, struct session *session);
+/* For when it enters SESSION_OPEN, and when it leaves. */
+void sessions_add_open(struct sessions *sessions, struct session *session);
+void sessions_remove_open(struct sessions *sessions, struct session *session);

@@ -1,4 +1,4 @@
-#include "server/session/call.h"
+#include "server/session/methods/call.h"
 
 enum outcome handle_exchange_declare(struct call *call) {
     const struct amqp_method *method = &call->method;

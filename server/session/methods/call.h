@@ -1,7 +1,7 @@
 /* Acting on one frame. A new method is a row in dispatch.c and a handler in its class's file. */
 #pragma once
 
-#include "server/session/state.h"
+#include "server/session/conversation/state.h"
 
 struct call {
     struct session *session;
@@ -15,7 +15,6 @@ struct call {
 enum outcome dispatch_frame(struct session *session, const struct amqp_frame *frame);
 
 #define REFUSE(call, ...) (amqp_fail(&(call)->error, __VA_ARGS__), OUTCOME_FAILED)
-#define METHOD(...) (&(const struct amqp_method){.id = __VA_ARGS__})
 
 /* Both send nothing if the call said no-wait. */
 enum outcome reply(struct call *call, const struct amqp_method *method);
@@ -81,10 +80,7 @@ handler handle_confirm_select, handle_tx_select, handle_tx_commit, handle_tx_rol
 handler handle_publish;
 /* Takes any frame that follows a basic.publish on its channel. */
 enum outcome continue_publish(struct call *call, const struct amqp_frame *frame);
-void abandon_publish(struct session_channel *channel);
 
 /* reply_to.c: direct reply-to */
 enum outcome declare_reply_queue(struct call *call);
 bool consume_replies(struct call *call, const struct consumer_options *options);
-/* Forgets the channel's reply queue if `consumer_tag` is its consumer. */
-void forget_reply_consumer(struct session_channel *channel, struct amqp_bytes consumer_tag);

@@ -1,5 +1,5 @@
 /* The consumer's methods of the basic class. publish.c has the publisher's. */
-#include "server/session/call.h"
+#include "server/session/methods/call.h"
 
 enum outcome handle_qos(struct call *call) {
     const struct amqp_method *method = &call->method;

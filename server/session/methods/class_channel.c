@@ -1,4 +1,4 @@
-#include "server/session/call.h"
+#include "server/session/methods/call.h"
 
 enum outcome handle_channel_open(struct call *call) {
     struct session *session = call->session;

@@ -1,7 +1,7 @@
 /* connection.start-ok: who the client is, and what it can do. */
 #include "base/memory.h"
 #include "protocol/table.h"
-#include "server/session/call.h"
+#include "server/session/methods/call.h"
 
 static bool has_certificate(const struct session *session) {
     return session->info.certificate_subject.size > 0;

@@ -1,4 +1,4 @@
-#include "server/session/output.h"
+#include "server/session/conversation/output.h"
 
 #include <stdlib.h>
 
@@ -7,6 +7,8 @@
 
 /* Below this, a copy costs less than a vector of its own. */
 enum { SPLICED_BODY_MIN = 16 * 1024 };
+/* Of all the buffers of a pool together. */
+enum { POOL_CAPACITY_MAX = 4 << 20 };
 
 /* One body frame's payload. */
 struct splice {
@@ -95,4 +97,27 @@ void output_free(struct output *output) {
     free(output->splices);
     buffer_free(&output->bytes);
     *output = (struct output){0};
+}
+
+void output_acquire(struct output *output, struct output_pool *pool) {
+    if (pool->count > 0)
+        output->bytes = pool->buffers[--pool->count];
+}
+
+void output_release(struct output *output, struct output_pool *pool) {
+    struct buffer *buffer = &output->bytes;
+    size_t capacity = buffer->capacity;
+    for (size_t i = 0; i < pool->count; i++)
+        capacity += pool->buffers[i].capacity;
+    if (buffer->data != NULL && pool->count < OUTPUT_POOL_SIZE && capacity <= POOL_CAPACITY_MAX) {
+        pool->buffers[pool->count++] =
+            (struct buffer){.data = buffer->data, .capacity = buffer->capacity};
+        *buffer = (struct buffer){0};
+    }
+    output_free(output);
+}
+
+void output_pool_free(struct output_pool *pool) {
+    while (pool->count > 0)
+        buffer_free(&pool->buffers[--pool->count]);
 }

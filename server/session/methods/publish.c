@@ -1,10 +1,9 @@
 /* basic.publish, and the header and body frames that follow it. */
-#include <inttypes.h>
-
 #include "base/memory.h"
 #include "protocol/properties.h"
 #include "protocol/table.h"
-#include "server/session/call.h"
+#include "server/session/methods/call.h"
+#include "server/session/methods/publish_checks.h"
 
 /* A larger body is not allocated on the client's word, but as it arrives. */
 enum { TRUSTED_BODY_MAX = 16 * 1024 };
@@ -20,48 +19,25 @@ enum outcome handle_publish(struct call *call) {
     return OUTCOME_DONE;
 }
 
-static void reset(struct session_channel *channel) {
-    struct publish *publish = &channel->publish;
-    budget_give_back(channel->handle.session, publish->counted);
-    publish->counted = 0;
-    publish->message = NULL;
-    publish->step = PUBLISH_NONE;
-}
-
-void abandon_publish(struct session_channel *channel) {
-    message_release(channel->publish.message);
-    buffer_free(&channel->publish.large_body);
-    reset(channel);
-}
-
 static enum outcome hand_over(struct call *call) {
     struct publish *publish = &call->channel->publish;
     publish->step = PUBLISH_COMPLETE;
     enum outcome outcome =
         channel_publish(call_channel(call), publish->message, publish->mandatory, &call->error);
     if (outcome != OUTCOME_LATER)
-        reset(call->channel);
+        finish_publish(call->channel);
     return outcome;
 }
 
 static enum outcome take_room(struct call *call, size_t size) {
-    enum outcome outcome = budget_take(call->session, size, &call->error);
+    struct session *session = call->session;
+    enum outcome outcome =
+        budget_take(session->sessions->budget, &session->share, size, &call->error);
+    if (outcome == OUTCOME_LATER)
+        session->pause = PAUSED_FOR_ROOM;
     if (outcome == OUTCOME_DONE)
         call->channel->publish.counted += size;
     return outcome;
-}
-
-static bool check_sizes(struct call *call, const struct amqp_content_header *header) {
-    const struct settings *settings = call_settings(call);
-    if (header->body_size > settings->max_message_size)
-        return amqp_fail(&call->error, AMQP_PRECONDITION_FAILED,
-                         "message size %" PRIu64 " is larger than configured max size %" PRIu64,
-                         header->body_size, settings->max_message_size);
-    if (header->properties.size > settings->max_header_size)
-        return amqp_fail(&call->error, AMQP_PRECONDITION_FAILED,
-                         "properties of %zu bytes are larger than max-header-size (%u)",
-                         header->properties.size, settings->max_header_size);
-    return true;
 }
 
 static bool decode_header(struct call *call, struct amqp_bytes payload,
@@ -73,7 +49,8 @@ static bool decode_header(struct call *call, struct amqp_bytes payload,
         return amqp_fail(&call->error, AMQP_UNEXPECTED_FRAME,
                          "expected content header for class 60, got one for class %u instead",
                          header->class_id);
-    if (!check_sizes(call, header))
+    if (!publish_check_sizes(call_settings(call), header->body_size, header->properties.size,
+                             &call->error))
         return false;
     if (!decoded)
         return amqp_fail(&call->error, AMQP_FRAME_ERROR,
@@ -84,14 +61,10 @@ static bool decode_header(struct call *call, struct amqp_bytes payload,
 
 static bool check_user_id(struct call *call, const struct amqp_properties *properties) {
     struct amqp_bytes name = call->session->info.user;
-    if ((properties->present & AMQP_USER_ID) == 0 || bytes_equal(properties->user_id, name))
+    if (publish_check_user_id(properties, name, &call->error))
         return true;
     const struct user *user = auth_user_named(call->session->sessions->auth, name);
-    if (user != NULL && (user->roles & ROLE_IMPERSONATOR) != 0)
-        return true;
-    return amqp_fail(&call->error, AMQP_PRECONDITION_FAILED,
-                     "user_id property set to '%.*s' but authenticated user was '%.*s'",
-                     BYTES_ARGS(properties->user_id), BYTES_ARGS(name));
+    return user != NULL && (user->roles & ROLE_IMPERSONATOR) != 0;
 }
 
 static enum outcome take_header(struct call *call, struct amqp_bytes payload) {

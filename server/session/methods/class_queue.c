@@ -1,4 +1,4 @@
-#include "server/session/call.h"
+#include "server/session/methods/call.h"
 
 /* The empty name stands for the queue that the channel declared last. */
 static bool resolve_empty_name(struct call *call) {

@@ -1,6 +1,6 @@
 #include "base/memory.h"
 #include "protocol/table.h"
-#include "server/session/call.h"
+#include "server/session/methods/call.h"
 
 static const char *const capabilities[] = {
     "publisher_confirms",           "exchange_exchange_bindings", "basic.nack",

@@ -1,5 +1,5 @@
 /* The two ways to learn that a publish is safe: confirms and transactions. */
-#include "server/session/call.h"
+#include "server/session/methods/call.h"
 
 enum outcome handle_confirm_select(struct call *call) {
     if (!channel_select_confirms(call_channel(call), &call->error))

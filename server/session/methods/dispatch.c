@@ -1,6 +1,6 @@
 #include "base/memory.h"
 #include "protocol/table.h"
-#include "server/session/call.h"
+#include "server/session/methods/call.h"
 
 enum scope {
     ON_CONNECTION,

@@ -1,36 +1,19 @@
 /* Queueing output, and holding back whoever makes more of it than the peer reads. */
 #include <stdio.h>
 
-#include "server/session/call.h"
+#include "server/session/conversation/state.h"
 
 enum {
     DELIVERY_BACKLOG_MAX = 1 << 20,
     REPLY_BACKLOG_MAX = 4 << 20,
-    SPARE_CAPACITY_MAX = 4 << 20, /* of all the spare buffers together */
 };
 
 struct buffer *session_buffer(struct session *session) {
-    struct sessions *sessions = session->sessions;
-    if (session->output.bytes.data == NULL && sessions->spare_count > 0)
-        session->output.bytes = sessions->spares[--sessions->spare_count];
+    if (session->output.bytes.data == NULL)
+        output_acquire(&session->output, &session->sessions->output_pool);
     if (!session->changed)
         session_touch(session);
     return &session->output.bytes;
-}
-
-static void release_output(struct session *session) {
-    struct sessions *sessions = session->sessions;
-    struct buffer *buffer = &session->output.bytes;
-    size_t capacity = buffer->capacity;
-    for (size_t i = 0; i < sessions->spare_count; i++)
-        capacity += sessions->spares[i].capacity;
-    if (buffer->data != NULL && sessions->spare_count < SPARE_BUFFERS_MAX &&
-        capacity <= SPARE_CAPACITY_MAX) {
-        sessions->spares[sessions->spare_count++] =
-            (struct buffer){.data = buffer->data, .capacity = buffer->capacity};
-        *buffer = (struct buffer){0};
-    }
-    output_free(&session->output);
 }
 
 void session_send(struct session *session, uint16_t channel, const struct amqp_method *method) {
@@ -74,20 +57,6 @@ void session_send_close(struct session *session, uint16_t channel, const struct 
                         .failed_method = failed_method));
 }
 
-enum outcome reply(struct call *call, const struct amqp_method *method) {
-    if (!call->method.no_wait)
-        session_send(call->session, call->number, method);
-    return OUTCOME_DONE;
-}
-
-enum outcome reply_when_declared(struct call *call, const struct amqp_method *method) {
-    uint64_t ticket;
-    if (call->method.no_wait || !topology_needs_sync(broker_topology(call_broker(call)), &ticket))
-        return reply(call, method);
-    session_send_when_synced(call->session, call->number, method, ticket);
-    return OUTCOME_DONE;
-}
-
 static bool peer_is_gone(const struct session *session) {
     return session->output_ended || session->input_ended;
 }
@@ -114,23 +83,4 @@ void session_sent(struct session *session, size_t size) {
         size < session->delivery_backlog ? size : session->delivery_backlog;
     session->info.bytes_sent += size;
     session->sessions->totals.bytes_sent += size;
-}
-
-void session_end_output(struct session *session) {
-    session->output_ended = true;
-    release_output(session);
-    session_set_writable(session, false);
-    session_touch(session);
-}
-
-void session_review_output(struct session *session) {
-    if (session->output_ended || output_size(&session->output) == 0)
-        release_output(session);
-    if (session->pause == PAUSED_FOR_OUTPUT && session_takes_requests(session))
-        session_wake(session);
-    if (session->deliveries_stopped && session_takes_deliveries(session)) {
-        session->deliveries_stopped = false;
-        session->sessions->broker_changed = true;
-        session_set_writable(session, true);
-    }
 }

@@ -27,3 +27,18 @@ size_t output_gather(const struct output *output, struct iovec *vectors, size_t 
 /* Forgets the first `size` bytes. */
 void output_advance(struct output *output, size_t size);
 void output_free(struct output *output);
+
+enum { OUTPUT_POOL_SIZE = 8 };
+
+/* Emptied buffers, so that busy connections share a few and idle ones have none. A zeroed one is
+ * empty. */
+struct output_pool {
+    struct buffer buffers[OUTPUT_POOL_SIZE];
+    size_t count;
+};
+
+/* Gives an output that has no buffer one from the pool, if there is any. */
+void output_acquire(struct output *output, struct output_pool *pool);
+/* Like output_free, but the pool may keep the buffer. */
+void output_release(struct output *output, struct output_pool *pool);
+void output_pool_free(struct output_pool *pool);

@@ -1,6 +1,6 @@
 /* Direct reply-to. A channel that consumes DIRECT_REPLY_TO gets a hidden queue, whose name then
  * replaces DIRECT_REPLY_TO in the `reply_to` of what it publishes. */
-#include "server/session/call.h"
+#include "server/session/methods/call.h"
 
 /* How a server asks whether its requester still listens. It creates nothing. */
 enum outcome declare_reply_queue(struct call *call) {
@@ -28,12 +28,4 @@ bool consume_replies(struct call *call, const struct consumer_options *options) 
     channel->reply_tag = bytes_copy(options->tag);
     channel->reply_queue = bytes_copy(queue_identity(queue)->name);
     return true;
-}
-
-void forget_reply_consumer(struct session_channel *channel, struct amqp_bytes consumer_tag) {
-    if (!bytes_equal(consumer_tag, channel->reply_tag))
-        return;
-    bytes_free(channel->reply_tag);
-    bytes_free(channel->reply_queue);
-    channel->reply_tag = channel->reply_queue = (struct amqp_bytes){0};
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "server/session/call.h"
+#include "server/session/conversation/state.h"
 
 /* Where the channel is, or would be. */
 static size_t position_of(const struct session *session, uint16_t number) {
