@@ -4,7 +4,7 @@
  * Whatever happens, wqd must send only sound frames, never spin, and then serve a third client. */
 #include <assert.h>
 
-#include "tests/unit/support/stage.h"
+#include "tests/unit/support/session_fixture.h"
 
 enum step {
     SEND_METHOD,     /* channel, and the payload as a short string */
@@ -28,22 +28,22 @@ static void check_output(struct peer *peer) {
         continue;
 }
 
-static void reconnect(struct stage *stage, struct peer *peer, uint8_t heartbeat_s) {
+static void reconnect(struct session_fixture *fixture, struct peer *peer, uint8_t heartbeat_s) {
     if (peer->session != NULL)
         peer_hang_up(peer);
     if (peer->session != NULL) { /* It waits for the disk, an alarm or its output. */
         session_drop(peer->session);
-        stage_settle(stage);
+        session_fixture_settle(fixture);
     }
-    peer_connect(peer, stage);
+    peer_connect(peer, fixture);
     if (heartbeat_s != UINT8_MAX)
         peer_log_in(peer, heartbeat_s);
 }
 
-static void take_step(struct stage *stage, struct cursor *script) {
+static void take_step(struct session_fixture *fixture, struct cursor *script) {
     static const uint8_t zeros[UINT8_MAX * 256];
     uint8_t octet = take_u8(script);
-    struct peer *peer = &stage->peers[octet % 2];
+    struct peer *peer = &fixture->peers[octet % 2];
     enum step step = (enum step)(octet / 2 % STEP_COUNT);
     switch (step) {
     case SEND_METHOD:
@@ -62,34 +62,35 @@ static void take_step(struct stage *stage, struct cursor *script) {
         peer_write(peer, take_short_string(script));
         break;
     case RECONNECT:
-        reconnect(stage, peer, take_u8(script));
+        reconnect(fixture, peer, take_u8(script));
         break;
     case PASS_TIME:
-        stage_pass_time(stage, (uint64_t)take_u8(script) * 100);
+        session_fixture_pass_time(fixture, (uint64_t)take_u8(script) * 100);
         break;
     case TOGGLE_READING:
         peer->stalled = !peer->stalled;
         break;
     case TOGGLE_DISK:
-        stage->disk_stalled = !stage->disk_stalled;
+        fixture->disk_stalled = !fixture->disk_stalled;
         break;
     case TOGGLE_ALARM:
-        broker_block_publishers(stage->broker, (broker_alarms(stage->broker) & ALARM_TEST) == 0);
+        broker_block_publishers(fixture->broker,
+                                (broker_alarms(fixture->broker) & ALARM_TEST) == 0);
         break;
     default:
         if (peer->session != NULL)
             session_close(peer->session, "by an operator");
     }
-    stage_settle(stage);
-    check_output(&stage->peers[0]);
-    check_output(&stage->peers[1]);
+    session_fixture_settle(fixture);
+    check_output(&fixture->peers[0]);
+    check_output(&fixture->peers[1]);
 }
 
-static void check_it_still_serves(struct stage *stage) {
-    stage->disk_stalled = false;
-    broker_block_publishers(stage->broker, false);
-    struct peer *peer = &stage->peers[2];
-    reconnect(stage, peer, 0);
+static void check_it_still_serves(struct session_fixture *fixture) {
+    fixture->disk_stalled = false;
+    broker_block_publishers(fixture->broker, false);
+    struct peer *peer = &fixture->peers[2];
+    reconnect(fixture, peer, 0);
     peer_send(peer, 1, METHOD(AMQP_QUEUE_DECLARE, .durable = true));
     struct amqp_method answer = peer_take_method(peer);
     assert(answer.id == AMQP_QUEUE_DECLARE_OK);
@@ -102,14 +103,14 @@ static void check_it_still_serves(struct stage *stage) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    struct stage *stage = stage_new();
-    stage->settings.memory_limit = 1 << 20;
-    reconnect(stage, &stage->peers[0], 0);
-    reconnect(stage, &stage->peers[1], 0);
+    struct session_fixture *fixture = session_fixture_new();
+    fixture->settings.memory_limit = 1 << 20;
+    reconnect(fixture, &fixture->peers[0], 0);
+    reconnect(fixture, &fixture->peers[1], 0);
     struct cursor script = {.next = data, .left = size};
     while (script.left > 0 && !script.overrun)
-        take_step(stage, &script);
-    check_it_still_serves(stage);
-    stage_free(stage);
+        take_step(fixture, &script);
+    check_it_still_serves(fixture);
+    session_fixture_free(fixture);
     return 0;
 }

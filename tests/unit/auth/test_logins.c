@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "server/auth/password.h"
-#include "tests/unit/auth/door.h"
+#include "tests/unit/auth/auth_fixture.h"
 
 #define PASSWORD "pässword"
 #define OWN_ALGORITHM "wqd_password_hashing_pbkdf2_sha512"
@@ -35,12 +35,12 @@ static enum outcome knock(struct visit *visit, const char *user, const char *pas
     *visit = (struct visit){.login.done = decided};
     struct credentials credentials = {bytes_of(user), bytes_of(password), bytes_of(address),
                                       .loopback = strcmp(address, "127.0.0.1") == 0};
-    return auth_login(door, &visit->login, &credentials);
+    return auth_login(auth, &visit->login, &credentials);
 }
 
 static bool await(const struct visit *visit) {
     while (!visit->decided)
-        door_await_hash();
+        fixture_await_hash();
     return visit->admitted;
 }
 
@@ -54,7 +54,7 @@ static bool put_user(const char *name, enum password_form form, const char *algo
                      const char *password) {
     struct user_spec spec = {bytes_of(name), .form = form, .password = bytes_of(password),
                              .hashing_algorithm = bytes_of(algorithm)};
-    return auth_put_user(door, &spec, &refusal);
+    return auth_put_user(auth, &spec, &refusal);
 }
 
 /* Its hash is too slow for the event thread, and this run has not seen its password yet. */
@@ -63,7 +63,7 @@ static void given_stranger(const char *name) {
 }
 
 static struct password_hash hash_of(const char *name) {
-    const struct user *user = auth_user_named(door, bytes_of(name));
+    const struct user *user = auth_user_named(auth, bytes_of(name));
     struct password_hash hash;
     assert_null(
         password_hash_decode(bytes_of(user->hashing_algorithm), user->password_hash, &hash));
@@ -76,9 +76,9 @@ static void rabbitmqs_hashes_log_in_and_are_kept_as_they_are(void **state) {
         assert_true(put_user("u", PASSWORD_HASHED, hashes[i][0], hashes[i][1]));
         assert_false(logs_in("u", "password"));
         assert_true(logs_in("u", PASSWORD));
-        door_reopen();
+        fixture_reopen();
         assert_true(logs_in("u", PASSWORD));
-        assert_true(bytes_are(auth_user_named(door, bytes_of("u"))->password_hash, hashes[i][1]));
+        assert_true(bytes_are(auth_user_named(auth, bytes_of("u"))->password_hash, hashes[i][1]));
     }
 }
 
@@ -93,7 +93,7 @@ static void a_hash_that_could_never_match_is_refused(void **state) {
     snprintf(endless, sizeof endless, "////%s", hashes[3][1] + 4);
     assert_refused(put_user("u", PASSWORD_HASHED, OWN_ALGORITHM, endless), AMQP_PRECONDITION_FAILED,
                    "invalid user 'u': its password_hash has too many rounds, or none");
-    assert_null(auth_user_named(door, bytes_of("u")));
+    assert_null(auth_user_named(auth, bytes_of("u")));
 }
 
 static void a_new_password_works_at_once_and_its_hash_becomes_slow(void **state) {
@@ -102,8 +102,8 @@ static void a_new_password_works_at_once_and_its_hash_becomes_slow(void **state)
     assert_true(put_user("u", PASSWORD_PLAIN, "", PASSWORD));
     assert_int_equal(knock(&visit, "u", PASSWORD, "192.0.2.1"), OUTCOME_DONE);
     struct password_hash first = hash_of("u");
-    door_await_hash();
-    door_reopen();
+    fixture_await_hash();
+    fixture_reopen();
     struct password_hash kept = hash_of("u");
     assert_int_equal(kept.rounds, ROUNDS_SLOW);
     assert_memory_not_equal(kept.salt, first.salt, sizeof kept.salt);
@@ -121,7 +121,7 @@ static void a_password_is_hashed_slowly_once(void **state) {
     assert_int_equal(knock(&visits[0], "u", PASSWORD, "192.0.2.1"), OUTCOME_LATER);
     assert_int_equal(knock(&visits[1], "u", "guess", "192.0.2.1"), OUTCOME_LATER);
     assert_int_equal(knock(&visits[2], "u", PASSWORD, "192.0.2.1"), OUTCOME_LATER);
-    door_await_hash();
+    fixture_await_hash();
     assert_true(visits[0].admitted && visits[2].admitted);
     assert_true(visits[1].decided && !visits[1].admitted);
     assert_int_equal(knock(&visits[0], "u", PASSWORD, "192.0.2.1"), OUTCOME_DONE);
@@ -138,8 +138,8 @@ static void a_login_overtakes_the_guesses_of_another_address(void **state) {
         assert_int_equal(knock(&guesses[i], "u", guess, "192.0.2.66"), OUTCOME_LATER);
     }
     assert_int_equal(knock(&honest, "u", PASSWORD, "192.0.2.1"), OUTCOME_LATER);
-    door_await_hash();
-    door_await_hash();
+    fixture_await_hash();
+    fixture_await_hash();
     assert_true(honest.admitted);
     for (size_t i = 0; i < ARRAY_COUNT(guesses); i++)
         assert_true(guesses[i].decided && !guesses[i].admitted);
@@ -153,9 +153,9 @@ static void a_waiting_login_is_judged_by_the_user_as_it_is_then(void **state) {
     assert_int_equal(knock(&changed, "changed", PASSWORD, "::1"), OUTCOME_LATER);
     assert_int_equal(knock(&cancelled, "changed", PASSWORD, "::1"), OUTCOME_LATER);
     assert_int_equal(knock(&deleted, "deleted", PASSWORD, "::1"), OUTCOME_LATER);
-    auth_cancel_login(door, &cancelled.login);
+    auth_cancel_login(auth, &cancelled.login);
     assert_true(put_user("changed", PASSWORD_HASHED, "", ""));
-    assert_true(auth_delete_user(door, bytes_of("deleted")));
+    assert_true(auth_delete_user(auth, bytes_of("deleted")));
     assert_false(await(&changed));
     assert_false(await(&deleted));
     assert_false(cancelled.decided);
@@ -167,8 +167,8 @@ static void the_hash_of_an_old_password_cannot_bring_it_back(void **state) {
     assert_true(put_user("u", PASSWORD_PLAIN, "", "old"));
     assert_true(put_user("u", PASSWORD_HASHED, hashes[0][0], hashes[0][1]));
     assert_false(logs_in("u", "old"));
-    door_await_hash();
-    door_reopen();
+    fixture_await_hash();
+    fixture_reopen();
     assert_false(logs_in("u", "old"));
     assert_true(logs_in("u", PASSWORD));
 }
@@ -180,9 +180,9 @@ static void a_user_without_a_password_needs_a_certificate(void **state) {
     assert_false(logs_in("u", "anything"));
     struct login login = {0};
     struct credentials credentials = {.user = bytes_of("u"), .certified = true};
-    assert_int_equal(auth_login(door, &login, &credentials), OUTCOME_DONE);
+    assert_int_equal(auth_login(auth, &login, &credentials), OUTCOME_DONE);
     credentials.user = bytes_of("nobody");
-    assert_int_equal(auth_login(door, &login, &credentials), OUTCOME_FAILED);
+    assert_int_equal(auth_login(auth, &login, &credentials), OUTCOME_FAILED);
 }
 
 static void guest_comes_from_loopback_unless_a_setting_says_otherwise(void **state) {
@@ -191,32 +191,32 @@ static void guest_comes_from_loopback_unless_a_setting_says_otherwise(void **sta
     assert_true(logs_in("guest", "guest"));
     assert_int_equal(knock(&visit, "guest", "guest", "192.0.2.1"), OUTCOME_FAILED);
     struct credentials certified = {.user = bytes_of("guest"), .certified = true};
-    assert_int_equal(auth_login(door, &visit.login, &certified), OUTCOME_FAILED);
-    door_settings.guest_from_anywhere = true;
+    assert_int_equal(auth_login(auth, &visit.login, &certified), OUTCOME_FAILED);
+    fixture_settings.guest_from_anywhere = true;
     assert_int_equal(knock(&visit, "guest", "guest", "192.0.2.1"), OUTCOME_DONE);
 }
 
 static void a_deleted_guest_stays_deleted(void **state) {
     (void)state;
-    assert_true(auth_delete_user(door, bytes_of("guest")));
-    auth_delete_vhost(door, bare_vhost());
-    door_reopen();
+    assert_true(auth_delete_user(auth, bytes_of("guest")));
+    auth_delete_vhost(auth, bare_vhost());
+    fixture_reopen();
     assert_false(logs_in("guest", "guest"));
     assert_null(bare_vhost());
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        DOOR_TEST(rabbitmqs_hashes_log_in_and_are_kept_as_they_are),
-        DOOR_TEST(a_hash_that_could_never_match_is_refused),
-        DOOR_TEST(a_new_password_works_at_once_and_its_hash_becomes_slow),
-        DOOR_TEST(a_password_is_hashed_slowly_once),
-        DOOR_TEST(a_login_overtakes_the_guesses_of_another_address),
-        DOOR_TEST(a_waiting_login_is_judged_by_the_user_as_it_is_then),
-        DOOR_TEST(the_hash_of_an_old_password_cannot_bring_it_back),
-        DOOR_TEST(a_user_without_a_password_needs_a_certificate),
-        DOOR_TEST(guest_comes_from_loopback_unless_a_setting_says_otherwise),
-        DOOR_TEST(a_deleted_guest_stays_deleted),
+        AUTH_TEST(rabbitmqs_hashes_log_in_and_are_kept_as_they_are),
+        AUTH_TEST(a_hash_that_could_never_match_is_refused),
+        AUTH_TEST(a_new_password_works_at_once_and_its_hash_becomes_slow),
+        AUTH_TEST(a_password_is_hashed_slowly_once),
+        AUTH_TEST(a_login_overtakes_the_guesses_of_another_address),
+        AUTH_TEST(a_waiting_login_is_judged_by_the_user_as_it_is_then),
+        AUTH_TEST(the_hash_of_an_old_password_cannot_bring_it_back),
+        AUTH_TEST(a_user_without_a_password_needs_a_certificate),
+        AUTH_TEST(guest_comes_from_loopback_unless_a_setting_says_otherwise),
+        AUTH_TEST(a_deleted_guest_stays_deleted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

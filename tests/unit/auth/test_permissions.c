@@ -1,13 +1,13 @@
-#include "tests/unit/auth/door.h"
+#include "tests/unit/auth/auth_fixture.h"
 
 static bool permit(const char *configure, const char *write, const char *read) {
     struct permission_spec spec = {
         bytes_of("u"), bytes_of("/"), {bytes_of(configure), bytes_of(write), bytes_of(read)}};
-    return auth_put_permission(door, &spec, &refusal);
+    return auth_put_permission(auth, &spec, &refusal);
 }
 
 static struct access access_of(const char *user, const char *vhost) {
-    return (struct access){.auth = door, .user = bytes_of(user), .vhost = bytes_of(vhost)};
+    return (struct access){.auth = auth, .user = bytes_of(user), .vhost = bytes_of(vhost)};
 }
 
 static bool may(struct access *access, enum access_kind kind, const char *queue) {
@@ -18,7 +18,7 @@ static void each_pattern_governs_its_own_kind_of_access(void **state) {
     (void)state;
     given_user("u", "[]");
     assert_true(permit("^own\\.", "^amq\\.default$|mail", ""));
-    for (int boot = 0; boot < 2; boot++, door_reopen()) {
+    for (int boot = 0; boot < 2; boot++, fixture_reopen()) {
         struct access access = access_of("u", "/");
         assert_true(may(&access, ACCESS_CONFIGURE, "own.q"));
         assert_false(may(&access, ACCESS_CONFIGURE, "not.own.q"));
@@ -41,7 +41,7 @@ static void an_open_connection_follows_every_change(void **state) {
     assert_false(may(&access, ACCESS_READ, "q"));
     assert_false(permit("", "", "q|("));
     assert_true(may(&access, ACCESS_READ, "r"));
-    assert_true(auth_delete_permission(door, bytes_of("u"), bytes_of("/")));
+    assert_true(auth_delete_permission(auth, bytes_of("u"), bytes_of("/")));
     assert_false(may(&access, ACCESS_READ, "r"));
 }
 
@@ -49,14 +49,14 @@ static void a_namesake_inherits_no_permission(void **state) {
     (void)state;
     given_user("u", "[]");
     assert_true(permit(".*", ".*", ".*"));
-    assert_true(auth_delete_user(door, bytes_of("u")));
+    assert_true(auth_delete_user(auth, bytes_of("u")));
     given_user("u", "[]");
-    auth_delete_vhost(door, bare_vhost());
+    auth_delete_vhost(auth, bare_vhost());
     struct vhost_spec again = {.name = bytes_of("/")};
     assert_non_null(topology_put_vhost(bare_topology(), &again, &refusal));
-    for (int boot = 0; boot < 2; boot++, door_reopen()) {
-        assert_null(auth_permission(door, bytes_of("u"), bytes_of("/")));
-        assert_null(auth_permission(door, bytes_of("guest"), bytes_of("/")));
+    for (int boot = 0; boot < 2; boot++, fixture_reopen()) {
+        assert_null(auth_permission(auth, bytes_of("u"), bytes_of("/")));
+        assert_null(auth_permission(auth, bytes_of("guest"), bytes_of("/")));
     }
 }
 
@@ -78,40 +78,40 @@ static void tags_give_roles(void **state) {
     assert_int_equal(given_user("u", "['administrator']")->roles,
                      ROLE_MANAGEMENT | ROLE_POLICYMAKER | ROLE_MONITORING | ROLE_ADMINISTRATOR);
     given_user("u", "['impersonator']");
-    door_reopen();
-    assert_int_equal(auth_user_named(door, bytes_of("u"))->roles, ROLE_IMPERSONATOR);
+    fixture_reopen();
+    assert_int_equal(auth_user_named(auth, bytes_of("u"))->roles, ROLE_IMPERSONATOR);
 }
 
 static void the_settings_give_nothing_back_to_a_demoted_user(void **state) {
     (void)state;
     given_user("u", "[]");
-    door_settings.users = &(struct setting_user){"u", "secret"};
-    door_settings.vhosts = (char *[]){"new"};
-    door_settings.user_count = door_settings.vhost_count = 1;
-    door_reopen();
-    assert_int_equal(auth_user_named(door, bytes_of("u"))->roles, 0);
-    assert_null(auth_permission(door, bytes_of("u"), bytes_of("new")));
-    assert_non_null(auth_permission(door, bytes_of("guest"), bytes_of("new")));
+    fixture_settings.users = &(struct setting_user){"u", "secret"};
+    fixture_settings.vhosts = (char *[]){"new"};
+    fixture_settings.user_count = fixture_settings.vhost_count = 1;
+    fixture_reopen();
+    assert_int_equal(auth_user_named(auth, bytes_of("u"))->roles, 0);
+    assert_null(auth_permission(auth, bytes_of("u"), bytes_of("new")));
+    assert_non_null(auth_permission(auth, bytes_of("guest"), bytes_of("new")));
 }
 
 static void what_exists_counts_against_the_limits(void **state) {
     (void)state;
-    assert_true(auth_has_room(door, 99999, 999999, &refusal));
-    assert_refused(auth_has_room(door, 100000, 0, &refusal), AMQP_PRECONDITION_FAILED,
+    assert_true(auth_has_room(auth, 99999, 999999, &refusal));
+    assert_refused(auth_has_room(auth, 100000, 0, &refusal), AMQP_PRECONDITION_FAILED,
                    "user limit (100000) is reached");
-    assert_refused(auth_has_room(door, 0, 1000000, &refusal), AMQP_PRECONDITION_FAILED,
+    assert_refused(auth_has_room(auth, 0, 1000000, &refusal), AMQP_PRECONDITION_FAILED,
                    "permission limit (1000000) is reached");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        DOOR_TEST(each_pattern_governs_its_own_kind_of_access),
-        DOOR_TEST(an_open_connection_follows_every_change),
-        DOOR_TEST(a_namesake_inherits_no_permission),
-        DOOR_TEST(a_vhost_is_closed_even_to_an_administrator_without_a_permission),
-        DOOR_TEST(tags_give_roles),
-        DOOR_TEST(the_settings_give_nothing_back_to_a_demoted_user),
-        DOOR_TEST(what_exists_counts_against_the_limits),
+        AUTH_TEST(each_pattern_governs_its_own_kind_of_access),
+        AUTH_TEST(an_open_connection_follows_every_change),
+        AUTH_TEST(a_namesake_inherits_no_permission),
+        AUTH_TEST(a_vhost_is_closed_even_to_an_administrator_without_a_permission),
+        AUTH_TEST(tags_give_roles),
+        AUTH_TEST(the_settings_give_nothing_back_to_a_demoted_user),
+        AUTH_TEST(what_exists_counts_against_the_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

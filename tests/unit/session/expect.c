@@ -1,20 +1,20 @@
 #include "tests/unit/session/expect.h"
 
 int set_up_stage(void **state) {
-    *state = stage_new();
+    *state = session_fixture_new();
     return 0;
 }
 
 int tear_down_stage(void **state) {
-    stage_free(*state);
+    session_fixture_free(*state);
     return 0;
 }
 
-struct peer *join(struct stage *stage, uint16_t heartbeat_s) {
-    struct peer *peer = stage->peers;
-    while (peer->stage != NULL)
+struct peer *join(struct session_fixture *fixture, uint16_t heartbeat_s) {
+    struct peer *peer = fixture->peers;
+    while (peer->fixture != NULL)
         peer++;
-    peer_connect(peer, stage);
+    peer_connect(peer, fixture);
     peer_log_in(peer, heartbeat_s);
     peer_send(peer, 1, METHOD(AMQP_QUEUE_DECLARE, JOBS, .durable = true));
     EXPECT(peer, AMQP_QUEUE_DECLARE_OK);

@@ -1,10 +1,10 @@
-/* What the tests of sessions share. Each gets a stage as its state. */
+/* What the tests of sessions share. Each gets a fixture as its state. */
 #pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "tests/unit/support/stage.h"
+#include "tests/unit/support/session_fixture.h"
 
 #include <cmocka.h>
 
@@ -17,7 +17,7 @@ int set_up_stage(void **state);
 int tear_down_stage(void **state);
 
 /* A new peer that is logged in, and has declared the durable queue "jobs". */
-struct peer *join(struct stage *stage, uint16_t heartbeat_s);
+struct peer *join(struct session_fixture *fixture, uint16_t heartbeat_s);
 void expect_close(struct peer *peer, enum amqp_code code, const char *part_of_text);
 uint32_t count_jobs(struct peer *peer);
 /* Takes all methods, and returns how many were this one. */

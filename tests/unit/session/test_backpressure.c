@@ -4,9 +4,9 @@
 
 enum { KIB = 1024, MIB = 1024 * KIB, PIECE = 64 * KIB };
 
-static void block(struct stage *stage, bool blocked) {
-    broker_block_publishers(stage->broker, blocked);
-    stage_settle(stage);
+static void block(struct session_fixture *fixture, bool blocked) {
+    broker_block_publishers(fixture->broker, blocked);
+    session_fixture_settle(fixture);
 }
 
 static void announce(struct peer *peer, uint16_t channel, size_t size) {
@@ -27,7 +27,7 @@ static void deliveries_stop_past_a_mebibyte_of_unsent_output(void **state) {
         peer_publish(producer, "jobs", zeros(PIECE));
     assert_int_equal(count_jobs(producer), 40 - MIB / PIECE);
     worker->stalled = false;
-    stage_settle(*state);
+    session_fixture_settle(*state);
     assert_int_equal(count_methods(worker, AMQP_BASIC_DELIVER), 40);
 }
 
@@ -49,21 +49,21 @@ static void requests_wait_while_their_replies_are_not_read(void **state) {
     }
     assert_int_equal(count_jobs(producer), 2);
     getter->stalled = false;
-    stage_settle(*state);
+    session_fixture_settle(*state);
     assert_int_equal(count_methods(getter, AMQP_BASIC_GET_OK), 6);
 }
 
 static void a_blocked_publisher_is_told_is_not_read_and_needs_no_heartbeats(void **state) {
-    struct stage *stage = *state;
-    struct peer *producer = join(stage, 1), *idle = join(stage, 0);
-    block(stage, true);
+    struct session_fixture *fixture = *state;
+    struct peer *producer = join(fixture, 1), *idle = join(fixture, 0);
+    block(fixture, true);
     for (int i = 0; i < 10; i++)
         peer_publish(producer, "jobs", zeros(PIECE));
     assert_true(producer->unread.size > 6 * PIECE);
     for (int i = 0; i < 10; i++)
-        stage_pass_time(stage, 500);
-    assert_int_equal(sessions_totals(stage->sessions)->blocked, 1);
-    block(stage, false);
+        session_fixture_pass_time(fixture, 500);
+    assert_int_equal(sessions_totals(fixture->sessions)->blocked, 1);
+    block(fixture, false);
     EXPECT(producer, AMQP_CONNECTION_BLOCKED);
     EXPECT(producer, AMQP_CONNECTION_UNBLOCKED);
     EXPECT(producer, 0);
@@ -71,26 +71,26 @@ static void a_blocked_publisher_is_told_is_not_read_and_needs_no_heartbeats(void
 }
 
 static void memory_past_the_limit_holds_back_the_very_next_publish(void **state) {
-    struct stage *stage = *state;
-    struct peer *producer = join(stage, 0), *idle = join(stage, 0);
-    int64_t excess = (int64_t)stage->settings.memory_limit + 1;
-    broker_charge_memory(stage->broker, excess);
+    struct session_fixture *fixture = *state;
+    struct peer *producer = join(fixture, 0), *idle = join(fixture, 0);
+    int64_t excess = (int64_t)fixture->settings.memory_limit + 1;
+    broker_charge_memory(fixture->broker, excess);
     peer_publish(producer, "jobs", bytes_of("task"));
     assert_int_equal(count_jobs(idle), 0);
-    broker_charge_memory(stage->broker, -excess);
-    stage_settle(stage);
+    broker_charge_memory(fixture->broker, -excess);
+    session_fixture_settle(fixture);
     EXPECT(producer, AMQP_CONNECTION_BLOCKED);
     EXPECT(producer, AMQP_CONNECTION_UNBLOCKED);
     assert_int_equal(count_jobs(idle), 1);
 }
 
-static struct peer *blocked_worker(struct stage *stage, struct peer *producer) {
-    struct peer *worker = join(stage, 0);
+static struct peer *blocked_worker(struct session_fixture *fixture, struct peer *producer) {
+    struct peer *worker = join(fixture, 0);
     peer_send(worker, 1, METHOD(AMQP_BASIC_QOS, .prefetch_count = 1));
     peer_send(worker, 1, METHOD(AMQP_BASIC_CONSUME, JOBS, .exclusive = true));
     for (int i = 0; i < 3; i++)
         peer_publish(producer, "jobs", bytes_of("task"));
-    block(stage, true);
+    block(fixture, true);
     for (int i = 0; i < 8; i++)
         peer_publish(worker, "jobs", zeros(PIECE));
     assert_int_equal(count_methods(worker, AMQP_BASIC_DELIVER), 1);
@@ -120,17 +120,17 @@ static void a_worker_that_dies_blocked_makes_way_and_loses_no_publish(void **sta
 }
 
 static void an_announced_size_takes_no_memory(void **state) {
-    struct stage *stage = *state;
-    struct peer *peer = join(stage, 0);
-    uint64_t before = broker_stats(stage->broker)->memory_used;
+    struct session_fixture *fixture = *state;
+    struct peer *peer = join(fixture, 0);
+    uint64_t before = broker_stats(fixture->broker)->memory_used;
     announce(peer, 1, 100 * MIB);
     send_body(peer, 1, PIECE);
-    assert_in_range(broker_stats(stage->broker)->memory_used - before, PIECE, 2 * PIECE);
+    assert_in_range(broker_stats(fixture->broker)->memory_used - before, PIECE, 2 * PIECE);
 }
 
 /* Both have sent 2 MiB of 4, with a budget of 1 MiB between them. */
-static void compete(struct stage *stage, struct peer *first, struct peer *second) {
-    stage->settings.memory_limit = 4 * MIB;
+static void compete(struct session_fixture *fixture, struct peer *first, struct peer *second) {
+    fixture->settings.memory_limit = 4 * MIB;
     announce(first, 1, 4 * MIB);
     send_body(first, 1, 2 * MIB);
     announce(second, 1, 4 * MIB);
@@ -146,7 +146,7 @@ static void past_the_budget_large_messages_take_turns_and_small_ones_pass(void *
     peer_publish(small, "jobs", zeros(2 * PIECE));
     for (size_t sent = 0; sent < 2 * MIB; sent += PIECE) {
         assert_int_equal(count_jobs(small), 1);
-        stage_pass_time(*state, 4000);
+        session_fixture_pass_time(*state, 4000);
         send_body(first, 1, PIECE);
     }
     assert_int_equal(count_jobs(small), 3);
@@ -155,17 +155,17 @@ static void past_the_budget_large_messages_take_turns_and_small_ones_pass(void *
 static void a_half_sent_message_that_stalls_others_is_cut_off(void **state) {
     struct peer *first = join(*state, 0), *second = join(*state, 0);
     compete(*state, first, second);
-    stage_pass_time(*state, 5000);
+    session_fixture_pass_time(*state, 5000);
     expect_close(first, AMQP_RESOURCE_ERROR, "memory-limit");
-    stage_pass_time(*state, 60000); /* This one keeps nobody waiting. */
+    session_fixture_pass_time(*state, 60000); /* This one keeps nobody waiting. */
     send_body(second, 1, 2 * MIB);
     assert_int_equal(count_jobs(second), 1);
 }
 
 static void one_connection_cannot_leave_ever_more_messages_half_sent(void **state) {
-    struct stage *stage = *state;
-    stage->settings.max_message_size = 2 * MIB;
-    struct peer *peer = join(stage, 0);
+    struct session_fixture *fixture = *state;
+    fixture->settings.max_message_size = 2 * MIB;
+    struct peer *peer = join(fixture, 0);
     for (uint16_t channel = 2; channel < 42; channel++)
         peer_send(peer, channel, METHOD(AMQP_CHANNEL_OPEN));
     assert_int_equal(count_methods(peer, AMQP_CHANNEL_OPEN_OK), 40);
@@ -193,16 +193,16 @@ static void a_worker_that_dies_blocked_has_failed_its_tasks(void **state) {
     peer_publish(worker, "results", bytes_of("result"));
     peer_hang_up(worker);
     assert_int_equal(count_jobs(observer), 0);
-    stage_pass_time(*state, 61000);
+    session_fixture_pass_time(*state, 61000);
     assert_int_equal(count_jobs(observer), 1);
 }
 
 static void declares_that_wait_for_no_reply_wait_for_a_stalled_disk(void **state) {
-    struct stage *stage = *state;
-    struct peer *peer = join(stage, 0);
+    struct session_fixture *fixture = *state;
+    struct peer *peer = join(fixture, 0);
     struct buffer arguments = {0};
     table_put_text(&arguments, "note", zeros(PIECE));
-    stage->disk_stalled = true;
+    fixture->disk_stalled = true;
     for (int i = 0; i < 200; i++) {
         peer_send(peer, 1, METHOD(AMQP_QUEUE_DELETE, JOBS, .no_wait = true));
         peer_send(peer, 1,
@@ -210,9 +210,9 @@ static void declares_that_wait_for_no_reply_wait_for_a_stalled_disk(void **state
                          .arguments = buffer_bytes(&arguments)));
     }
     buffer_free(&arguments);
-    assert_in_range(broker_stats(stage->broker)->memory_used, 0, 9 * MIB);
-    stage->disk_stalled = false;
-    stage_settle(stage);
+    assert_in_range(broker_stats(fixture->broker)->memory_used, 0, 9 * MIB);
+    fixture->disk_stalled = false;
+    session_fixture_settle(fixture);
     assert_int_equal(peer->unread.size, 0);
     assert_int_equal(count_jobs(peer), 0);
 }

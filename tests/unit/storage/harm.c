@@ -6,17 +6,17 @@
 
 #include "storage/directory.h"
 
-static int open_data(struct shelf *shelf, int flags) {
+static int open_data(struct store_fixture *fixture, int flags) {
     char path[PATH_MAX];
-    shelf_close(shelf);
-    generation_data_path(shelf->directory, 1, path);
+    fixture_close(fixture);
+    generation_data_path(fixture->directory, 1, path);
     int fd = open(path, flags);
     assert_true(fd >= 0);
     return fd;
 }
 
-struct buffer harm_read(struct shelf *shelf) {
-    int fd = open_data(shelf, O_RDONLY);
+struct buffer harm_read(struct store_fixture *fixture) {
+    int fd = open_data(fixture, O_RDONLY);
     struct stat status;
     struct buffer file = {0};
     assert_int_equal(fstat(fd, &status), 0);
@@ -26,8 +26,8 @@ struct buffer harm_read(struct shelf *shelf) {
     return file;
 }
 
-void harm_write(struct shelf *shelf, struct amqp_bytes file) {
-    int fd = open_data(shelf, O_WRONLY);
+void harm_write(struct store_fixture *fixture, struct amqp_bytes file) {
+    int fd = open_data(fixture, O_WRONLY);
     assert_int_equal(write(fd, file.data, file.size), file.size);
     assert_int_equal(ftruncate(fd, (off_t)file.size), 0);
     close(fd);
@@ -43,8 +43,8 @@ void harm_scramble(uint8_t *bytes, size_t size, uint64_t *seed) {
         bytes[i] = (uint8_t)harm_random(seed);
 }
 
-static void harm_at(struct shelf *shelf, struct amqp_bytes text, bool whole_page) {
-    struct buffer file = harm_read(shelf);
+static void harm_at(struct store_fixture *fixture, struct amqp_bytes text, bool whole_page) {
+    struct buffer file = harm_read(fixture);
     size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
     size_t harmed = 0;
     uint64_t seed = 1;
@@ -55,16 +55,16 @@ static void harm_at(struct shelf *shelf, struct amqp_bytes text, bool whole_page
             at[text.size / 2] ^= 1;
     }
     assert_true(harmed > 0);
-    harm_write(shelf, buffer_bytes(&file));
+    harm_write(fixture, buffer_bytes(&file));
     buffer_free(&file);
 }
 
-void harm_byte_at(struct shelf *shelf, const char *text) {
-    harm_at(shelf, bytes_of(text), false);
+void harm_byte_at(struct store_fixture *fixture, const char *text) {
+    harm_at(fixture, bytes_of(text), false);
 }
 
-void harm_page_at(struct shelf *shelf, struct amqp_bytes text) {
-    harm_at(shelf, text, true);
+void harm_page_at(struct store_fixture *fixture, struct amqp_bytes text) {
+    harm_at(fixture, text, true);
 }
 
 struct tampering {
@@ -73,10 +73,10 @@ struct tampering {
     struct db db;
 };
 
-static void begin(struct tampering *tampering, struct shelf *shelf) {
+static void begin(struct tampering *tampering, struct store_fixture *fixture) {
     struct store_error error;
-    shelf_close(shelf);
-    assert_true(directory_claim(&tampering->directory, shelf->directory, &error));
+    fixture_close(fixture);
+    assert_true(directory_claim(&tampering->directory, fixture->directory, &error));
     tampering->directory.unsynced = true;
     tampering->env = generation_open(&tampering->directory, 1, GENERATION_WRITE, &error);
     assert_true(db_begin(&tampering->db, tampering->env, true));
@@ -88,10 +88,10 @@ static void end(struct tampering *tampering) {
     directory_close(&tampering->directory);
 }
 
-void harm_value(struct shelf *shelf, struct key key) {
+void harm_value(struct store_fixture *fixture, struct key key) {
     struct tampering tampering;
     struct amqp_bytes value = {0};
-    begin(&tampering, shelf);
+    begin(&tampering, fixture);
     assert_true(db_get(&tampering.db, &key, &value));
     value = bytes_copy(value);
     uint8_t *room = db_reserve(&tampering.db, &key, value.size);
@@ -101,18 +101,18 @@ void harm_value(struct shelf *shelf, struct key key) {
     end(&tampering);
 }
 
-void harm_delete(struct shelf *shelf, struct key key) {
+void harm_delete(struct store_fixture *fixture, struct key key) {
     struct tampering tampering;
     struct amqp_bytes value;
-    begin(&tampering, shelf);
+    begin(&tampering, fixture);
     assert_true(db_get(&tampering.db, &key, &value));
     db_delete(&tampering.db, &key);
     end(&tampering);
 }
 
-void harm_put_number(struct shelf *shelf, struct key key, uint64_t number) {
+void harm_put_number(struct store_fixture *fixture, struct key key, uint64_t number) {
     struct tampering tampering;
-    begin(&tampering, shelf);
+    begin(&tampering, fixture);
     db_put_number(&tampering.db, &key, number);
     end(&tampering);
 }

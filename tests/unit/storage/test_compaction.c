@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/unit/storage/shelf.h"
+#include "tests/unit/storage/store_fixture.h"
 
 enum { STEPS_MIN = 10 };
 
@@ -42,78 +42,78 @@ int unlinkat(int fd, const char *path, int flags) {
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
-static void stock(struct shelf *shelf) {
-    shelf_publish(shelf, shelf->jobs, 50, LARGE);
-    shelf_commit(shelf);
-    shelf_purge(shelf, shelf->jobs, 2, 49, LARGE);
-    shelf_reclaim(shelf);
-    shelf->hooks.unsynced = false;
-    shelf_restart(shelf);
+static void stock(struct store_fixture *fixture) {
+    fixture_publish(fixture, fixture->jobs, 50, LARGE);
+    fixture_commit(fixture);
+    fixture_purge(fixture, fixture->jobs, 2, 49, LARGE);
+    fixture_reclaim(fixture);
+    fixture->hooks.unsynced = false;
+    fixture_restart(fixture);
 }
 
 /* Returns whether it came as far as `step`. */
-static bool compact_until(struct shelf *shelf, unsigned step) {
+static bool compact_until(struct store_fixture *fixture, unsigned step) {
     steps_left = step;
-    shelf->batch.compact = true;
-    store_commit(shelf->store, &shelf->batch);
-    store_take_commit(shelf->store, true, &shelf->result);
-    shelf->batch.compact = false;
+    fixture->batch.compact = true;
+    store_commit(fixture->store, &fixture->batch);
+    store_take_commit(fixture->store, true, &fixture->result);
+    fixture->batch.compact = false;
     bool has_come = steps_left == 0;
     steps_left = 0;
     return has_come;
 }
 
-static void assert_whole_after_a_restart(struct shelf *shelf) {
-    assert_string_equal(shelf_verify(shelf), "");
-    shelf_restart(shelf);
-    assert_string_equal(shelf_scan(shelf, shelf->jobs), "0-1 49");
+static void assert_whole_after_a_restart(struct store_fixture *fixture) {
+    assert_string_equal(fixture_verify(fixture), "");
+    fixture_restart(fixture);
+    assert_string_equal(fixture_scan(fixture, fixture->jobs), "0-1 49");
 }
 
 static void a_kill_at_any_step_of_a_compaction_loses_nothing(void **state) {
-    struct shelf *shelf = *state;
-    stock(shelf);
+    struct store_fixture *fixture = *state;
+    stock(fixture);
     unsigned step = 0;
     for (int status = SIGKILL; status != 0;) {
-        shelf_close(shelf);
+        fixture_close(fixture);
         step++;
         pid_t child = fork();
         if (child == 0) {
             kills = true;
-            shelf_restart(shelf);
-            compact_until(shelf, step);
-            _exit(!shelf->result.compacted);
+            fixture_restart(fixture);
+            compact_until(fixture, step);
+            _exit(!fixture->result.compacted);
         }
         assert_int_equal(waitpid(child, &status, 0), child);
         assert_true(status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL));
-        assert_whole_after_a_restart(shelf);
+        assert_whole_after_a_restart(fixture);
     }
     assert_true(step > STEPS_MIN);
 }
 
 /* Unless the failure is fatal, later commits must go where a restart will look for them. */
 static void a_failure_at_any_step_of_a_compaction_loses_nothing(void **state) {
-    struct shelf *shelf = *state;
-    stock(shelf);
+    struct store_fixture *fixture = *state;
+    stock(fixture);
     unsigned step = 1;
-    for (; compact_until(shelf, step); step++) {
-        if (shelf->result.status == COMMIT_FATAL)
-            shelf_restart(shelf);
-        uint64_t sequence = shelf_publish(shelf, shelf->jobs, 1, 10);
-        shelf_commit(shelf);
-        shelf_restart(shelf);
-        shelf_scan(shelf, shelf->jobs);
-        assert_int_equal(shelf->found[shelf->found_count - 1].place.sequence, sequence);
-        shelf_settle(shelf, shelf->jobs, sequence, 10);
-        shelf_commit(shelf);
-        assert_whole_after_a_restart(shelf);
+    for (; compact_until(fixture, step); step++) {
+        if (fixture->result.status == COMMIT_FATAL)
+            fixture_restart(fixture);
+        uint64_t sequence = fixture_publish(fixture, fixture->jobs, 1, 10);
+        fixture_commit(fixture);
+        fixture_restart(fixture);
+        fixture_scan(fixture, fixture->jobs);
+        assert_int_equal(fixture->found[fixture->found_count - 1].place.sequence, sequence);
+        fixture_settle(fixture, fixture->jobs, sequence, 10);
+        fixture_commit(fixture);
+        assert_whole_after_a_restart(fixture);
     }
-    assert_true(step > STEPS_MIN && shelf->result.compacted);
+    assert_true(step > STEPS_MIN && fixture->result.compacted);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SHELF_TEST(a_kill_at_any_step_of_a_compaction_loses_nothing),
-        SHELF_TEST(a_failure_at_any_step_of_a_compaction_loses_nothing),
+        STORE_TEST(a_kill_at_any_step_of_a_compaction_loses_nothing),
+        STORE_TEST(a_failure_at_any_step_of_a_compaction_loses_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 #include "protocol/properties.h"
 #include "protocol/table.h"
 #include "storage/filter.h"
-#include "tests/unit/storage/shelf.h"
+#include "tests/unit/storage/store_fixture.h"
 
 static bool matches(const char *part, const char *value) {
     struct buffer headers = {0};

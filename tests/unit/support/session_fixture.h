@@ -9,11 +9,11 @@
 
 #define METHOD(...) (&(const struct amqp_method){.id = __VA_ARGS__})
 
-enum { STAGE_PEERS = 8 };
+enum { FIXTURE_PEERS = 8 };
 
 /* The client's end of a connection. */
 struct peer {
-    struct stage *stage;
+    struct session_fixture *fixture;
     struct session *session; /* NULL once wqd has closed the socket */
     struct session_needs needs;
     struct buffer unread; /* sent, and waiting for wqd to want input */
@@ -24,14 +24,14 @@ struct peer {
     uint64_t timer_at_us;
 };
 
-struct stage {
+struct session_fixture {
     struct settings settings; /* the sessions' limits may be changed at any time */
     struct broker *broker;
     struct sessions *sessions;
     bool disk_stalled; /* no commit finishes */
-    struct peer peers[STAGE_PEERS];
+    struct peer peers[FIXTURE_PEERS];
 
-    /* The rest is stage.c's. */
+    /* The rest is session_fixture.c's. */
     char *directory;
     struct broker_options options;
     struct store_hooks hooks;
@@ -40,14 +40,14 @@ struct stage {
     uint64_t now_us;
 };
 
-struct stage *stage_new(void);
-void stage_free(struct stage *stage);
+struct session_fixture *session_fixture_new(void);
+void session_fixture_free(struct session_fixture *fixture);
 /* Takes turns until nothing is left to do. */
-void stage_settle(struct stage *stage);
-void stage_pass_time(struct stage *stage, uint64_t milliseconds);
+void session_fixture_settle(struct session_fixture *fixture);
+void session_fixture_pass_time(struct session_fixture *fixture, uint64_t milliseconds);
 
-/* Each of these settles the stage. The first takes a slot with no session. */
-void peer_connect(struct peer *peer, struct stage *stage);
+/* Each of these settles the fixture. The first takes a slot with no session. */
+void peer_connect(struct peer *peer, struct session_fixture *fixture);
 /* Logs in as guest, opens channel 1, and takes the replies. */
 void peer_log_in(struct peer *peer, uint16_t heartbeat_s);
 void peer_write(struct peer *peer, struct amqp_bytes bytes);
@@ -58,7 +58,7 @@ void peer_send_frame(struct peer *peer, enum amqp_frame_type type, uint16_t chan
 void peer_publish(struct peer *peer, const char *queue, struct amqp_bytes body);
 void peer_hang_up(struct peer *peer);
 
-/* Both lend their bytes until the stage next settles. This one is false if nothing is left. */
+/* Both lend their bytes until the fixture next settles. This one is false if nothing is left. */
 bool peer_take_frame(struct peer *peer, struct amqp_frame *frame);
 /* Skips other frames. Its id is 0 if no method is left. */
 struct amqp_method peer_take_method(struct peer *peer);

@@ -1,4 +1,4 @@
-#include "tests/unit/support/stage.h"
+#include "tests/unit/support/session_fixture.h"
 
 #include <assert.h>
 #include <ftw.h>
@@ -14,32 +14,32 @@ enum {
     TURNS_MAX = 100000, /* more would be a spin */
 };
 
-static uint64_t wall_ms(const struct stage *stage) {
-    return UINT64_C(1700000000000) + stage->now_us / 1000;
+static uint64_t wall_ms(const struct session_fixture *fixture) {
+    return UINT64_C(1700000000000) + fixture->now_us / 1000;
 }
 
 static void note_store(void *context, struct store *store) {
-    ((struct stage *)context)->store = store;
+    ((struct session_fixture *)context)->store = store;
 }
 
-struct stage *stage_new(void) {
-    struct stage *stage = must_calloc(1, sizeof *stage);
+struct session_fixture *session_fixture_new(void) {
+    struct session_fixture *fixture = must_calloc(1, sizeof *fixture);
     const char *parent = getenv("TMPDIR");
-    int length = asprintf(&stage->directory, "%s/wqd-stage-XXXXXX", parent ? parent : "/tmp");
-    bool made = length > 0 && mkdtemp(stage->directory) != NULL;
+    int length = asprintf(&fixture->directory, "%s/wqd-session-XXXXXX", parent ? parent : "/tmp");
+    bool made = length > 0 && mkdtemp(fixture->directory) != NULL;
     assert(made);
     log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_TEXT);
-    struct settings *settings = &stage->settings;
+    struct settings *settings = &fixture->settings;
     settings_init(settings);
-    stage->now_us = 1000000;
-    stage->auth = auth_new(settings);
-    stage->hooks = (struct store_hooks){.unsynced = true,
-                                        .threadless = true,
-                                        .stepped = true,
-                                        .opened = note_store,
-                                        .context = stage};
-    stage->options = (struct broker_options){
-        .data_directory = stage->directory,
+    fixture->now_us = 1000000;
+    fixture->auth = auth_new(settings);
+    fixture->hooks = (struct store_hooks){.unsynced = true,
+                                          .threadless = true,
+                                          .stepped = true,
+                                          .opened = note_store,
+                                          .context = fixture};
+    fixture->options = (struct broker_options){
+        .data_directory = fixture->directory,
         .memory_limit = settings->memory_limit,
         .disk_reserve = 1 << 20,
         .max_queues = settings->max_queues,
@@ -48,20 +48,20 @@ struct stage *stage_new(void) {
         .max_consumers = settings->max_consumers,
         .max_unacked = settings->max_unacked,
         .max_transaction_size = settings->max_transaction_size,
-        .wall_ms = wall_ms(stage),
-        .monotonic_us = stage->now_us,
+        .wall_ms = wall_ms(fixture),
+        .monotonic_us = fixture->now_us,
         .restore_access = auth_restore,
-        .context = stage->auth,
-        .hooks = &stage->hooks,
+        .context = fixture->auth,
+        .hooks = &fixture->hooks,
     };
     struct store_error store_error;
     struct amqp_error error;
-    stage->broker = broker_open(&stage->options, &store_error);
-    bool started = stage->broker != NULL && auth_start(stage->auth, stage->broker, &error);
+    fixture->broker = broker_open(&fixture->options, &store_error);
+    bool started = fixture->broker != NULL && auth_start(fixture->auth, fixture->broker, &error);
     assert(started);
-    stage->sessions = sessions_new(settings, stage->broker, stage->auth);
-    stage_settle(stage);
-    return stage;
+    fixture->sessions = sessions_new(settings, fixture->broker, fixture->auth);
+    session_fixture_settle(fixture);
+    return fixture;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
@@ -69,23 +69,23 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
-void stage_free(struct stage *stage) {
-    for (struct peer *peer = stage->peers; peer < stage->peers + STAGE_PEERS; peer++) {
+void session_fixture_free(struct session_fixture *fixture) {
+    for (struct peer *peer = fixture->peers; peer < fixture->peers + FIXTURE_PEERS; peer++) {
         if (peer->session != NULL)
             session_free(peer->session);
         buffer_free(&peer->unread);
         buffer_free(&peer->received);
     }
-    const struct session_totals *totals = sessions_totals(stage->sessions);
+    const struct session_totals *totals = sessions_totals(fixture->sessions);
     assert(totals->connections == 0 && totals->channels == 0 && totals->blocked == 0);
-    sessions_free(stage->sessions);
-    auth_free(stage->auth);
-    bool committed = broker_close(stage->broker);
+    sessions_free(fixture->sessions);
+    auth_free(fixture->auth);
+    bool committed = broker_close(fixture->broker);
     assert(committed);
-    nftw(stage->directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-    free(stage->directory);
-    settings_free(&stage->settings);
-    free(stage);
+    nftw(fixture->directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    free(fixture->directory);
+    settings_free(&fixture->settings);
+    free(fixture);
 }
 
 static bool take_output(struct peer *peer) {
@@ -104,7 +104,7 @@ static void serve(void *context) {
     take_output(peer);
     peer->needs = session_needs(peer->session);
     if (peer->needs.timer_ms > 0)
-        peer->timer_at_us = peer->stage->now_us + peer->needs.timer_ms * 1000;
+        peer->timer_at_us = peer->fixture->now_us + peer->needs.timer_ms * 1000;
     if (peer->needs.close) {
         session_free(peer->session);
         peer->session = NULL;
@@ -115,7 +115,7 @@ static void serve(void *context) {
 static void poll_peer(struct peer *peer) {
     if (take_output(peer))
         session_touch(peer->session);
-    if (peer->timer_at_us <= peer->stage->now_us) {
+    if (peer->timer_at_us <= peer->fixture->now_us) {
         peer->timer_at_us = UINT64_MAX;
         session_time_out(peer->session);
     }
@@ -129,54 +129,54 @@ static void poll_peer(struct peer *peer) {
     }
 }
 
-static bool step_store(struct stage *stage) {
-    bool stepped = store_step_reader(stage->store);
-    stepped |= !stage->disk_stalled && store_step_writer(stage->store);
+static bool step_store(struct session_fixture *fixture) {
+    bool stepped = store_step_reader(fixture->store);
+    stepped |= !fixture->disk_stalled && store_step_writer(fixture->store);
     if (stepped)
-        broker_collect(stage->broker);
+        broker_collect(fixture->broker);
     return stepped;
 }
 
 /* Returns when the next one is due. */
-static uint64_t take_turn(struct stage *stage) {
-    broker_set_time(stage->broker, wall_ms(stage), stage->now_us);
-    for (struct peer *peer = stage->peers; peer < stage->peers + STAGE_PEERS; peer++) {
+static uint64_t take_turn(struct session_fixture *fixture) {
+    broker_set_time(fixture->broker, wall_ms(fixture), fixture->now_us);
+    for (struct peer *peer = fixture->peers; peer < fixture->peers + FIXTURE_PEERS; peer++) {
         if (peer->session != NULL)
             poll_peer(peer);
     }
-    uint64_t due_us = broker_turn(stage->broker);
-    if (sessions_resume(stage->sessions, stage->now_us))
-        due_us = broker_turn(stage->broker);
-    assert(broker_fatal_error(stage->broker) == NULL);
-    bool served = sessions_each_changed(stage->sessions, serve);
-    return step_store(stage) || served || sessions_next_turn(stage->sessions) == 0 ? 0 : due_us;
+    uint64_t due_us = broker_turn(fixture->broker);
+    if (sessions_resume(fixture->sessions, fixture->now_us))
+        due_us = broker_turn(fixture->broker);
+    assert(broker_fatal_error(fixture->broker) == NULL);
+    bool served = sessions_each_changed(fixture->sessions, serve);
+    return step_store(fixture) || served || sessions_next_turn(fixture->sessions) == 0 ? 0 : due_us;
 }
 
-void stage_settle(struct stage *stage) {
-    uint64_t until_us = stage->now_us + PACING_US, due_us;
-    for (int turns = 0; (due_us = take_turn(stage)) <= until_us; turns++) {
+void session_fixture_settle(struct session_fixture *fixture) {
+    uint64_t until_us = fixture->now_us + PACING_US, due_us;
+    for (int turns = 0; (due_us = take_turn(fixture)) <= until_us; turns++) {
         assert(turns < TURNS_MAX);
-        if (due_us > stage->now_us)
-            stage->now_us = due_us;
+        if (due_us > fixture->now_us)
+            fixture->now_us = due_us;
     }
 }
 
-void stage_pass_time(struct stage *stage, uint64_t milliseconds) {
-    stage->now_us += milliseconds * 1000;
-    stage_settle(stage);
+void session_fixture_pass_time(struct session_fixture *fixture, uint64_t milliseconds) {
+    fixture->now_us += milliseconds * 1000;
+    session_fixture_settle(fixture);
 }
 
-void peer_connect(struct peer *peer, struct stage *stage) {
+void peer_connect(struct peer *peer, struct session_fixture *fixture) {
     assert(peer->session == NULL);
     buffer_free(&peer->unread);
     buffer_free(&peer->received);
-    struct session_origin origin = {{"127.0.0.1", (uint16_t)(50000 + (peer - stage->peers))},
+    struct session_origin origin = {{"127.0.0.1", (uint16_t)(50000 + (peer - fixture->peers))},
                                     {"127.0.0.1", 5672},
                                     .loopback = true};
-    *peer = (struct peer){.stage = stage,
-                          .session = session_new(stage->sessions, &origin, peer),
+    *peer = (struct peer){.fixture = fixture,
+                          .session = session_new(fixture->sessions, &origin, peer),
                           .timer_at_us = UINT64_MAX};
-    stage_settle(stage);
+    session_fixture_settle(fixture);
 }
 
 void peer_log_in(struct peer *peer, uint16_t heartbeat_s) {
@@ -200,31 +200,31 @@ void peer_log_in(struct peer *peer, uint16_t heartbeat_s) {
 
 void peer_write(struct peer *peer, struct amqp_bytes bytes) {
     put_bytes(&peer->unread, bytes);
-    stage_settle(peer->stage);
+    session_fixture_settle(peer->fixture);
 }
 
 void peer_send(struct peer *peer, uint16_t channel, const struct amqp_method *method) {
     put_method(&peer->unread, channel, method);
-    stage_settle(peer->stage);
+    session_fixture_settle(peer->fixture);
 }
 
 void peer_send_frame(struct peer *peer, enum amqp_frame_type type, uint16_t channel,
                      struct amqp_bytes payload) {
     put_frame(&peer->unread, type, channel, payload);
-    stage_settle(peer->stage);
+    session_fixture_settle(peer->fixture);
 }
 
 void peer_publish(struct peer *peer, const char *queue, struct amqp_bytes body) {
     static const uint8_t persistent[] = {0x10, 0, 2};
     put_method(&peer->unread, 1, METHOD(AMQP_BASIC_PUBLISH, .routing_key = bytes_of(queue)));
     put_content(&peer->unread, 1, (struct amqp_bytes){persistent, sizeof persistent}, body,
-                peer->stage->settings.frame_max);
-    stage_settle(peer->stage);
+                peer->fixture->settings.frame_max);
+    session_fixture_settle(peer->fixture);
 }
 
 void peer_hang_up(struct peer *peer) {
     peer->hung_up = true;
-    stage_settle(peer->stage);
+    session_fixture_settle(peer->fixture);
 }
 
 bool peer_take_frame(struct peer *peer, struct amqp_frame *frame) {
