@@ -1,14 +1,14 @@
 #include "tools/common/flags.h"
 
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/memory.h"
+#include "base/argv.h"
 #include "tools/common/terminal.h"
 #include "tools/common/text.h"
 
-enum { CODE_HELP = 256, CODE_VERSION, CODE_FIRST_FLAG, HELP_TERM_WIDTH = 30 };
+enum { ID_HELP, ID_VERSION, ID_FIRST_FLAG };
+enum { HELP_TERM_WIDTH = 30 };
 
 static void print_flag(const struct flag *flag) {
     struct buffer term = {0};
@@ -45,48 +45,36 @@ static int apply(const struct flag *flag, void *options, char *value) {
     return FLAGS_PROCEED;
 }
 
-/* `word` is the last that getopt finished with. */
-static int obey(const struct program *program, void *options, int code, const char *word) {
-    for (size_t i = 0; i < program->flag_count; i++)
-        if (code == CODE_FIRST_FLAG + (int)i || code == program->flags[i].letter)
-            return apply(&program->flags[i], options, optarg);
-    if (code == CODE_HELP || (code == '?' && optopt == 'h'))
+static int obey(const struct program *program, void *options, struct argv_item item) {
+    if (item.id >= ID_FIRST_FLAG)
+        return apply(&program->flags[item.id - ID_FIRST_FLAG], options, item.value);
+    if (item.id == ID_HELP)
         print_help(program);
-    else if (code == CODE_VERSION)
+    else if (item.id == ID_VERSION)
         printf("%s %s\n", program->name, WQD_VERSION);
-    else if (code == ':')
-        return complain_of_usage("%s needs a value", word);
-    else if (optopt > 0 && optopt < CODE_HELP)
-        return complain_of_usage("unknown option -%c", optopt);
+    else if (item.id == ARGV_LACKS_VALUE)
+        return complain_of_usage("%.*s needs a value", BYTES_ARGS(item.typed));
+    else if (item.letter != 0)
+        return complain_of_usage("unknown option -%c", item.letter);
     else
-        return complain_of_usage("unknown option %.*s", (int)strcspn(word, "="), word);
+        return complain_of_usage("unknown option %.*s", BYTES_ARGS(item.typed));
     return EXIT_SUCCESS;
 }
 
 int flags_parse(const struct program *program, void *options, int argc, char **argv,
                 int *first_word) {
-    struct option *names = must_calloc(program->flag_count + 3, sizeof *names);
-    struct buffer letters = {0};
-    put_u8(&letters, ':');
+    struct argv_reader *reader = argv_open(argc, argv, ARGV_WORDS_MOVE_LAST);
     for (size_t i = 0; i < program->flag_count; i++) {
         const struct flag *flag = &program->flags[i];
-        names[i] = (struct option){flag->name, flag->argument ? required_argument : no_argument,
-                                   NULL, CODE_FIRST_FLAG + (int)i};
-        if (flag->letter != 0)
-            put_format(&letters, "%c%s", flag->letter, flag->argument ? ":" : "");
+        argv_add(reader, ID_FIRST_FLAG + (int)i, flag->name, flag->letter,
+                 flag->argument != NULL ? ARGV_NEEDS_VALUE : ARGV_NO_VALUE);
     }
-    put_u8(&letters, '\0');
-    names[program->flag_count] = (struct option){"help", no_argument, NULL, CODE_HELP};
-    names[program->flag_count + 1] = (struct option){"version", no_argument, NULL, CODE_VERSION};
+    argv_add(reader, ID_HELP, "help", 'h', ARGV_NO_VALUE);
+    argv_add(reader, ID_VERSION, "version", 0, ARGV_NO_VALUE);
     int status = FLAGS_PROCEED;
-    while (status == FLAGS_PROCEED) {
-        int code = getopt_long(argc, argv, (const char *)letters.data, names, NULL);
-        if (code == -1)
-            break;
-        status = obey(program, options, code, argv[optind - 1]);
-    }
-    *first_word = optind;
-    buffer_free(&letters);
-    free(names);
+    for (struct argv_item item;
+         status == FLAGS_PROCEED && (item = argv_next(reader)).id != ARGV_END;)
+        status = obey(program, options, item);
+    *first_word = argv_close(reader);
     return status;
 }

@@ -5,8 +5,6 @@
 
 #include "tools/wqctl/command.h"
 
-enum { CALL_PROCEED = -1 };
-
 struct api;
 
 struct given_option {
@@ -26,8 +24,6 @@ struct call {
     struct api *api;
 };
 
-/* Returns CALL_PROCEED, or the exit status after a wrong call, --help or --version. */
-int call_parse(struct call *call, int argc, char **argv);
 void call_free(struct call *call);
 
 bool call_has(const struct call *call, enum option_id id);

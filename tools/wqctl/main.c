@@ -6,7 +6,7 @@
 
 #include "tools/common/terminal.h"
 #include "tools/wqctl/api.h"
-#include "tools/wqctl/call.h"
+#include "tools/wqctl/parse.h"
 
 #define DEFAULT_DATA_DIR "wqd-data"
 
