@@ -41,6 +41,8 @@ json_t *value_to_json(struct amqp_value value);
 json_t *table_to_json(struct amqp_bytes table);
 /* Appends the fields of `object`, which may be NULL or null. Integers become l, and reals d. */
 bool table_from_json(struct buffer *out, const json_t *object, struct amqp_error *error);
+/* The same, but an integer becomes I if it fits: some clients misread a negative l. */
+bool headers_from_json(struct buffer *out, const json_t *object, struct amqp_error *error);
 
 /* `*types` is NULL when the values tell everything. */
 json_t *value_to_exact_json(struct amqp_value value, json_t **types);

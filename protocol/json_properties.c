@@ -104,7 +104,7 @@ static bool read_property(struct reading *reading, const struct property *proper
         valid = uint64_from_json(json, member);
     } else if (property->kind == PROPERTY_TABLE && json_is_object(json)) {
         valid = reading->exact ? table_from_exact_json(bytes, json, reading->header_types, error)
-                               : table_from_json(bytes, json, error);
+                               : headers_from_json(bytes, json, error);
         *(struct amqp_bytes *)member = buffer_bytes(bytes);
         return valid;
     } else if (property->kind == PROPERTY_TEXT && json_is_string(json)) {

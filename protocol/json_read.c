@@ -12,6 +12,7 @@ struct reading {
     struct buffer *out;
     struct amqp_error *error;
     bool exact;
+    bool narrow; /* an integer takes 32 bits if it fits */
     unsigned depth;
 };
 
@@ -151,12 +152,12 @@ static bool read_fields(struct reading reading, const json_t *object, const json
     return true;
 }
 
-static char evident_letter(const json_t *json, bool exact) {
+static char evident_letter(const json_t *json, bool narrow) {
     static const char letters[] = {
         [JSON_OBJECT] = 'F', [JSON_ARRAY] = 'A', [JSON_STRING] = 'S', [JSON_INTEGER] = 'l',
         [JSON_REAL] = 'd',   [JSON_TRUE] = 't',  [JSON_FALSE] = 't',  [JSON_NULL] = 'V',
     };
-    if (exact && json_is_integer(json))
+    if (narrow && json_is_integer(json))
         return field_letter_for_integer(json_integer_value(json));
     return letters[json_typeof(json)];
 }
@@ -181,9 +182,10 @@ static bool read_value(struct reading reading, const char *name, const json_t *j
     if (++reading.depth > JSON_DEPTH_MAX)
         return amqp_fail(reading.error, AMQP_PRECONDITION_FAILED,
                          "'%s' is nested over %d levels deep", name, JSON_DEPTH_MAX);
-    const struct field_type *type = json_is_string(types)
-                                        ? field_type_by_name(json_string_value(types))
-                                        : field_type_by_letter(evident_letter(json, reading.exact));
+    const struct field_type *type =
+        json_is_string(types)
+            ? field_type_by_name(json_string_value(types))
+            : field_type_by_letter(evident_letter(json, reading.exact || reading.narrow));
     if (type == NULL)
         return amqp_fail(reading.error, AMQP_PRECONDITION_FAILED, "'%s' has the unknown type '%s'",
                          name, json_string_value(types));
@@ -208,6 +210,10 @@ static bool read_table(struct reading reading, const json_t *object, const json_
 
 bool table_from_json(struct buffer *out, const json_t *object, struct amqp_error *error) {
     return read_table((struct reading){.out = out, .error = error}, object, NULL);
+}
+
+bool headers_from_json(struct buffer *out, const json_t *object, struct amqp_error *error) {
+    return read_table((struct reading){.out = out, .error = error, .narrow = true}, object, NULL);
 }
 
 bool table_from_exact_json(struct buffer *out, const json_t *object, const json_t *types,

@@ -6,6 +6,8 @@
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <stdlib.h>
 #include <uthash.h>
 
@@ -57,9 +59,20 @@ static void free_connection(struct http_connection *connection) {
     free(connection);
 }
 
+/* A reply that was cut short gets no close_notify, so that the client can tell. */
+static void end_tls(const struct http_connection *connection) {
+    SSL *tls = connection->tls ? bufferevent_openssl_get_ssl(connection->stream) : NULL;
+    if (tls == NULL || !SSL_is_init_finished(tls) || connection->abandoned != NULL ||
+        evbuffer_get_length(bufferevent_get_output(connection->stream)) > 0)
+        return;
+    SSL_shutdown(tls);
+    ERR_clear_error();
+}
+
 static void closed(struct evhttp_connection *wire, void *context) {
     (void)wire;
     struct http_connection *connection = context;
+    end_tls(connection);
     if (connection->abandoned != NULL)
         connection->abandoned(connection->context);
     free_connection(connection);

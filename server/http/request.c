@@ -3,6 +3,7 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/event.h>
+#include <event2/http_struct.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -108,6 +109,11 @@ bool http_reply_part(struct http_request *request, struct http_reply reply,
         return false;
     if (!request->streaming) {
         request->streaming = true;
+        /* HTTP/1.0 has no chunks, so only a close can end a body whose length is not known. */
+        if (request->wire->major == 1 && request->wire->minor == 0)
+            while (evhttp_remove_header(evhttp_request_get_input_headers(request->wire),
+                                        "Connection") == 0)
+                continue;
         add_common_headers(request, reply);
         evhttp_send_reply_start(request->wire, (int)reply.status, NULL);
     }
