@@ -32,6 +32,7 @@ struct server {
     struct connections *connections;
     struct acceptor *amqp, *amqps;
     struct api *api;
+    struct definitions_file *definitions;
     struct event *signals[ARRAY_COUNT(handled_signals)];
     bool stopping;
 };
@@ -71,15 +72,8 @@ static bool start_events(struct server *server) {
     return true;
 }
 
-static bool open_broker(struct server *server) {
-    const struct settings *settings = server->settings;
-    struct loop *loop = &server->loop;
-    loop->auth = auth_new(settings);
-    if (loop->auth == NULL) {
-        log_error("cannot prepare for logins: %s", strerror(errno));
-        return false;
-    }
-    server->broker_options = (struct broker_options){
+struct broker_options broker_options_of(const struct settings *settings, struct auth *auth) {
+    return (struct broker_options){
         .data_directory = settings->data_dir,
         .persist_all = settings->persist == PERSIST_ALL,
         .memory_limit = settings->memory_limit,
@@ -94,8 +88,19 @@ static bool open_broker(struct server *server) {
         .monotonic_us = clock_monotonic_us(),
         .clock_offset_ms = run_clock_offset_ms(),
         .restore_access = auth_restore,
-        .context = loop->auth,
+        .context = auth,
     };
+}
+
+static bool open_broker(struct server *server) {
+    const struct settings *settings = server->settings;
+    struct loop *loop = &server->loop;
+    loop->auth = auth_new(settings);
+    if (loop->auth == NULL) {
+        log_error("cannot prepare for logins: %s", strerror(errno));
+        return false;
+    }
+    server->broker_options = broker_options_of(settings, loop->auth);
     struct store_error store_error;
     loop->broker = broker_open(&server->broker_options, &store_error);
     if (loop->broker == NULL) {
@@ -103,12 +108,15 @@ static bool open_broker(struct server *server) {
         return false;
     }
     struct amqp_error error;
+    bool is_new = broker_is_new(loop->broker);
     if (!auth_start(loop->auth, loop->broker, &error)) {
         log_error("%s", error.text);
         return false;
     }
-    return settings->definitions == NULL ||
-           definitions_load_file(settings, loop->broker, loop->auth);
+    if (settings->definitions == NULL)
+        return true;
+    server->definitions = definitions_file_load(settings, loop->broker, loop->auth, is_new);
+    return server->definitions != NULL;
 }
 
 /* Management logins are by password, so a browser is not asked for a certificate. */
@@ -202,6 +210,7 @@ static bool finish(struct server *server) {
     connections_free(server->connections);
     loop_stop(loop);
     sessions_free(loop->sessions);
+    definitions_file_free(server->definitions);
     auth_free(loop->auth);
     bool committed = loop->broker == NULL || broker_close(loop->broker);
     SSL_CTX_free(server->tls);
@@ -237,8 +246,10 @@ int serve(const struct settings *settings, const struct listener *listeners) {
     bool started = start(&server, listeners);
     if (started) {
         run_serving();
-        while (!server.stopping)
+        while (!server.stopping) {
             turn(&server, UINT64_MAX);
+            api_end_turn(server.api);
+        }
         shut_down(&server);
     }
     return finish(&server) && started ? EXIT_SUCCESS : EXIT_FAILURE;

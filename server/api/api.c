@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "server/api/rates.h"
 #include "server/api/router.h"
+#include "server/api/stats.h"
 #include "server/api/tokens.h"
 #include "server/http/http.h"
 
@@ -14,7 +14,7 @@ struct api {
     struct api_options options;
     struct http *http;
     struct requests *requests;
-    struct rates *rates;
+    struct stats *stats;
     struct tokens *tokens;
 };
 
@@ -31,7 +31,7 @@ static void handle(void *context, struct http_request *http, int listener) {
         .broker = node->broker,
         .auth = node->auth,
         .settings = node->settings,
-        .rates = api->rates,
+        .stats = api->stats,
         .tokens = api->tokens,
         .http = http,
         .listener = (enum api_listener)listener,
@@ -70,7 +70,7 @@ struct api *api_start(const struct api_options *options) {
     api->options = *options;
     node_start(&api->options.node);
     api->requests = requests_new(options->base, options->set_time, options->context);
-    api->rates = rates_new(options->base);
+    api->stats = stats_new(options->base, &api->options.node);
     api->tokens = tokens_new();
     api->http = http_new(&(struct http_options){
         .base = options->base,
@@ -93,12 +93,16 @@ struct api *api_start(const struct api_options *options) {
     return api;
 }
 
+void api_end_turn(struct api *api) {
+    stats_notice_traffic(api->stats);
+}
+
 void api_stop(struct api *api) {
     if (api == NULL)
         return;
     requests_free(api->requests);
     http_free(api->http);
     tokens_free(api->tokens);
-    rates_free(api->rates);
+    stats_free(api->stats);
     free(api);
 }

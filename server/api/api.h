@@ -25,5 +25,7 @@ struct api_options {
 /* Serves the HTTP, HTTPS and metrics listeners that are open, and wqd.sock in the data directory.
  * Call it once the store is open. On failure, logs the cause and returns NULL. */
 struct api *api_start(const struct api_options *options);
+/* Call it after each turn of the event loop. */
+void api_end_turn(struct api *api);
 /* Drops every request and connection. Call it before sessions and broker end. Accepts NULL. */
 void api_stop(struct api *api);

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "server/api/router.h"
 #include "server/api/tokens.h"
@@ -46,10 +47,15 @@ static bool is_scheme(const char *authorization, const char *scheme) {
     return authorization != NULL && strncasecmp(authorization, scheme, strlen(scheme)) == 0;
 }
 
+const char *principal_token(const struct request *request) {
+    const char *authorization = request_header(request, "Authorization");
+    return is_scheme(authorization, "Bearer ") ? authorization + strlen("Bearer ") : NULL;
+}
+
 static bool refuse_login(struct request *request) {
     bool has_own_form = request->route->open ||
                         request_header(request, "X-Requested-With") != NULL ||
-                        is_scheme(request_header(request, "Authorization"), "Bearer ");
+                        principal_token(request) != NULL;
     if (!has_own_form)
         reply_header(request, "WWW-Authenticate", "Basic realm=\"wqd\", charset=\"UTF-8\"");
     return reply_error(request, STATUS_UNAUTHORIZED, "not_authorized", "Login failed");
@@ -126,9 +132,8 @@ bool principal_identify(struct request *request, request_step *step) {
     const char *authorization = request_header(request, "Authorization");
     if (is_scheme(authorization, "Basic "))
         return log_in_with_basic(request, authorization + strlen("Basic "));
-    if (is_scheme(authorization, "Bearer "))
-        return log_in_with_token(request, authorization + strlen("Bearer "));
-    return refuse_login(request);
+    const char *token = principal_token(request);
+    return token != NULL ? log_in_with_token(request, token) : refuse_login(request);
 }
 
 bool principal_has_role(const struct request *request, unsigned role) {
@@ -197,11 +202,15 @@ void principal_each_vhost(struct request *request, vhost_visitor *visit, void *c
         topology_each_vhost(request_topology(request), visit_if_visible, &walk);
 }
 
-bool principal_take_vhost(struct request *request, struct amqp_bytes vhost) {
-    struct amqp_bytes all = bytes_of(".*");
-    struct permission_spec spec = {request->user, vhost, {all, all, all}};
-    return request->listener == VIA_LOCAL_SOCKET ||
-           auth_put_permission(request->auth, &spec, &request->error);
+struct editor principal_editor(struct request *request) {
+    struct editor editor = {
+        .topology = request_topology(request),
+        .auth = request->auth,
+        .user = request->listener == VIA_LOCAL_SOCKET ? (struct amqp_bytes){0} : request->user,
+    };
+    snprintf(editor.author, sizeof editor.author, "'%.*s' from %s", BYTES_ARGS(request->user),
+             request_peer(request));
+    return editor;
 }
 
 void principal_log_change(const struct request *request, const char *what, uint64_t count) {

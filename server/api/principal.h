@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/api/request.h"
+#include "server/definitions/editor.h"
 
 /* Whether a browser sent it on behalf of a page that is not ours. */
 bool principal_is_another_site(const struct request *request);
@@ -11,6 +12,9 @@ bool principal_identify(struct request *request, request_step *step);
 /* The same by a password, whose bytes must last as long as the request. */
 bool principal_log_in(struct request *request, struct amqp_bytes user, struct amqp_bytes password,
                       request_step *step);
+
+/* NULL if the request has none. */
+const char *principal_token(const struct request *request);
 
 bool principal_has_role(const struct request *request, unsigned role);
 /* ROLE_MANAGEMENT, and `role` too unless it is 0. */
@@ -25,7 +29,7 @@ bool principal_check_declare(struct request *request, enum resource_kind resourc
                              struct amqp_bytes name, struct amqp_bytes arguments);
 /* Visits the vhost that the path names or, if it names none, all that the principal may see. */
 void principal_each_vhost(struct request *request, vhost_visitor *visit, void *context);
-/* Gives the principal every permission in a vhost that it has just made. */
-bool principal_take_vhost(struct request *request, struct amqp_bytes vhost);
+/* Makes changes in the principal's name. */
+struct editor principal_editor(struct request *request);
 /* Logs who did `what` to the request's queue, and to how many messages. */
 void principal_log_change(const struct request *request, const char *what, uint64_t count);

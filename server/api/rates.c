@@ -1,6 +1,5 @@
 #include "server/api/rates.h"
 
-#include <event2/event.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,18 +7,14 @@
 
 #include "base/memory.h"
 
-enum {
-    WINDOW_MS = 5000,
-    SHORTEST_WINDOW_MS = 1000,
-    SWEEP_EVERY_S = 600,
-};
+enum { SHORTEST_WINDOW_MS = 1000 };
 
+/* Counters that are all zero need none. */
 struct history {
     uint64_t key;
     UT_hash_handle hh;
-    int64_t older_ms, newer_ms;
-    bool guessed; /* the older sample was never taken: it stands for the start */
-    bool asked;   /* since the last sweep */
+    uint64_t round;    /* of the newer sample */
+    uint64_t first_ms; /* for levels, which are unknown before their first sample */
     struct {
         uint64_t older, newer;
     } samples[];
@@ -27,101 +22,112 @@ struct history {
 
 struct rates {
     struct history *histories;
-    struct event *sweeper; /* pending only while there are histories */
+    uint64_t round, older_ms, newer_ms;
+    size_t sampled_count; /* in this round */
 };
 
-static void plan_sweep(struct rates *rates) {
-    if (rates->histories != NULL && !evtimer_pending(rates->sweeper, NULL))
-        evtimer_add(rates->sweeper, &(struct timeval){.tv_sec = SWEEP_EVERY_S});
+struct rates *rates_new(void) {
+    return must_calloc(1, sizeof(struct rates));
 }
 
-static void forget_unasked(struct rates *rates) {
+static void forget_before(struct rates *rates, uint64_t round) {
     struct history *next = rates->histories;
     HASH_CLEAR(hh, rates->histories);
     while (next != NULL) {
         struct history *history = next;
         next = history->hh.next;
-        if (history->asked) {
-            history->asked = false;
+        if (history->round >= round)
             HASH_ADD(hh, rates->histories, key, sizeof history->key, history);
-        } else {
+        else
             free(history);
-        }
     }
-}
-
-static void sweep(evutil_socket_t fd, short what, void *context) {
-    (void)fd;
-    (void)what;
-    forget_unasked(context);
-    plan_sweep(context);
-}
-
-struct rates *rates_new(struct event_base *base) {
-    struct rates *rates = must_calloc(1, sizeof *rates);
-    rates->sweeper = evtimer_new(base, sweep, rates);
-    return rates;
 }
 
 void rates_free(struct rates *rates) {
-    while (rates->histories != NULL)
-        forget_unasked(rates);
-    event_free(rates->sweeper);
+    forget_before(rates, UINT64_MAX);
     free(rates);
 }
 
-static struct history *history_of(struct rates *rates, const struct series *series,
-                                  const struct statistic *stats, size_t count) {
+void rates_resume(struct rates *rates, uint64_t now_ms) {
+    rates->older_ms = rates->newer_ms = now_ms;
+}
+
+void rates_tick(struct rates *rates, uint64_t now_ms) {
+    if (rates->sampled_count < HASH_COUNT(rates->histories))
+        forget_before(rates, rates->round);
+    rates->sampled_count = 0;
+    rates->round++;
+    rates->older_ms = rates->newer_ms;
+    rates->newer_ms = now_ms;
+}
+
+static struct history *find_history(const struct rates *rates, uint64_t key) {
     struct history *history;
-    HASH_FIND(hh, rates->histories, &series->key, sizeof series->key, history);
-    if (history != NULL)
-        return history;
-    history = must_calloc(1, sizeof *history + count * sizeof history->samples[0]);
-    history->key = series->key;
-    history->newer_ms = (int64_t)series->now_ms;
-    history->older_ms = history->newer_ms - (int64_t)series->age_ms;
-    history->guessed = true;
-    for (size_t i = 0; i < count; i++) {
-        history->samples[i].older = series->levels ? stats[i].value : 0;
-        history->samples[i].newer = stats[i].value;
-    }
-    HASH_ADD(hh, rates->histories, key, sizeof history->key, history);
-    plan_sweep(rates);
+    HASH_FIND(hh, rates->histories, &key, sizeof key, history);
     return history;
 }
 
-static void take_sample(struct history *history, int64_t now_ms, const struct statistic *stats,
-                        size_t count) {
-    history->older_ms = history->newer_ms;
-    history->newer_ms = now_ms;
-    history->guessed = false;
-    for (size_t i = 0; i < count; i++) {
-        history->samples[i].older = history->samples[i].newer;
-        history->samples[i].newer = stats[i].value;
-    }
+static size_t size_of(const struct series *series) {
+    size_t size = 0;
+    while (size < SERIES_SIZE_MAX && series->values[size].name != NULL)
+        size++;
+    return size;
 }
 
-void rates_put(struct rates *rates, const struct series *series, const struct statistic *stats,
-               size_t count, json_t *object) {
-    struct history *history = history_of(rates, series, stats, count);
-    int64_t now_ms = (int64_t)series->now_ms;
-    history->asked = true;
-    if (now_ms - history->newer_ms >= (history->guessed ? SHORTEST_WINDOW_MS : WINDOW_MS))
-        take_sample(history, now_ms, stats, count);
+static struct history *add_history(struct rates *rates, const struct series *series, size_t size) {
+    struct history *history = must_calloc(1, sizeof *history + size * sizeof history->samples[0]);
+    history->key = series->key;
+    history->first_ms = series->levels ? rates->newer_ms : 0;
+    for (size_t i = 0; i < size && series->levels; i++)
+        history->samples[i].newer = series->values[i].value;
+    HASH_ADD(hh, rates->histories, key, sizeof history->key, history);
+    return history;
+}
 
-    double seconds = fmax((double)(now_ms - history->older_ms), SHORTEST_WINDOW_MS) / 1000;
-    for (size_t i = 0; i < count; i++) {
-        double change = (double)stats[i].value - (double)history->samples[i].older;
+bool rates_sample(struct rates *rates, const struct series *series) {
+    size_t size = size_of(series);
+    bool needed = series->levels, moved = false;
+    for (size_t i = 0; i < size; i++)
+        needed = needed || series->values[i].value > 0;
+    if (!needed)
+        return false;
+    struct history *history = find_history(rates, series->key);
+    if (history == NULL)
+        history = add_history(rates, series, size);
+    history->round = rates->round;
+    rates->sampled_count++;
+    for (size_t i = 0; i < size; i++) {
+        history->samples[i].older = history->samples[i].newer;
+        history->samples[i].newer = series->values[i].value;
+        moved = moved || history->samples[i].older != history->samples[i].newer;
+    }
+    return moved;
+}
+
+static void add_value(json_t *object, const char *name, uint64_t value, double rate) {
+    char key[64];
+    snprintf(key, sizeof key, "%s_details", name);
+    value += (uint64_t)json_integer_value(json_object_get(object, name));
+    rate += json_real_value(json_object_get(json_object_get(object, key), "rate"));
+    json_t *details = json_object();
+    json_object_set_new_nocheck(details, "rate", json_real(round(rate * 1e3) / 1e3));
+    json_object_set_new_nocheck(object, name, json_integer((json_int_t)value));
+    json_object_set_new_nocheck(object, key, details);
+}
+
+void rates_add(const struct rates *rates, const struct series *series, uint64_t now_ms,
+               json_t *object) {
+    const struct history *history = find_history(rates, series->key);
+    if (history != NULL && history->round != rates->round)
+        history = NULL;
+    uint64_t since_ms =
+        history != NULL ? max_u64(rates->older_ms, history->first_ms) : rates->newer_ms;
+    double seconds = (double)max_u64(now_ms - since_ms, SHORTEST_WINDOW_MS) / 1000;
+    for (size_t i = 0, size = size_of(series); i < size; i++) {
+        uint64_t value = series->values[i].value;
+        uint64_t before = history != NULL ? history->samples[i].older : series->levels ? value : 0;
         /* A vhost's sums fall when one of its queues goes. */
-        if (change < 0 && !series->levels)
-            change = 0;
-        json_t *details = json_object();
-        json_object_set_new_nocheck(details, "rate",
-                                    json_real(round(change / seconds * 1e3) / 1e3));
-        char key[64];
-        snprintf(key, sizeof key, "%s_details", stats[i].name);
-        json_object_set_new_nocheck(object, stats[i].name,
-                                    json_integer((json_int_t)stats[i].value));
-        json_object_set_new_nocheck(object, key, details);
+        double change = value < before && !series->levels ? 0 : (double)value - (double)before;
+        add_value(object, series->values[i].name, value, change / seconds);
     }
 }

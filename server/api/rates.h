@@ -1,28 +1,35 @@
-/* Rates from samples that are taken only when somebody asks. docs/monitoring.md has the rule. */
+/* Rates, as the change since a sample that is one to two periods old. It reads no clock: its owner
+ * calls rates_tick every RATES_PERIOD_MS while anything moves. */
 #pragma once
 
 #include <jansson.h>
 
 #include "base/bytes.h"
 
-struct event_base;
+enum { RATES_PERIOD_MS = 5000, SERIES_SIZE_MAX = 12 };
+
 struct rates;
 
-struct statistic {
-    const char *name;
-    uint64_t value;
-};
-
-/* Stats that are always asked for together. */
+/* Values that are always sampled together. Those after the last have no name. */
 struct series {
     uint64_t key;
-    bool levels;     /* they may fall; otherwise they count up from zero */
-    uint64_t age_ms; /* how long they have been counting */
-    uint64_t now_ms; /* on a steady clock */
+    bool levels; /* they may fall; otherwise they count up from zero */
+    struct {
+        const char *name;
+        uint64_t value;
+    } values[SERIES_SIZE_MAX];
 };
 
-struct rates *rates_new(struct event_base *base);
+struct rates *rates_new(void);
 void rates_free(struct rates *rates);
-/* Sets NAME and NAME_details.rate in `object` for each statistic. */
-void rates_put(struct rates *rates, const struct series *series, const struct statistic *stats,
-               size_t count, json_t *object);
+
+/* Begins a period after a time in which nothing moved, so that this time thins no rate. */
+void rates_resume(struct rates *rates, uint64_t now_ms);
+/* Begins a round of samples, and forgets the series that the last round left out. */
+void rates_tick(struct rates *rates, uint64_t now_ms);
+/* Returns whether the series has moved since the last round. */
+bool rates_sample(struct rates *rates, const struct series *series);
+
+/* Adds each value to NAME in `object`, and its rate to NAME_details.rate. */
+void rates_add(const struct rates *rates, const struct series *series, uint64_t now_ms,
+               json_t *object);

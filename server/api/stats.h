@@ -1,19 +1,38 @@
-/* The counts and rates that several kinds of object carry, under RabbitMQ's names. */
+/* The counts and rates that several kinds of object carry, under RabbitMQ's names.
+ *
+ * Samples are taken while there is traffic, so that a rate is right the first time it is asked for.
+ * An idle broker takes none. */
 #pragma once
 
-#include "base/version.h"
-#include "server/api/request.h"
+#include <jansson.h>
 
-/* Rates are kept by a subject: an id that the broker gave, a hashed name, or 0 for the node. */
-uint64_t subject_named(struct amqp_bytes vhost, struct amqp_bytes name);
+#include "base/version.h"
+#include "server/metrics/node.h"
+#include "server/session/sessions.h"
+
+struct event_base;
+struct stats;
+
+/* `node` is borrowed. */
+struct stats *stats_new(struct event_base *base, const struct node *node);
+void stats_free(struct stats *stats);
+/* Starts the sampling if traffic has begun. Cheap enough for every turn of the event loop. */
+void stats_notice_traffic(struct stats *stats);
 
 /* Each sets fields in `object`. */
-void put_depths(struct request *request, uint64_t subject, const struct queue_counts *counts,
-                json_t *object);
-void put_message_stats(struct request *request, uint64_t subject,
-                       const struct message_counters *counters, json_t *object);
-void put_routing_stats(struct request *request, uint64_t subject, uint64_t in, uint64_t out,
+void stats_put_queue(const struct stats *stats, struct queue *queue,
+                     const struct queue_counts *counts, json_t *object);
+void stats_put_exchange(const struct stats *stats, const struct exchange_description *exchange,
+                        json_t *object);
+void stats_put_channel(const struct stats *stats, const struct channel_handle *handle,
                        json_t *object);
-void put_traffic(struct request *request, uint64_t subject, uint64_t received, uint64_t sent,
-                 json_t *object);
-void put_churn(struct request *request, json_t *object);
+void stats_put_connection(const struct stats *stats, const struct session_info *info,
+                          json_t *object);
+void stats_put_churn(const struct stats *stats, json_t *object);
+void stats_put_node_messages(const struct stats *stats, json_t *object);
+
+/* These add to the fields that `object` has, so that vhosts can be summed. */
+void stats_add_vhost_depths(const struct stats *stats, struct amqp_bytes vhost,
+                            const struct queue_counts *counts, json_t *object);
+void stats_add_vhost_messages(const struct stats *stats, struct amqp_bytes vhost,
+                              const struct message_counters *counters, json_t *object);

@@ -43,14 +43,26 @@ const char *tokens_grant(struct tokens *tokens, struct amqp_bytes user) {
     return token->text;
 }
 
-struct amqp_bytes tokens_user(const struct tokens *tokens, const char *text) {
+/* TOKENS_MAX if it is unknown or has ended. */
+static size_t index_of(const struct tokens *tokens, const char *text) {
     uint64_t now = clock_monotonic_ms();
     for (size_t i = 0; i < TOKENS_MAX && strlen(text) == TEXT_LENGTH; i++) {
         const struct token *token = &tokens->ring[i];
         if (token->ends_at_ms > now && CRYPTO_memcmp(token->text, text, TEXT_LENGTH) == 0)
-            return token->user;
+            return i;
     }
-    return (struct amqp_bytes){0};
+    return TOKENS_MAX;
+}
+
+struct amqp_bytes tokens_user(const struct tokens *tokens, const char *text) {
+    size_t index = index_of(tokens, text);
+    return index < TOKENS_MAX ? tokens->ring[index].user : (struct amqp_bytes){0};
+}
+
+void tokens_end(struct tokens *tokens, const char *text) {
+    size_t index = index_of(tokens, text);
+    if (index < TOKENS_MAX)
+        tokens->ring[index].ends_at_ms = 0;
 }
 
 void tokens_revoke(struct tokens *tokens, struct amqp_bytes user) {

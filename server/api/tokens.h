@@ -11,4 +11,7 @@ void tokens_free(struct tokens *tokens);
 const char *tokens_grant(struct tokens *tokens, struct amqp_bytes user);
 /* Empty if the token is unknown or has ended. */
 struct amqp_bytes tokens_user(const struct tokens *tokens, const char *text);
+/* Harmless if the token is unknown. */
+void tokens_end(struct tokens *tokens, const char *text);
+/* Ends all that the user has. */
 void tokens_revoke(struct tokens *tokens, struct amqp_bytes user);

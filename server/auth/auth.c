@@ -74,12 +74,15 @@ static bool open_to(struct auth *auth, struct vhost *vhost, const char *name,
     return !grant.failed;
 }
 
-static bool ensure_vhost(struct auth *auth, const char *name, struct amqp_error *error) {
+static bool ensure_vhost(struct auth *auth, const char *name, bool is_new,
+                         struct amqp_error *error) {
     struct topology *topology = broker_topology(auth->broker);
     struct vhost_spec spec = {.name = bytes_of(name)};
     if (topology_vhost_named(topology, spec.name) != NULL)
         return true;
     struct vhost *vhost = topology_put_vhost(topology, &spec, error);
+    if (vhost != NULL && !is_new)
+        log_info("vhost '%s' created by the settings", name);
     bool done = vhost != NULL && open_to(auth, vhost, auth->settings->default_user, error);
     for (size_t i = 0; done && i < auth->settings->user_count; i++)
         done = open_to(auth, vhost, auth->settings->users[i].name, error);
@@ -101,11 +104,16 @@ static bool create_administrator(struct auth *auth, const char *name, const char
     return !grant.failed;
 }
 
-static bool ensure_user(struct auth *auth, const struct setting_user *user,
+static bool ensure_user(struct auth *auth, const struct setting_user *user, bool is_new,
                         struct amqp_error *error) {
-    if (auth_user_named(auth, bytes_of(user->name)) == NULL)
-        return create_administrator(auth, user->name, user->password, error);
-    logins_warm_up(auth, bytes_of(user->name), bytes_of(user->password));
+    if (auth_user_named(auth, bytes_of(user->name)) != NULL) {
+        logins_warm_up(auth, bytes_of(user->name), bytes_of(user->password));
+        return true;
+    }
+    if (!create_administrator(auth, user->name, user->password, error))
+        return false;
+    if (!is_new)
+        log_info("user '%s' created by the settings", user->name);
     return true;
 }
 
@@ -113,11 +121,11 @@ bool auth_start(struct auth *auth, struct broker *broker, struct amqp_error *err
     const struct settings *settings = auth->settings;
     auth->broker = broker;
     bool is_new = broker_is_new(broker);
-    bool done = !is_new || ensure_vhost(auth, settings->default_vhost, error);
+    bool done = !is_new || ensure_vhost(auth, settings->default_vhost, is_new, error);
     for (size_t i = 0; done && i < settings->vhost_count; i++)
-        done = ensure_vhost(auth, settings->vhosts[i], error);
+        done = ensure_vhost(auth, settings->vhosts[i], is_new, error);
     for (size_t i = 0; done && i < settings->user_count; i++)
-        done = ensure_user(auth, &settings->users[i], error);
+        done = ensure_user(auth, &settings->users[i], is_new, error);
     if (done && is_new && auth_user_named(auth, bytes_of(settings->default_user)) == NULL)
         done =
             create_administrator(auth, settings->default_user, settings->default_password, error);

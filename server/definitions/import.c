@@ -130,7 +130,7 @@ static bool take_user(struct import *import, struct entry *entry) {
     if (import->options->password_changed != NULL && old != NULL && spec.form != PASSWORD_KEPT &&
         !bytes_equal(spec.password, old->password_hash))
         import->options->password_changed(import->options->context, spec.name);
-    return auth_put_user(import->auth, &spec, &import->error);
+    return editor_put_user(&import->options->editor, &spec, &import->error);
 }
 
 static bool take_vhost(struct import *import, struct entry *entry) {
@@ -143,9 +143,7 @@ static bool take_vhost(struct import *import, struct entry *entry) {
         plan(import, DEFINITION_VHOST, entry, old != NULL, &import->more.vhosts)->vhost = spec;
         return vhost_spec_check(&spec, &import->error);
     }
-    return topology_put_vhost(import->topology, &spec, &import->error) != NULL &&
-           (old != NULL || import->options->vhost_created == NULL ||
-            import->options->vhost_created(import->options->context, entry->name, &import->error));
+    return editor_put_vhost(&import->options->editor, &spec, &import->error);
 }
 
 static bool take_permission(struct import *import, struct entry *entry) {
@@ -153,7 +151,7 @@ static bool take_permission(struct import *import, struct entry *entry) {
     if (!read_permission(&entry->fields, &spec))
         return false;
     if (import->applying)
-        return auth_put_permission(import->auth, &spec, &import->error);
+        return editor_put_permission(&import->options->editor, &spec, &import->error);
     if (auth_user_named(import->auth, spec.user) == NULL &&
         find_planned(import, DEFINITION_USER, (struct amqp_bytes){0}, spec.user) == NULL)
         return refuse(import, "there is no such user");
@@ -183,7 +181,7 @@ static bool take_policy(struct import *import, struct entry *entry) {
             warn(import, "skipped '%.*s' of policy '%.*s' in vhost '%.*s': it concerns a cluster",
                  BYTES_ARGS(key.name), BYTES_ARGS(spec.name), BYTES_ARGS(entry->vhost_name));
     }
-    return vhost_put_policy(entry->vhost, &spec, &import->error);
+    return editor_put_policy(&import->options->editor, entry->vhost, &spec, &import->error);
 }
 
 /* Declaring what exists changes nothing, and fails if the two differ. */
@@ -194,6 +192,7 @@ static bool keep_existing(struct import *import) {
 static bool take_queue(struct import *import, struct entry *entry) {
     entry->name = declared_name(&import->pool, entry->name);
     struct queue_spec spec = {.name = entry->name,
+                              .durable = true,
                               .server_named = bytes_start_with(entry->name, bytes_of("amq."))};
     if (!read_queue(&entry->fields, &spec))
         return false;
@@ -209,7 +208,7 @@ static bool take_queue(struct import *import, struct entry *entry) {
 
 static bool take_exchange(struct import *import, struct entry *entry) {
     entry->name = declared_name(&import->pool, entry->name);
-    struct exchange_spec spec = {.name = entry->name}, old;
+    struct exchange_spec spec = {.name = entry->name, .durable = true}, old;
     if (!read_exchange(&entry->fields, &spec))
         return false;
     if (exchange_built_in(spec.name) != NULL)
@@ -368,7 +367,7 @@ static bool check_and_apply(struct import *import, const json_t *file) {
     HASH_CLEAR(hh, import->planned);
     pool_free(&import->pool);
     import->applying = true;
-    bool loaded = sound && take_file(import, file);
+    bool loaded = sound && (import->options->check_only || take_file(import, file));
     pool_free(&import->pool);
     return loaded;
 }
@@ -376,8 +375,8 @@ static bool check_and_apply(struct import *import, const json_t *file) {
 bool definitions_import(const struct import_options *options, const json_t *file, json_t *warnings,
                         struct amqp_error *error) {
     struct import import = {.options = options,
-                            .topology = options->topology,
-                            .auth = options->auth,
+                            .topology = options->editor.topology,
+                            .auth = options->editor.auth,
                             .warnings = warnings};
     bool loaded = check_and_apply(&import, file);
     *error = import.error;

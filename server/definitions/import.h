@@ -3,17 +3,15 @@
  * Both happen in one turn of the event loop, so the changes commit together. */
 #pragma once
 
-#include "server/auth/auth.h"
+#include "server/definitions/editor.h"
 #include "server/definitions/fields.h"
 
 struct import_options {
-    struct topology *topology;
-    struct auth *auth;
+    struct editor editor;
     unsigned depth_max;
     struct amqp_bytes vhost; /* unless it is empty, everything goes there */
-    /* Both are optional. */
-    void (*password_changed)(void *context, struct amqp_bytes user);
-    bool (*vhost_created)(void *context, struct amqp_bytes vhost, struct amqp_error *error);
+    bool check_only;
+    void (*password_changed)(void *context, struct amqp_bytes user); /* optional */
     void *context;
 };
 

@@ -75,7 +75,7 @@ static void put_arguments_with_type(struct buffer *out, struct amqp_bytes argume
 }
 
 bool read_queue(struct fields *fields, struct queue_spec *spec) {
-    spec->durable = field_flag(fields, "durable", false);
+    spec->durable = field_flag(fields, "durable", spec->durable);
     spec->auto_delete = field_flag(fields, "auto_delete", false);
     struct amqp_bytes given = field_table(fields, "arguments");
     struct buffer arguments = {0};
@@ -86,7 +86,7 @@ bool read_queue(struct fields *fields, struct queue_spec *spec) {
 
 bool read_exchange(struct fields *fields, struct exchange_spec *spec) {
     spec->type = text_or(field_name(fields, "type"), "direct");
-    spec->durable = field_flag(fields, "durable", false);
+    spec->durable = field_flag(fields, "durable", spec->durable);
     spec->auto_delete = field_flag(fields, "auto_delete", false);
     spec->internal = field_flag(fields, "internal", false);
     spec->arguments = field_table(fields, "arguments");

@@ -15,6 +15,7 @@ bool read_vhost(struct fields *fields, struct vhost_spec *spec);
 bool read_user(struct fields *fields, struct user_spec *spec);
 bool read_permission(struct fields *fields, struct permission_spec *spec);
 bool read_policy(struct fields *fields, struct policy_spec *spec);
+/* These two leave `durable` as it is in `spec`, unless it is given. */
 bool read_queue(struct fields *fields, struct queue_spec *spec);
 bool read_exchange(struct fields *fields, struct exchange_spec *spec);
 bool read_binding(struct fields *fields, struct binding_spec *spec);

@@ -25,7 +25,9 @@ struct totals {
     uint64_t queues;
 };
 
-/* A vhost_visitor that adds the vhost's queues to the struct totals in `context`. */
+void totals_add_counters(struct totals *totals, const struct message_counters *counters);
+/* A vhost_visitor that adds the vhost's queues, and what its exchanges delay, to the struct totals
+ * in `context`. */
 void add_vhost_totals(void *context, struct vhost *vhost);
 
 /* How long the next ready message has waited; 0 if there is none. */

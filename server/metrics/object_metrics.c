@@ -13,7 +13,7 @@
 
 static const struct family queue_families[] = {
     {"wqd_queue_oldest_message_age_seconds", "How long the next ready message has waited"},
-    {"wqd_queue_messages_delayed", "Messages waiting out a backoff"},
+    {"wqd_queue_messages_delayed", "Messages waiting out a backoff or, in the sum, any delay"},
     {"wqd_queue_messages_parked", "Messages parked at the delivery limit"},
     {"wqd_queue_paused", "1 for each paused queue"},
     {"rabbitmq_queue_messages", "Ready and unacked messages"},
@@ -34,6 +34,10 @@ static const struct family queue_families[] = {
     {"rabbitmq_queue_get_empty_total", "Gets that found no message"},
     {"rabbitmq_queue_messages_redelivered_total", "Deliveries marked as redelivered"},
     {"rabbitmq_queue_messages_acked_total", "Messages acked"},
+};
+
+static const struct family exchange_families[] = {
+    {"wqd_exchange_messages_delayed", "Messages that the exchange holds back"},
 };
 
 static const struct family channel_families[] = {
@@ -65,6 +69,9 @@ static const struct family connection_families[] = {
 /* The one value that is in milliseconds, and whose sum is its greatest. */
 static const struct family *const oldest_age = &queue_families[0];
 
+/* Its sum takes in the exchanges, so that it is the whole node's. */
+static const struct family *const delayed = &queue_families[1];
+
 struct object {
     const char *labels;
     uint64_t values[];
@@ -77,7 +84,7 @@ struct group {
     size_t count, capacity;
 };
 
-enum { QUEUES, CHANNELS, CONNECTIONS, GROUP_COUNT };
+enum { QUEUES, EXCHANGES, CHANNELS, CONNECTIONS, GROUP_COUNT };
 
 struct object_metrics {
     const struct node *node;
@@ -153,8 +160,19 @@ static void note_queue(void *context, struct queue *queue) {
     note(job, &job->groups[QUEUES], identity->vhost_name, "queue", identity->name, values);
 }
 
+static void note_exchange(void *context, struct exchange *exchange) {
+    struct object_metrics *job = context;
+    struct exchange_description description = exchange_describe(exchange);
+    if (!job->per_object)
+        job->groups[QUEUES].objects[0]->values[delayed - queue_families] += description.delayed;
+    else if (bytes_are(description.spec.type, "x-delayed-message") || description.delayed > 0)
+        note(job, &job->groups[EXCHANGES], vhost_name(description.vhost), "exchange",
+             description.spec.name, &description.delayed);
+}
+
 static void note_vhost(void *context, struct vhost *vhost) {
     vhost_each_queue(vhost, note_queue, context);
+    vhost_each_exchange(vhost, note_exchange, context);
 }
 
 static void note_channel(void *context, const struct channel_handle *handle) {
@@ -201,6 +219,8 @@ static void replace_sums(struct object_metrics *job) {
     };
     /* The counters are the last families of each table. */
     for (size_t i = 0; i < GROUP_COUNT; i++) {
+        if (counters[i].size == 0)
+            continue;
         uint64_t *end = job->groups[i].objects[0]->values + job->groups[i].family_count;
         memcpy(end - counters[i].size / sizeof *end, counters[i].data, counters[i].size);
     }
@@ -233,12 +253,16 @@ struct object_metrics *object_metrics_new(const struct node *node, bool per_obje
         .node = node,
         .per_object = per_object,
         .groups = {[QUEUES] = {queue_families, .family_count = ARRAY_COUNT(queue_families)},
+                   [EXCHANGES] = {exchange_families,
+                                  .family_count = ARRAY_COUNT(exchange_families)},
                    [CHANNELS] = {channel_families, .family_count = ARRAY_COUNT(channel_families)},
                    [CONNECTIONS] = {connection_families,
                                     .family_count = ARRAY_COUNT(connection_families)}},
     };
-    for (size_t i = 0; i < GROUP_COUNT && !per_object; i++)
-        add_object(job, &job->groups[i], "");
+    for (size_t i = 0; i < GROUP_COUNT && !per_object; i++) {
+        if (i != EXCHANGES)
+            add_object(job, &job->groups[i], "");
+    }
     topology_each_vhost(broker_topology(node->broker), note_vhost, job);
     for (struct session *session = sessions_first(node->sessions); session != NULL;
          session = session_next(session)) {

@@ -206,8 +206,5 @@ int settings_load(struct settings *settings, int argc, char **argv) {
         log_refusal("%s", error.text);
         return EXIT_FAILURE;
     }
-    if (!line.check_only)
-        return SETTINGS_PROCEED;
-    puts("The settings are valid.");
-    return EXIT_SUCCESS;
+    return line.check_only ? SETTINGS_CHECK : SETTINGS_PROCEED;
 }

@@ -46,6 +46,7 @@ struct settings {
     char *default_vhost;
     bool guest_from_anywhere;
     char *definitions; /* A file to import at start. */
+    bool definitions_skip_if_unchanged;
 
     enum persist_mode persist;
     bool test_controls;
@@ -79,9 +80,9 @@ struct settings {
 void settings_init(struct settings *settings);
 void settings_free(struct settings *settings);
 
-enum { SETTINGS_PROCEED = -1 };
+enum { SETTINGS_PROCEED = -1, SETTINGS_CHECK = -2 };
 
 /* Initialises `settings` from the command line, the environment and the file, and configures the
- * log. Returns SETTINGS_PROCEED, or the status to exit with once it has printed the help, the
- * version, the result of --check-config or an error. Release with settings_free either way. */
+ * log. Returns SETTINGS_PROCEED, SETTINGS_CHECK for --check-config, or the status to exit with once
+ * it has printed the help, the version or an error. Release with settings_free either way. */
 int settings_load(struct settings *settings, int argc, char **argv);

@@ -18,6 +18,8 @@ const struct setting setting_table[] = {
      "Which messages of a durable queue are stored", .initial = "marked"},
     {"definitions", SETTING_PATH, FIELD(definitions), "FILE",
      "Import this definitions file at start"},
+    {"definitions-skip-if-unchanged", SETTING_SWITCH, FIELD(definitions_skip_if_unchanged), NULL,
+     "Import it only when its content has changed"},
     {"memory-limit", SETTING_SIZE, FIELD(memory_limit), "SIZE", "Memory budget for messages",
      .initial = "512MiB", .least = 1 << 20},
     {"disk-reserve", SETTING_SIZE, FIELD(disk_reserve), "SIZE",

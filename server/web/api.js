@@ -115,9 +115,19 @@ export function session() {
 }
 
 /** Sends "wqd-session" to the window. */
-export function logOut() {
+function forgetSession() {
   sessionStorage.removeItem(SESSION_KEY);
   dispatchEvent(new Event(SESSION_KEY));
+}
+
+/** The tab forgets the token at once, whether or not the broker answers. */
+export async function logOut() {
+  const ending = send("POST", ["logout"]);
+  forgetSession();
+  await ending.catch((error) => {
+    if (error.status === 401) return;
+    throw new Error("This tab is logged out, but the broker could not be told to end the login.");
+  });
 }
 
 /**
@@ -156,7 +166,7 @@ export async function send(method, path, query = {}, body = undefined) {
   });
   if (reply.ok) return reply;
   const { error, reason } = await reply.json().catch(() => ({}));
-  if (error === "not_authorized" && token && token === session()?.token) logOut();
+  if (error === "not_authorized" && token && token === session()?.token) forgetSession();
   throw new ApiError(reply.status, reason ?? `${reply.status} ${reply.statusText}`);
 }
 

@@ -3,7 +3,7 @@
 import { currentAddress } from "./address.js";
 import { logOut, request, session } from "./api.js";
 import { connectionsView, consumersView } from "./clients.js";
-import { explain } from "./dialog.js";
+import { explain, reporting } from "./dialog.js";
 import { byId, h, update } from "./dom.js";
 import { setClock, visible } from "./format.js";
 import { loginForm } from "./login.js";
@@ -123,7 +123,7 @@ function setUpTheme() {
 }
 
 setUpTheme();
-byId("log-out").addEventListener("click", logOut);
+byId("log-out").addEventListener("click", reporting(logOut));
 addEventListener("hashchange", show);
 addEventListener("wqd-session", show);
 show();

@@ -180,3 +180,21 @@ def test_wqctl_trusts_only_the_authority_that_it_is_given(broker, keys):
     status = ["wqctl", "--url", broker.url_of("https"), "status"]
     assert "certificate" in run_program(*status, status=1).stderr
     assert f"pid {broker.pid}," in run_program(*status, "--cacert", keys / "ca.pem").stdout
+
+
+@pytest.mark.parametrize("version", ["HTTP/1.0", "HTTP/1.1\r\nConnection: close"])
+def test_https_ends_with_close_notify(broker, keys, version):
+    tls = context(keys)
+    tls.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+    address = ("127.0.0.1", urlsplit(broker.url_of("https")).port)
+    with tls.wrap_socket(socket.create_connection(address, PATIENCE), server_hostname="127.0.0.1",
+                         suppress_ragged_eofs=False) as secure:
+        secure.sendall(f"GET / {version}\r\n\r\n".encode())
+        assert b"".join(iter(lambda: secure.recv(4096), b"")).endswith(b"</html>\n")
+
+
+def test_check_config_loads_the_certificate_and_its_key(keys):
+    flags = ("--check-config", "--tls-port", 0, "--tls-cert", keys / "server.pem", "--tls-key")
+    assert "valid" in run_program("wqd", *flags, keys / "server.key").stdout
+    result = run_program("wqd", *flags, keys / "worker.key", status=1)
+    assert "cannot use tls-key" in result.stderr and result.stdout == ""

@@ -213,3 +213,17 @@ def test_figures_follow_the_broker_and_its_loss_is_shown(broker, page):
     broker.kill()
     page.click("Queues")
     page.see("The broker does not answer.", "#trouble")
+
+
+def test_logging_out_ends_the_token(broker, page):
+    token = page.driver.execute_script(
+        "return JSON.parse(sessionStorage.getItem('wqd-session')).token")
+
+    def status():
+        headers = {"Authorization": f"Bearer {token}"}
+        return broker.http("GET", "/api/whoami", headers=headers).status
+
+    assert status() == 200
+    page.click("Log out", "header button")
+    page.see("Log in", "button")
+    wait_until(lambda: status() == 401, "the token to end")

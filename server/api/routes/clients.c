@@ -179,7 +179,7 @@ static json_t *render_connection(struct request *request, const struct row *row)
     set_count(object, "channel_max", info->channel_max);
     set_count(object, "frame_max", info->frame_max);
     set_count(object, "timeout", info->heartbeat_s);
-    put_traffic(request, info->id, info->bytes_received, info->bytes_sent, object);
+    stats_put_connection(request->stats, info, object);
     return object;
 }
 
@@ -277,8 +277,7 @@ static json_t *describe_channel(struct request *request, const struct channel_ha
     set_count(object, "messages_unconfirmed", channel.unconfirmed);
     set_count(object, "messages_uncommitted", channel.uncommitted_messages);
     set_count(object, "acks_uncommitted", channel.uncommitted_acks);
-    put_message_stats(request, subject_named(info->vhost, bytes_of(name.text)) + handle->id,
-                      &channel.counters, object);
+    stats_put_channel(request->stats, handle, object);
     return object;
 }
 

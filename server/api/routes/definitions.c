@@ -27,25 +27,17 @@ static void revoke_tokens(void *context, struct amqp_bytes user) {
     tokens_revoke(request->tokens, user);
 }
 
-static bool take_vhost(void *context, struct amqp_bytes vhost, struct amqp_error *error) {
-    struct request *request = context;
-    bool taken = principal_take_vhost(request, vhost);
-    *error = request->error;
-    return taken;
-}
-
 static bool post_definitions(struct request *request) {
     if (request_body_bytes(request).size == 0)
         return request_refuse(request, "the request has no body");
     if (!broker_may_define(request->broker, &request->error))
         return false;
     struct import_options options = {
-        .topology = request_topology(request),
-        .auth = request->auth,
+        .editor = principal_editor(request),
         .depth_max = request->settings->max_table_depth,
         .vhost = request->vhost_name,
         .password_changed = revoke_tokens,
-        .vhost_created = take_vhost,
+
         .context = request,
     };
     json_t *warnings = json_array();

@@ -17,8 +17,7 @@ static json_t *render_exchange(struct request *request, const struct row *row) {
         table_put_text(&table, "policy", description.policy->name);
     json_t *object = finish_table(&table);
     set_count(object, "messages_delayed", description.delayed);
-    put_routing_stats(request, subject_named(row->vhost, row->name), description.published_in,
-                      description.published_out, object);
+    stats_put_exchange(request->stats, &description, object);
     return object;
 }
 

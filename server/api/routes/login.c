@@ -25,12 +25,21 @@ static bool post_login(struct request *request) {
     return !request->body.failed && principal_log_in(request, user, password, grant_token);
 }
 
+static bool post_logout(struct request *request) {
+    const char *token = principal_token(request);
+    if (token == NULL)
+        return request_refuse(request, "the request has no token to end");
+    tokens_end(request->tokens, token);
+    return reply_json(request, STATUS_NO_CONTENT, NULL);
+}
+
 static bool get_whoami(struct request *request) {
     return reply_json(request, STATUS_OK, describe_principal(request));
 }
 
 const struct api_route login_routes[] = {
     {POST, API("login", post_login), .json = true, .open = true},
+    {POST, API("logout", post_logout)},
     {GET, API("whoami", get_whoami)},
     {.pattern = NULL},
 };

@@ -75,8 +75,9 @@ static json_t *own_status(const struct request *request) {
 
 /* What the principal may see. */
 struct census {
-    struct totals totals;
-    uint64_t exchanges, connections, channels;
+    struct request *request;
+    json_t *depths, *overview;
+    uint64_t queues, consumers, exchanges, connections, channels;
 };
 
 static void count_exchange(void *context, struct exchange *exchange) {
@@ -85,14 +86,29 @@ static void count_exchange(void *context, struct exchange *exchange) {
     census->exchanges++;
 }
 
+/* Who may see the whole node gets its message counters, which outlast the queues. */
+static void add_totals(struct census *census, struct amqp_bytes vhost,
+                       const struct totals *totals) {
+    const struct request *request = census->request;
+    census->queues += totals->queues;
+    census->consumers += totals->counts.consumers;
+    stats_add_vhost_depths(request->stats, vhost, &totals->counts, census->depths);
+    if (!principal_has_role(request, ROLE_MONITORING))
+        stats_add_vhost_messages(request->stats, vhost, &totals->counters, census->overview);
+}
+
 static void count_vhost(void *context, struct vhost *vhost) {
     struct census *census = context;
-    add_vhost_totals(&census->totals, vhost);
+    struct totals totals = {0};
+    add_vhost_totals(&totals, vhost);
+    add_totals(census, vhost_name(vhost), &totals);
     vhost_each_exchange(vhost, count_exchange, census);
 }
 
-static struct census take_census(struct request *request) {
-    struct census census = {0};
+static struct census take_census(struct request *request, json_t *overview, json_t *depths) {
+    struct census census = {.request = request, .depths = depths, .overview = overview};
+    /* The fields are there even if no vhost is. */
+    add_totals(&census, bytes_of(""), &(struct totals){0});
     principal_each_vhost(request, count_vhost, &census);
     struct session *session = sessions_first(request->node->sessions);
     for (; session != NULL; session = session_next(session)) {
@@ -106,13 +122,7 @@ static struct census take_census(struct request *request) {
 }
 
 static bool get_overview(struct request *request) {
-    struct census census = take_census(request);
     json_t *objects = json_object(), *depths = json_object(), *churn = json_object();
-    set_count(objects, "queues", census.totals.queues);
-    set_count(objects, "exchanges", census.exchanges);
-    set_count(objects, "connections", census.connections);
-    set_count(objects, "channels", census.channels);
-    set_count(objects, "consumers", census.totals.counts.consumers);
 
     // clang-format off
     json_t *overview = json_pack("{ss ss ss ss ss ss sb so so so so}",
@@ -131,16 +141,19 @@ static bool get_overview(struct request *request) {
     set_text(overview, "cluster_name", request->node->name);
     set_text(overview, "node", request->node->name);
 
-    uint64_t subject = subject_named((struct amqp_bytes){0}, request->user);
+    struct census census = take_census(request, overview, depths);
+    set_count(objects, "queues", census.queues);
+    set_count(objects, "exchanges", census.exchanges);
+    set_count(objects, "connections", census.connections);
+    set_count(objects, "channels", census.channels);
+    set_count(objects, "consumers", census.consumers);
+
     if (principal_has_role(request, ROLE_MONITORING)) {
-        subject = 0;
-        census.totals.counters = broker_stats(request->broker)->messages;
-        put_churn(request, churn);
+        stats_put_node_messages(request->stats, overview);
+        stats_put_churn(request->stats, churn);
         json_object_set_new(overview, "listeners", listeners(request));
         json_object_set_new(overview, "status", own_status(request));
     }
-    put_depths(request, subject, &census.totals.counts, depths);
-    put_message_stats(request, subject, &census.totals.counters, overview);
     return reply_object(request, overview);
 }
 
@@ -172,7 +185,7 @@ static json_t *render_node(struct request *request, const struct row *row) {
     set_count(node, "fd_total", process.open_files_max);
     set_count(node, "sockets_used", sessions_totals(request->node->sessions)->connections);
     set_count(node, "sockets_total", request->settings->max_connections);
-    put_churn(request, node);
+    stats_put_churn(request->stats, node);
     return node;
 }
 

@@ -74,8 +74,7 @@ static json_t *render_queue(struct request *request, const struct row *row) {
     queue_each_consumer(queue, note_consumer_role, &roles);
     struct queue_counts counts = queue_counts(queue);
     put_counts(request, &counts, object);
-    put_depths(request, queue_identity(queue)->id, &counts, object);
-    put_message_stats(request, queue_identity(queue)->id, queue_counters(queue), object);
+    stats_put_queue(request->stats, queue, &counts, object);
     return object;
 }
 

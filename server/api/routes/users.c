@@ -1,5 +1,6 @@
 /* Users and their permissions. */
 #include "server/api/listing.h"
+#include "server/api/principal.h"
 #include "server/api/routes/table.h"
 #include "server/api/tokens.h"
 #include "server/definitions/specs.h"
@@ -51,9 +52,10 @@ static bool get_user(struct request *request) {
 }
 
 static bool put_user(struct request *request) {
+    struct editor editor = principal_editor(request);
     struct user_spec spec = {.name = request_variable(request, "user")};
     bool existed = auth_user_named(request->auth, spec.name) != NULL;
-    if (!read_user(&request->body, &spec) || !auth_put_user(request->auth, &spec, &request->error))
+    if (!read_user(&request->body, &spec) || !editor_put_user(&editor, &spec, &request->error))
         return false;
     if (spec.form != PASSWORD_KEPT)
         tokens_revoke(request->tokens, spec.name);
@@ -61,9 +63,9 @@ static bool put_user(struct request *request) {
 }
 
 static bool remove_user(struct request *request, struct amqp_bytes name) {
-    if (!auth_delete_user(request->auth, name))
+    struct editor editor = principal_editor(request);
+    if (!editor_delete_user(&editor, name))
         return false;
-    log_info("user '%.*s' deleted by '%.*s'", BYTES_ARGS(name), BYTES_ARGS(request->user));
     tokens_revoke(request->tokens, name);
     sessions_close_of_user(request->node->sessions, name, "the user was deleted");
     return true;
@@ -115,6 +117,7 @@ static bool get_permission(struct request *request) {
 }
 
 static bool put_permission(struct request *request) {
+    struct editor editor = principal_editor(request);
     if (auth_user_named(request->auth, request_variable(request, "user")) == NULL)
         return request_refuse(request, "no user '%.*s'",
                               BYTES_ARGS(request_variable(request, "user")));
@@ -122,13 +125,13 @@ static bool put_permission(struct request *request) {
                                    .vhost = request->vhost_name};
     bool existed = auth_permission(request->auth, spec.user, spec.vhost) != NULL;
     return read_permission(&request->body, &spec) &&
-           auth_put_permission(request->auth, &spec, &request->error) &&
+           editor_put_permission(&editor, &spec, &request->error) &&
            reply_when_stored(request, created_unless(existed), NULL);
 }
 
 static bool delete_permission(struct request *request) {
-    if (!auth_delete_permission(request->auth, request_variable(request, "user"),
-                                request->vhost_name))
+    struct editor editor = principal_editor(request);
+    if (!editor_delete_permission(&editor, request_variable(request, "user"), request->vhost_name))
         return reply_not_found(request);
     return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
 }

@@ -20,9 +20,8 @@ static json_t *render_vhost(struct request *request, const struct row *row) {
 
     struct totals totals = {0};
     add_vhost_totals(&totals, vhost);
-    uint64_t subject = subject_named(row->name, (struct amqp_bytes){0});
-    put_depths(request, subject, &totals.counts, object);
-    put_message_stats(request, subject, &totals.counters, object);
+    stats_add_vhost_depths(request->stats, row->name, &totals.counts, object);
+    stats_add_vhost_messages(request->stats, row->name, &totals.counters, object);
     return object;
 }
 
@@ -41,24 +40,21 @@ static bool get_vhost(struct request *request) {
 }
 
 static bool put_vhost(struct request *request) {
+    struct editor editor = principal_editor(request);
     bool existed = request->vhost != NULL;
     struct vhost_spec spec = {.name = request->vhost_name};
     if (existed)
         spec = *vhost_spec(request->vhost);
-    if (!read_vhost(&request->body, &spec) ||
-        topology_put_vhost(request_topology(request), &spec, &request->error) == NULL)
-        return false;
-    if (!existed && !principal_take_vhost(request, request->vhost_name))
+    if (!read_vhost(&request->body, &spec) || !editor_put_vhost(&editor, &spec, &request->error))
         return false;
     return reply_when_stored(request, created_unless(existed), NULL);
 }
 
 static bool delete_vhost(struct request *request) {
-    log_info("vhost '%.*s' deleted by '%.*s'", BYTES_ARGS(request->vhost_name),
-             BYTES_ARGS(request->user));
+    struct editor editor = principal_editor(request);
     sessions_close_in_vhost(request->node->sessions, request->vhost_name, "the vhost was deleted");
     request_clear_vhost(request);
-    auth_delete_vhost(request->auth, request->vhost);
+    editor_delete_vhost(&editor, request->vhost);
     return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
 }
 
@@ -89,15 +85,17 @@ static bool get_policy(struct request *request) {
 }
 
 static bool put_policy(struct request *request) {
+    struct editor editor = principal_editor(request);
     bool existed = vhost_policy_named(request->vhost, request_variable(request, "policy")) != NULL;
     struct policy_spec spec = {.name = request_variable(request, "policy")};
     return read_policy(&request->body, &spec) &&
-           vhost_put_policy(request->vhost, &spec, &request->error) &&
+           editor_put_policy(&editor, request->vhost, &spec, &request->error) &&
            reply_when_stored(request, created_unless(existed), NULL);
 }
 
 static bool delete_policy(struct request *request) {
-    if (!vhost_delete_policy(request->vhost, request_variable(request, "policy")))
+    struct editor editor = principal_editor(request);
+    if (!editor_delete_policy(&editor, request->vhost, request_variable(request, "policy")))
         return reply_not_found(request);
     return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
 }

@@ -138,3 +138,35 @@ def test_what_is_skipped_or_kept_is_told(api):
     skipped, kept = reply["warnings"]
     assert "'ha-mode' of policy 'ha'" in skipped and "'durable' for queue 'q'" in kept
     assert_has(api.get("queues/$V/q"), durable=True, messages=1, policy="ha")
+
+
+@pytest.mark.portable
+def test_an_import_is_durable_by_default_and_a_put_is_not(api):
+    api.post("definitions/$V", queues=[{"name": "jobs"}, {"name": "brief", "durable": False}],
+             exchanges=[{"name": "jobs", "type": "topic"}])
+    api.put("queues/$V/put")
+    api.put("exchanges/$V/put", type="topic")
+    for kind in ("queues", "exchanges"):
+        assert_has(api.get(f"{kind}/$V/jobs"), durable=True, auto_delete=False)
+        assert_has(api.get(f"{kind}/$V/put"), durable=False)
+    assert_has(api.get("queues/$V/brief"), durable=False)
+
+
+def test_check_config_judges_the_file_against_the_store_and_changes_nothing(broker, tmp_path):
+    file = tmp_path / "file.json"
+    file.write_text(json.dumps({"queues": [{"name": "jobs", "vhost": "shop"}]}))
+
+    def check(data_dir, *flags, **options):
+        return run_program("wqd", "--check-config", "--data-dir", data_dir, "--definitions", file,
+                           *flags, **options)
+
+    for data_dir in (tmp_path / "new", broker.data_dir):
+        result = check(data_dir, status=1)
+        assert "there is no such vhost" in result.stderr and result.stdout == ""
+    assert check(tmp_path / "new", "--vhost", "shop").stdout == "The settings are valid.\n"
+    assert not (tmp_path / "new").exists()
+    Api(broker.http_url).call("PUT", "vhosts/shop")
+    assert check(broker.data_dir).stderr == ""
+    assert Api(broker.http_url).call("GET", "queues") == []
+    file.write_text("{")
+    assert "not JSON" in check(broker.data_dir, status=1).stderr

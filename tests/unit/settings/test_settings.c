@@ -193,7 +193,7 @@ static void a_wrong_call_is_2_and_a_bad_setting_is_1(void **state) {
     assert_int_equal(LOAD("--config", "/no/such/file"), 1);
     assert_int_equal(LOAD("--tls-port", "5671"), 1);
     assert_int_equal(LOAD("--port", "80", "--http-port", "80"), 1);
-    assert_int_equal(LOAD("--check-config"), 0);
+    assert_int_equal(LOAD("--check-config"), SETTINGS_CHECK);
     setenv("WQD_PERSIST", "never", 1);
     assert_int_equal(LOAD("--check-config"), 1);
 }

@@ -1,0 +1,30 @@
+/* Changes of users, permissions, policies and vhosts, each logged with its author. A call that
+ * leaves everything as it was logs nothing. */
+#pragma once
+
+#include "server/auth/auth.h"
+#include "server/broker/policy.h"
+
+struct editor {
+    struct topology *topology;
+    struct auth *auth;
+    struct amqp_bytes user; /* unless it is empty, gets every permission in a vhost that it makes */
+    char author[512];       /* for the log, after "by" */
+};
+
+bool editor_put_user(const struct editor *editor, const struct user_spec *spec,
+                     struct amqp_error *error);
+bool editor_put_permission(const struct editor *editor, const struct permission_spec *spec,
+                           struct amqp_error *error);
+bool editor_put_policy(const struct editor *editor, struct vhost *vhost,
+                       const struct policy_spec *spec, struct amqp_error *error);
+bool editor_put_vhost(const struct editor *editor, const struct vhost_spec *spec,
+                      struct amqp_error *error);
+
+/* These three return false if there is no such thing. */
+bool editor_delete_user(const struct editor *editor, struct amqp_bytes name);
+bool editor_delete_permission(const struct editor *editor, struct amqp_bytes user,
+                              struct amqp_bytes vhost);
+bool editor_delete_policy(const struct editor *editor, struct vhost *vhost, struct amqp_bytes name);
+/* Close its connections and channels first. */
+void editor_delete_vhost(const struct editor *editor, struct vhost *vhost);
