@@ -1,11 +1,11 @@
 #include "tests/unit/session/expect.h"
 
-int set_up_stage(void **state) {
+int set_up_fixture(void **state) {
     *state = session_fixture_new();
     return 0;
 }
 
-int tear_down_stage(void **state) {
+int tear_down_fixture(void **state) {
     session_fixture_free(*state);
     return 0;
 }

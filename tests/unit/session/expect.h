@@ -8,13 +8,13 @@
 
 #include <cmocka.h>
 
-#define STAGED(test) cmocka_unit_test_setup_teardown(test, set_up_stage, tear_down_stage)
+#define SESSION_TEST(test) cmocka_unit_test_setup_teardown(test, set_up_fixture, tear_down_fixture)
 #define JOBS .queue = bytes_of("jobs")
 /* The peer's next method must be this one, or with 0, there must be none. */
 #define EXPECT(peer, method_id) assert_int_equal(peer_take_method(peer).id, method_id)
 
-int set_up_stage(void **state);
-int tear_down_stage(void **state);
+int set_up_fixture(void **state);
+int tear_down_fixture(void **state);
 
 /* A new peer that is logged in, and has declared the durable queue "jobs". */
 struct peer *join(struct session_fixture *fixture, uint16_t heartbeat_s);

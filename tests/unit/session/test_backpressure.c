@@ -219,19 +219,19 @@ static void declares_that_wait_for_no_reply_wait_for_a_stalled_disk(void **state
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        STAGED(a_worker_that_dies_blocked_has_failed_its_tasks),
-        STAGED(declares_that_wait_for_no_reply_wait_for_a_stalled_disk),
-        STAGED(deliveries_stop_past_a_mebibyte_of_unsent_output),
-        STAGED(a_large_unsent_delivery_keeps_no_request_out),
-        STAGED(requests_wait_while_their_replies_are_not_read),
-        STAGED(a_blocked_publisher_is_told_is_not_read_and_needs_no_heartbeats),
-        STAGED(memory_past_the_limit_holds_back_the_very_next_publish),
-        STAGED(acks_pass_a_blocked_publish_but_no_other_method),
-        STAGED(a_worker_that_dies_blocked_makes_way_and_loses_no_publish),
-        STAGED(an_announced_size_takes_no_memory),
-        STAGED(past_the_budget_large_messages_take_turns_and_small_ones_pass),
-        STAGED(a_half_sent_message_that_stalls_others_is_cut_off),
-        STAGED(one_connection_cannot_leave_ever_more_messages_half_sent),
+        SESSION_TEST(a_worker_that_dies_blocked_has_failed_its_tasks),
+        SESSION_TEST(declares_that_wait_for_no_reply_wait_for_a_stalled_disk),
+        SESSION_TEST(deliveries_stop_past_a_mebibyte_of_unsent_output),
+        SESSION_TEST(a_large_unsent_delivery_keeps_no_request_out),
+        SESSION_TEST(requests_wait_while_their_replies_are_not_read),
+        SESSION_TEST(a_blocked_publisher_is_told_is_not_read_and_needs_no_heartbeats),
+        SESSION_TEST(memory_past_the_limit_holds_back_the_very_next_publish),
+        SESSION_TEST(acks_pass_a_blocked_publish_but_no_other_method),
+        SESSION_TEST(a_worker_that_dies_blocked_makes_way_and_loses_no_publish),
+        SESSION_TEST(an_announced_size_takes_no_memory),
+        SESSION_TEST(past_the_budget_large_messages_take_turns_and_small_ones_pass),
+        SESSION_TEST(a_half_sent_message_that_stalls_others_is_cut_off),
+        SESSION_TEST(one_connection_cannot_leave_ever_more_messages_half_sent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -163,16 +163,16 @@ static void only_an_open_connection_is_found_by_its_name(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        STAGED(input_may_be_cut_anywhere),
-        STAGED(a_reply_that_promises_the_disk_waits_for_it),
-        STAGED(a_commit_and_a_close_outwait_a_slow_disk_and_others_do_not),
-        STAGED(what_a_client_sent_before_hanging_up_is_acted_on_after_a_wait),
-        STAGED(heartbeats_go_out_twice_a_period_and_two_silent_periods_end_it),
-        STAGED(without_heartbeats_an_idle_client_stays),
-        STAGED(trickling_does_not_extend_the_time_to_log_in),
-        STAGED(a_close_that_is_not_answered_ends_after_two_seconds),
-        STAGED(connections_that_close_together_inherit_nothing_from_each_other),
-        STAGED(only_an_open_connection_is_found_by_its_name),
+        SESSION_TEST(input_may_be_cut_anywhere),
+        SESSION_TEST(a_reply_that_promises_the_disk_waits_for_it),
+        SESSION_TEST(a_commit_and_a_close_outwait_a_slow_disk_and_others_do_not),
+        SESSION_TEST(what_a_client_sent_before_hanging_up_is_acted_on_after_a_wait),
+        SESSION_TEST(heartbeats_go_out_twice_a_period_and_two_silent_periods_end_it),
+        SESSION_TEST(without_heartbeats_an_idle_client_stays),
+        SESSION_TEST(trickling_does_not_extend_the_time_to_log_in),
+        SESSION_TEST(a_close_that_is_not_answered_ends_after_two_seconds),
+        SESSION_TEST(connections_that_close_together_inherit_nothing_from_each_other),
+        SESSION_TEST(only_an_open_connection_is_found_by_its_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
