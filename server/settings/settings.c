@@ -4,15 +4,16 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/argv.h"
+
 enum { EXIT_WRONG_CALL = 2 };
 
-/* What getopt_long returns: these, or OPTION_SETTING plus the setting's row. */
-enum { OPTION_HELP = 'h', OPTION_VERSION = 256, OPTION_CHECK, OPTION_SETTING };
+/* A setting's id is OPTION_SETTING plus its row. */
+enum { OPTION_HELP, OPTION_VERSION, OPTION_CHECK, OPTION_SETTING };
 
 struct command_line {
     bool run;
@@ -40,16 +41,17 @@ void settings_free(struct settings *settings) {
         setting_clear(setting, settings);
 }
 
-static void list_options(struct option options[]) {
-    *options++ = (struct option){"help", no_argument, NULL, OPTION_HELP};
-    *options++ = (struct option){"version", no_argument, NULL, OPTION_VERSION};
-    *options++ = (struct option){"check-config", no_argument, NULL, OPTION_CHECK};
+static struct argv_reader *open_flags(int argc, char **argv) {
+    struct argv_reader *reader = argv_open(argc, argv, ARGV_WORDS_END_OPTIONS);
+    argv_add(reader, OPTION_HELP, "help", 'h', ARGV_NO_VALUE);
+    argv_add(reader, OPTION_VERSION, "version", 0, ARGV_NO_VALUE);
+    argv_add(reader, OPTION_CHECK, "check-config", 0, ARGV_NO_VALUE);
     for (int row = 0; setting_table[row].flag != NULL; row++) {
         const struct setting *setting = &setting_table[row];
-        int argument = setting->type == SETTING_SWITCH ? optional_argument : required_argument;
-        *options++ = (struct option){setting->flag, argument, NULL, OPTION_SETTING + row};
+        argv_add(reader, OPTION_SETTING + row, setting->flag, 0,
+                 setting->type == SETTING_SWITCH ? ARGV_MAY_HAVE_VALUE : ARGV_NEEDS_VALUE);
     }
-    *options = (struct option){0};
+    return reader;
 }
 
 static int wrong_call(const char *problem, const char *argument) {
@@ -58,46 +60,53 @@ static int wrong_call(const char *problem, const char *argument) {
     return EXIT_WRONG_CALL;
 }
 
-static int read_flags(struct settings *settings, struct command_line *line, int argc, char **argv) {
-    struct option options[SETTINGS_MAX + 3];
-    list_options(options);
-    optind = 0;
-    for (;;) {
-        const char *argument = argv[optind > 0 ? optind : 1];
-        int option = getopt_long(argc, argv, "+:h", options, NULL);
-        if (option == -1)
-            break;
-        if (option == OPTION_HELP) {
-            settings_print_help();
-            return EXIT_SUCCESS;
-        }
-        if (option == OPTION_VERSION) {
-            puts("wqd " WQD_VERSION);
-            return EXIT_SUCCESS;
-        }
-        if (option == OPTION_CHECK) {
-            line->check_only = true;
-            continue;
-        }
-        if (option < OPTION_SETTING)
-            return wrong_call(option == ':' ? "a value is missing after" : "unknown option",
-                              argument);
+static int take_setting(struct settings *settings, struct command_line *line, int row,
+                        const char *value) {
+    const struct setting *setting = &setting_table[row];
+    struct setting_error error;
+    if (!line->has[row])
+        setting_clear(setting, settings);
+    line->has[row] = true;
+    if (setting_parse(setting, settings, value != NULL ? value : "true", &error))
+        return SETTINGS_PROCEED;
+    log_refusal("--%s: %s", setting->flag, error.text);
+    return EXIT_WRONG_CALL;
+}
 
-        const struct setting *setting = &setting_table[option - OPTION_SETTING];
-        struct setting_error error;
-        if (!line->has[option - OPTION_SETTING])
-            setting_clear(setting, settings);
-        line->has[option - OPTION_SETTING] = true;
-        if (!setting_parse(setting, settings, optarg != NULL ? optarg : "true", &error)) {
-            log_refusal("--%s: %s", setting->flag, error.text);
-            return EXIT_WRONG_CALL;
-        }
+static int take_flag(struct settings *settings, struct command_line *line, struct argv_item item) {
+    switch (item.id) {
+    case OPTION_HELP:
+        settings_print_help();
+        return EXIT_SUCCESS;
+    case OPTION_VERSION:
+        puts("wqd " WQD_VERSION);
+        return EXIT_SUCCESS;
+    case OPTION_CHECK:
+        line->check_only = true;
+        return SETTINGS_PROCEED;
+    case ARGV_LACKS_VALUE:
+        return wrong_call("a value is missing after", (const char *)item.typed.data);
+    case ARGV_UNKNOWN:
+        return wrong_call("unknown option", (const char *)item.typed.data);
+    default:
+        return take_setting(settings, line, item.id - OPTION_SETTING, item.value);
     }
-    if (!line->run && optind < argc)
-        return wrong_call("unexpected argument", argv[optind]);
-    if (line->run && optind == argc)
+}
+
+static int read_flags(struct settings *settings, struct command_line *line, int argc, char **argv) {
+    struct argv_reader *reader = open_flags(argc, argv);
+    int status = SETTINGS_PROCEED;
+    for (struct argv_item item;
+         status == SETTINGS_PROCEED && (item = argv_next(reader)).id != ARGV_END;)
+        status = take_flag(settings, line, item);
+    int word = argv_close(reader);
+    if (status != SETTINGS_PROCEED)
+        return status;
+    if (!line->run && word < argc)
+        return wrong_call("unexpected argument", argv[word]);
+    if (line->run && word == argc)
         return wrong_call("a command is missing after", "run");
-    settings->command = line->run ? argv + optind : NULL;
+    settings->command = line->run ? argv + word : NULL;
     return SETTINGS_PROCEED;
 }
 
