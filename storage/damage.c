@@ -36,7 +36,8 @@ static void report_and_exit(const char *cause, const char *detail) {
 static void on_crash(int number, siginfo_t *info, void *context) {
     (void)context;
     if (number == SIGBUS)
-        report_and_exit("its file was cut short, or the disk failed", strsignal(number));
+        report_and_exit("its file is damaged or was cut short, or the disk failed",
+                        strsignal(number));
     if (guard_depth > 0)
         report_and_exit("it seems to be damaged", strsignal(number));
     sigaction(number, &earlier_actions[number], NULL);

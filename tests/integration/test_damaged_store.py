@@ -1,13 +1,16 @@
 """A store whose file was harmed while its broker was down."""
 
+import contextlib
 import random
 import re
 import resource
+import shutil
 import signal
+import struct
 
 import pytest
 
-from support import json_lines, run_program
+from support import PATIENCE, Closed, json_lines, run_program
 
 PAGE = 4096
 TASKS = [f"<task {number:03}>".encode() * (2000 if number == 30 else 30) for number in range(100)]
@@ -127,6 +130,56 @@ def test_salvage_names_the_set_aside_messages_that_it_leaves(stopped, tmp_path):
     for number, line in zip((7, 8), lines):
         assert f"queue 'jobs' in vhost '/': message {stopped.ids[number]} " in line
         assert "left behind" in line
+
+
+def leaf_pages(data):
+    """Where the pages begin whose header has their own number and LMDB's flag for a leaf."""
+    return [start for start in range(0, len(data), PAGE)
+            if struct.unpack_from("=QHH", data, start) == (start // PAGE, 0, 2)]
+
+
+def serve_until_it_ends(broker, queues):
+    """Returns the status of a wqd that is asked for every message, and then stopped."""
+    with contextlib.suppress(AssertionError, Closed, ConnectionError):
+        channel = broker.start().channel()
+        for queue in queues:
+            channel.drain(queue)
+        broker.process.terminate()
+    broker.disconnect_all()
+    status = broker.process.wait(PATIENCE)
+    broker.wait_for_exit(status)
+    return status
+
+
+def zeroed(page):
+    return bytes(PAGE)
+
+
+@pytest.mark.parametrize("harm", [zeroed])
+def test_a_wrecked_leaf_page_ends_with_advice_and_not_a_signal(broker, tmp_path, harm):
+    channel = broker.channel()
+    queues = [channel.declare_queue(f"jobs-{number}") for number in range(8)]
+    for queue in queues:
+        for task in TASKS[:15]:
+            channel.put(queue, task)
+    broker.stop()
+    sound = tmp_path / "sound"
+    broker.wqdump("--backup", sound)  # Every page of a backup is live.
+    data = (sound / "generation-1" / "data.mdb").read_bytes()
+    failures = 0
+    for start in leaf_pages(data):
+        shutil.rmtree(broker.data_dir)
+        shutil.copytree(sound, broker.data_dir)
+        (broker.data_dir / "generation-1" / "data.mdb").write_bytes(
+            data[:start] + harm(data[start:start + PAGE]) + data[start + PAGE:])
+        results = [broker.wqdump(*args, status=None) for args in ([], [queues[4]])]
+        endings = [(result.returncode, result.stderr) for result in results]
+        endings.append((serve_until_it_ends(broker, queues), broker.log))
+        for status, log in endings:
+            if status != 0:
+                assert status == 1 and re.search("--verify.*--salvage", log.splitlines()[-1]), log
+                failures += 1
+    assert failures > 10
 
 
 def test_a_crash_outside_the_store_is_not_blamed_on_it(broker):

@@ -9,6 +9,7 @@
 
 enum { STEP_US = 4000, THREAD_NAME_SIZE = 16 };
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 int clock_gettime(clockid_t clock, struct timespec *time) {
     char thread[THREAD_NAME_SIZE] = "";
     prctl(PR_GET_NAME, thread);
