@@ -182,9 +182,9 @@ static void stop_listening(struct server *server) {
 static void settle_input(struct server *server, uint64_t until_us) {
     struct loop *loop = &server->loop;
     do {
-        uint64_t ticket = broker_sync(loop->broker);
+        uint64_t batch = broker_sync(loop->broker);
         turn(server, 0);
-        while (!broker_is_synced(loop->broker, ticket) && loop->now_us < until_us)
+        while (!broker_is_synced(loop->broker, batch) && loop->now_us < until_us)
             turn(server, until_us);
     } while (loop->was_active && loop->now_us < until_us);
 }

@@ -1,4 +1,4 @@
-/* Picks messages, the same way for wqdump and for the broker's repairs. Every given part must
+/* Picks messages, the same way for wqdump and for the broker's jobs. Every given part must
  * match. Safe on any thread. */
 #pragma once
 

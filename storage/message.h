@@ -8,7 +8,7 @@
 
 enum { MESSAGE_ID_TEXT_SIZE = 24 };
 
-struct receipt;
+struct pending_confirm;
 
 struct message {
     uint64_t id;            /* boot number, then a counter; 0 until the broker accepts it */
@@ -19,9 +19,9 @@ struct message {
     struct amqp_bytes routing_key;
     struct amqp_bytes properties; /* encoded, as received */
     struct amqp_bytes body;
-    struct amqp_bytes hidden_keys; /* the BCC array, kept for routing a dead letter */
-    struct message *body_owner;    /* holds `body`, if this message does not */
-    struct receipt *receipt;       /* the broker's: a confirm that acks may yet hasten */
+    struct amqp_bytes hidden_keys;   /* the BCC array, kept for routing a dead letter */
+    struct message *body_owner;      /* holds `body`, if this message does not */
+    struct pending_confirm *confirm; /* the broker's: one that acks may yet send early */
     uint32_t references;
     uint8_t priority;
     bool persistent;

@@ -194,8 +194,8 @@ void subqueue_record_put(struct db *db, struct subqueue_id subqueue,
                          const struct subqueue_record *record) {
     uint8_t payload[SMALL_PAYLOAD_MAX];
     uint8_t *at = write_number(payload, record->next_sequence, 8);
-    at = write_number(at, record->mark, 8);
-    at = write_number(at, record->flagged, 8);
+    at = write_number(at, record->watermark, 8);
+    at = write_number(at, record->redelivered_below, 8);
     at = write_number(at, record->count, 8);
     at = write_number(at, record->bytes, 8);
     at = write_number(at, record->unacked, 8);
@@ -209,10 +209,11 @@ void subqueue_record_put(struct db *db, struct subqueue_id subqueue,
 
 /* Recovery is this function: it depends on the record alone, so nothing need be rewritten. */
 static void carry_into_boot(struct subqueue_record *record, uint32_t boot) {
-    uint64_t reached = record->mark < record->next_sequence ? record->mark : record->next_sequence;
-    if (reached > record->flagged)
-        record->flagged = reached;
-    record->mark = 0;
+    uint64_t reached =
+        record->watermark < record->next_sequence ? record->watermark : record->next_sequence;
+    if (reached > record->redelivered_below)
+        record->redelivered_below = reached;
+    record->watermark = 0;
     record->unacked = 0;
     record->boot = boot;
 }
@@ -223,8 +224,8 @@ bool subqueue_record_read(struct item item, uint32_t boot, struct subqueue_recor
         return false;
     struct cursor cursor = cursor_over(payload);
     record->next_sequence = take_u64(&cursor);
-    record->mark = take_u64(&cursor);
-    record->flagged = take_u64(&cursor);
+    record->watermark = take_u64(&cursor);
+    record->redelivered_below = take_u64(&cursor);
     record->count = take_u64(&cursor);
     record->bytes = take_u64(&cursor);
     record->unacked = take_u64(&cursor);

@@ -95,7 +95,7 @@ static enum message_state state_of(const struct source *source) {
 }
 
 static struct stored_message describe(struct view *view, const struct source *source,
-                                      uint64_t flagged) {
+                                      uint64_t redelivered_below) {
     const struct slot *slot = &source->slot;
     struct stored_message found = {.place = source->place, .state = state_of(source)};
     struct record record;
@@ -111,7 +111,7 @@ static struct stored_message describe(struct view *view, const struct source *so
     found.returns = slot->status == SLOT_FRESH ? record.returns : slot->returns;
     bool is_held = slot->status == SLOT_HELD;
     found.redelivered = slot->status == SLOT_RETURNED || found.deliveries > is_held ||
-                        (!found.place.spilled && found.place.sequence < flagged);
+                        (!found.place.spilled && found.place.sequence < redelivered_below);
     if (is_held) {
         found.held_since = slot->held_since;
         found.held_by = slot->holder;
@@ -119,23 +119,24 @@ static struct stored_message describe(struct view *view, const struct source *so
     return found;
 }
 
-static uint64_t flagged_below(struct view *view, struct subqueue_id subqueue) {
+static uint64_t read_redelivered_below(struct view *view, struct subqueue_id subqueue) {
     struct key key = key_subqueue_record(subqueue);
     struct item item = {.key = key_bytes(&key)};
     struct subqueue_record record;
     if (!db_get(&view->db, &key, &item.value))
         return 0;
-    return subqueue_record_read(item, view->meta.boot, &record) ? record.flagged : UINT64_MAX;
+    return subqueue_record_read(item, view->meta.boot, &record) ? record.redelivered_below
+                                                                : UINT64_MAX;
 }
 
 void view_scan(struct view *view, struct scan *scan, scan_visitor *visit, void *context) {
-    uint64_t flagged = flagged_below(view, scan->subqueue);
+    uint64_t redelivered_below = read_redelivered_below(view, scan->subqueue);
     struct source *sources = must_malloc(2 * sizeof *sources);
     begin(view, &sources[0], scan, false);
     begin(view, &sources[1], scan, true);
     struct source *next = earlier(&sources[0], &sources[1]);
     for (bool wanted = true; wanted && !next->exhausted;) {
-        struct stored_message found = describe(view, next, flagged);
+        struct stored_message found = describe(view, next, redelivered_below);
         if (view->db.status != 0)
             break;
         scan->due_at = found.place.due_at;

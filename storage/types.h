@@ -52,10 +52,10 @@ struct subqueue_id {
 /* What recovery reads in place of a subqueue's messages. It counts those that outlive a restart. */
 struct subqueue_record {
     uint64_t next_sequence;
-    uint64_t mark;    /* messages below it may have been delivered in boot `boot` */
-    uint64_t flagged; /* messages below it may have been delivered in an earlier boot */
-    uint64_t count;   /* unacked ones included */
-    uint64_t bytes;   /* of their bodies */
+    uint64_t watermark;         /* messages below it may have been delivered in boot `boot` */
+    uint64_t redelivered_below; /* messages below it may have been delivered in an earlier boot */
+    uint64_t count;             /* unacked ones included */
+    uint64_t bytes;             /* of their bodies */
     uint64_t unacked;
     uint64_t oldest_at; /* when the next ready message was enqueued */
     uint64_t

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "server/api/principal.h"
-#include "server/broker/pattern.h"
+#include "server/broker/topology/pattern.h"
 
 enum { PAGE_SIZE_DEFAULT = 100, PAGE_SIZE_MAX = 500 };
 

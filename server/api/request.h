@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "server/auth/auth.h"
-#include "server/broker/channel.h"
+#include "server/broker/channel/channel.h"
 #include "server/definitions/fields.h"
 #include "server/http/request.h"
 #include "server/http/target.h"

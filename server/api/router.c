@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "server/api/principal.h"
-#include "server/broker/declare.h"
+#include "server/broker/topology/declare.h"
 
 static bool reply_bad_method(struct request *request, unsigned allowed) {
     char methods[48];

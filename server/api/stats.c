@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "server/api/rates.h"
-#include "server/broker/channel.h"
+#include "server/broker/channel/channel.h"
 
 struct sampler {
     struct stats *stats;

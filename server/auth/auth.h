@@ -5,7 +5,8 @@
  * auth_start; auth_collect whenever auth_wake_fd is readable; auth_free; broker_close. */
 #pragma once
 
-#include "server/broker/vhost.h"
+#include "server/broker/broker.h"
+#include "server/broker/topology/vhost.h"
 #include "server/settings/settings.h"
 
 struct auth;

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "protocol/table.h"
 #include "server/auth/accounts.h"
-#include "server/broker/pattern.h"
+#include "server/broker/topology/pattern.h"
 
 static const char *const access_names[ACCESS_KIND_COUNT] = {"configure", "write", "read"};
 

@@ -5,31 +5,12 @@
  * sleeps. It wakes for broker_wake_fd and at the time that broker_turn returns. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "protocol/error.h"
-#include "storage/message.h"
-#include "storage/types.h"
+#include "server/broker/shared/counters.h"
+#include "server/broker/shared/options.h"
+#include "server/broker/shared/outcome.h"
 
 struct broker;
-struct store_hooks;
-
-struct broker_options {
-    const char *data_directory;
-    bool persist_all;
-    uint64_t memory_limit;
-    uint64_t disk_reserve;
-    uint64_t max_queues, max_exchanges, max_bindings;
-    uint64_t max_consumers;        /* on a channel */
-    uint64_t max_unacked;          /* on a channel; past it, deliveries wait */
-    uint64_t max_transaction_size; /* bytes */
-    uint64_t wall_ms, monotonic_us;
-    uint64_t clock_offset_ms; /* added to every wall time, as if by broker_advance_clock */
-    /* Gets the stored users and permissions while the broker opens. */
-    void (*restore_access)(void *context, const struct definition *definition);
-    void *context;
-    const struct store_hooks *hooks; /* NULL outside simulations */
-};
 
 /* Opens or creates the store and recovers from it. */
 struct broker *broker_open(const struct broker_options *options, struct store_error *error);
@@ -41,6 +22,13 @@ void broker_stop(struct broker *broker);
 /* Commits what is left, waiting for the disk, and frees everything. Close all channels first.
  * Returns false, having logged why, if that commit failed. */
 bool broker_close(struct broker *broker);
+
+/* Its parts, each of which has a folder here. They last until broker_close. */
+struct committer *broker_committer(const struct broker *broker);
+struct queues *broker_queues(const struct broker *broker);
+struct topology *broker_topology(const struct broker *broker);
+struct channels *broker_channels(const struct broker *broker);
+struct jobs *broker_jobs(const struct broker *broker);
 
 void broker_set_time(struct broker *broker, uint64_t wall_ms, uint64_t monotonic_us);
 /* Milliseconds since 1970, as messages and timers see it. */
@@ -54,30 +42,16 @@ uint64_t broker_turn(struct broker *broker);
 /* Why the store can go on no longer, or NULL. Log it and exit with 1, sending nothing more. */
 const char *broker_fatal_error(const struct broker *broker);
 
-/* What an operation that may need the disk came to. */
-enum outcome {
-    OUTCOME_DONE,
-    OUTCOME_FAILED, /* the error says why */
-    OUTCOME_LATER,  /* nothing happened yet: broker_wait, then make the same call again */
-};
-
-/* Embed one, zeroed but for `wake`. */
-struct waiter {
-    void (*wake)(struct waiter *waiter);
-    TAILQ_ENTRY(waiter) link;
-    uint64_t round; /* the broker's; 0 when it is not waiting */
-};
-
 /* Wakes `waiter` once, from broker_turn, after the next commit, read or change of alarms. It then
  * looks whether it can go on, and waits again if not. Waiting twice is waiting once. */
 void broker_wait(struct broker *broker, struct waiter *waiter);
 /* Harmless if it is not waiting. */
 void broker_cancel_wait(struct broker *broker, struct waiter *waiter);
 
-/* Asks for a prompt commit of every change so far, and returns a ticket for it. A reply that
- * promises a stored change goes out only when broker_is_synced. */
+/* Asks for a prompt commit of every change so far, and returns the number of that batch. A reply
+ * that promises a stored change goes out only when broker_is_synced. */
 uint64_t broker_sync(struct broker *broker);
-bool broker_is_synced(const struct broker *broker, uint64_t ticket);
+bool broker_is_synced(const struct broker *broker, uint64_t batch);
 
 /* An id that this store has never used and never will again. */
 uint64_t broker_new_id(struct broker *broker);
@@ -89,47 +63,11 @@ bool broker_has_room(struct broker *broker);
 void broker_put_definition(struct broker *broker, const struct definition *definition);
 void broker_delete_definition(struct broker *broker, uint64_t id);
 
-enum broker_alarm { ALARM_DISK = 1, ALARM_MEMORY = 2, ALARM_TEST = 4 };
-
-/* While any is set, publishes come to OUTCOME_LATER and their connections count as blocked. */
+/* A set of enum broker_alarm. */
 unsigned broker_alarms(const struct broker *broker);
 /* Counts memory held outside the broker (half-sent messages, unsent output) against its limit.
  * ALARM_MEMORY follows at once, and waiters hear of it in the next turn. */
 void broker_charge_memory(struct broker *broker, int64_t bytes);
-
-struct message_counters {
-    uint64_t published, confirmed, returned, dropped_unroutable, routed;
-    uint64_t delivered, delivered_no_ack, got, got_no_ack, got_empty, redelivered, acked;
-};
-
-enum death_reason {
-    DEATH_REJECTED,
-    DEATH_EXPIRED,
-    DEATH_MAXLEN,
-    DEATH_DELIVERY_LIMIT,
-    DEATH_COUNT
-};
-
-enum { HISTOGRAM_BUCKETS = 16 };
-
-/* Bucket i counts the values of at most `first_bound << i` that no lower bucket took. */
-struct histogram {
-    uint64_t first_bound, count, sum;
-    uint64_t buckets[HISTOGRAM_BUCKETS];
-};
-
-struct broker_stats {
-    struct message_counters messages;
-    uint64_t dead_lettered[DEATH_COUNT];
-    uint64_t duplicates, damaged, compactions;
-    uint64_t acked_before_written;
-    uint64_t consumers;
-    uint64_t memory_used, memory_limit;
-    uint64_t disk_file_bytes, disk_live_bytes, disk_free_bytes, disk_reserve;
-    uint64_t started_at;
-    uint32_t boot;
-    struct histogram commit_us, batch_bytes;
-};
 
 /* Valid until the next call into the broker. */
 const struct broker_stats *broker_stats(struct broker *broker);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/auth/auth.h"
-#include "server/broker/policy.h"
+#include "server/broker/topology/policy.h"
 
 struct editor {
     struct topology *topology;

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "server/auth/auth.h"
-#include "server/broker/declare.h"
-#include "server/broker/policy.h"
+#include "server/broker/topology/declare.h"
+#include "server/broker/topology/policy.h"
 #include "server/definitions/fields.h"
 
 /* What is not given stays as it is in `spec`. */

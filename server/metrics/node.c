@@ -1,5 +1,7 @@
 #include "server/metrics/node.h"
 
+#include "server/broker/broker.h"
+
 #include <dirent.h>
 #include <limits.h>
 #include <stdio.h>

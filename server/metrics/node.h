@@ -1,7 +1,7 @@
 /* This running server, and the sums that the metrics and the API both report. */
 #pragma once
 
-#include "server/broker/declare.h"
+#include "server/broker/topology/declare.h"
 #include "server/run/listeners.h"
 
 /* All of it is borrowed. */

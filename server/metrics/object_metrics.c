@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "server/broker/declare.h"
+#include "server/broker/topology/declare.h"
 #include "server/metrics/format.h"
 #include "server/metrics/metrics.h"
 #include "server/session/sessions.h"

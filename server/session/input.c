@@ -198,7 +198,7 @@ void session_resume(struct session *session) {
     if (session->state == AWAITING_LOGIN)
         return;
     if (session->held_reply.size > 0) {
-        if (!broker_is_synced(broker, session->ticket)) {
+        if (!broker_is_synced(broker, session->awaited_batch)) {
             broker_wait(broker, &session->waiter);
             return;
         }

@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 
 #include "server/auth/auth.h"
-#include "server/broker/channel.h"
+#include "server/broker/channel/channel.h"
 
 struct session;
 struct sessions;

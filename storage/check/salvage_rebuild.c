@@ -170,7 +170,7 @@ static void copy_subqueue(struct rebuild *rebuild, struct subqueue_id subqueue) 
         !is_dead(rebuild, key_schedule(KEY_SPACE_DURABLE, subqueue.owner, scan.schedule)))
         view_scan(&rebuild->view, &scan, copy_message, rebuild);
     if (!counted || rebuild->gathered->may_lack_state)
-        record->flagged = record->next_sequence;
+        record->redelivered_below = record->next_sequence;
     uint32_t index = subqueue_in_batch(rebuild);
     rebuild->batch.subqueues[index].has_record = true;
     rebuild->batch.subqueues[index].record = *record;

@@ -155,7 +155,11 @@ def zeroed(page):
     return bytes(PAGE)
 
 
-@pytest.mark.parametrize("harm", [zeroed])
+def with_wild_nodes(page):
+    return page[:16] + page[16:].translate(bytes(byte | 0x78 for byte in range(256)))
+
+
+@pytest.mark.parametrize("harm", [zeroed, with_wild_nodes])
 def test_a_wrecked_leaf_page_ends_with_advice_and_not_a_signal(broker, tmp_path, harm):
     channel = broker.channel()
     queues = [channel.declare_queue(f"jobs-{number}") for number in range(8)]

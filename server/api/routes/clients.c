@@ -8,7 +8,7 @@
 #include "server/api/routes/clients.h"
 #include "server/api/routes/table.h"
 #include "server/api/stats.h"
-#include "server/broker/declare.h"
+#include "server/broker/topology/declare.h"
 #include "server/definitions/specs.h"
 #include "server/session/sessions.h"
 

@@ -3,8 +3,8 @@
 
 #include "server/api/principal.h"
 #include "server/api/routes/table.h"
-#include "server/broker/declare.h"
-#include "server/broker/repair.h"
+#include "server/broker/jobs/job.h"
+#include "server/broker/topology/declare.h"
 #include "storage/message_json.h"
 
 enum {
@@ -15,10 +15,10 @@ enum {
 };
 
 struct repair_job {
-    struct repair_request order;
-    struct repair *repair; /* NULL once it has finished */
+    struct job_request order;
+    struct job *repair; /* NULL once it has finished */
     request_step *reply;
-    struct repair_result result;
+    struct job_result result;
     uint64_t shown, shown_max, truncate;
     bool more;
 };
@@ -26,10 +26,10 @@ struct repair_job {
 static void end_repair(void *context) {
     const struct repair_job *job = context;
     if (job->repair != NULL)
-        repair_cancel(job->repair);
+        job_cancel(job->repair);
 }
 
-static void note_result(void *context, const struct repair_result *result) {
+static void note_result(void *context, const struct job_result *result) {
     struct request *request = context;
     struct repair_job *job = request->job;
     job->repair = NULL;
@@ -37,17 +37,17 @@ static void note_result(void *context, const struct repair_result *result) {
     request_continue(request, job->reply);
 }
 
-static struct repair_job *new_repair(struct request *request, enum repair_action action,
+static struct repair_job *new_repair(struct request *request, enum job_action action,
                                      request_step *reply) {
     struct repair_job *job = request_new_job(request, sizeof *job, end_repair);
-    job->order = (struct repair_request){
+    job->order = (struct job_request){
         .action = action, .queue = request->queue, .finished = note_result, .context = request};
     job->reply = reply;
     return job;
 }
 
 static bool start_repair(struct request *request, struct repair_job *job) {
-    job->repair = repair_start(request->broker, &job->order);
+    job->repair = job_start(broker_jobs(request->broker), &job->order);
     return request_await_callback(request);
 }
 
@@ -113,7 +113,7 @@ static bool end_items(struct request *request) {
 }
 
 static bool browse_messages(struct request *request) {
-    struct repair_job *job = new_repair(request, REPAIR_BROWSE, end_items);
+    struct repair_job *job = new_repair(request, JOB_BROWSE, end_items);
     job->shown_max = BROWSE_LIMIT_DEFAULT;
     job->truncate = BROWSE_TRUNCATE_DEFAULT;
     if (!read_filter(request, (const char *[]){"offset", "limit", "truncate"}) ||
@@ -163,7 +163,7 @@ static bool end_one(struct request *request) {
 
 static bool browse_one(struct request *request,
                        bool (*show)(void *context, const struct stored_message *found)) {
-    struct repair_job *job = new_repair(request, REPAIR_BROWSE, end_one);
+    struct repair_job *job = new_repair(request, JOB_BROWSE, end_one);
     job->order.found = show;
     return add_to_filter(request, "id", (const char *)request_variable(request, "id").data) &&
            start_repair(request, job);
@@ -181,9 +181,9 @@ static bool browse_body(struct request *request) {
 
 static bool end_change(struct request *request) {
     static const char *const deeds[] = {
-        [REPAIR_REMOVE] = "removed", [REPAIR_MOVE] = "moved", [REPAIR_REDRIVE] = "redriven"};
+        [JOB_REMOVE] = "removed", [JOB_MOVE] = "moved", [JOB_REDRIVE] = "redriven"};
     const struct repair_job *job = request->job;
-    const struct repair_result *result = &job->result;
+    const struct job_result *result = &job->result;
     if (!job->order.dry_run && result->done > 0)
         principal_log_change(request, deeds[job->order.action], result->done);
     json_t *reply = result->failed ? error_to_json(&result->error) : json_object();
@@ -195,7 +195,7 @@ static bool end_change(struct request *request) {
 }
 
 /* NULL, with the error set, if the query is wrong. */
-static struct repair_job *read_change(struct request *request, enum repair_action action) {
+static struct repair_job *read_change(struct request *request, enum job_action action) {
     struct repair_job *job = new_repair(request, action, end_change);
     const char *dry_run = request_query(request, "dry_run");
     job->order.dry_run = request_flag(request, "dry_run");
@@ -203,12 +203,12 @@ static struct repair_job *read_change(struct request *request, enum repair_actio
         amqp_fail(&request->error, AMQP_PRECONDITION_FAILED, "'dry_run' must be true or false");
         return NULL;
     }
-    const char *const others[] = {"limit", "dry_run", action == REPAIR_MOVE ? "target" : "limit"};
+    const char *const others[] = {"limit", "dry_run", action == JOB_MOVE ? "target" : "limit"};
     return read_filter(request, others) && read_limit(request, &job->order.limit) ? job : NULL;
 }
 
 static bool remove_messages(struct request *request) {
-    struct repair_job *job = read_change(request, REPAIR_REMOVE);
+    struct repair_job *job = read_change(request, JOB_REMOVE);
     if (job == NULL)
         return false;
     if (filter_is_empty(&job->order.filter))
@@ -217,7 +217,7 @@ static bool remove_messages(struct request *request) {
 }
 
 static bool move_messages(struct request *request) {
-    struct repair_job *job = read_change(request, REPAIR_MOVE);
+    struct repair_job *job = read_change(request, JOB_MOVE);
     if (job == NULL)
         return false;
     const char *name = request_query(request, "target");
@@ -236,7 +236,7 @@ static bool move_messages(struct request *request) {
 }
 
 static bool redrive_messages(struct request *request) {
-    struct repair_job *job = read_change(request, REPAIR_REDRIVE);
+    struct repair_job *job = read_change(request, JOB_REDRIVE);
     return job != NULL &&
            principal_check(request, ACCESS_WRITE, RESOURCE_EXCHANGE, (struct amqp_bytes){0}) &&
            start_repair(request, job);

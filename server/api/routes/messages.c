@@ -8,8 +8,8 @@
 #include "protocol/properties.h"
 #include "server/api/principal.h"
 #include "server/api/routes/table.h"
-#include "server/broker/declare.h"
-#include "server/broker/repair.h"
+#include "server/broker/jobs/job.h"
+#include "server/broker/topology/declare.h"
 #include "server/session/methods/publish_checks.h"
 #include "storage/message_json.h"
 
@@ -78,7 +78,7 @@ static void open_channel(struct request *request) {
                                         .peer = pool_keep_buffer(&request->pool, peer),
                                         .user = request->user,
                                         .number = 1};
-    request->channel = channel_open(request->broker, &identity, &events, request);
+    request->channel = channel_open(broker_channels(request->broker), &identity, &events, request);
 }
 
 static void free_publish(void *context) {
@@ -136,25 +136,25 @@ static bool publish_message(struct request *request) {
 
 struct take_job {
     uint64_t wanted, taken, truncate;
-    enum verdict verdict;
+    enum disposition disposition;
     bool base64;
 };
 
 static bool read_take(struct request *request, struct take_job *job) {
     static const char *const modes[] = {
-        [VERDICT_ACK] = "ack_requeue_false",
-        [VERDICT_DISCARD] = "reject_requeue_false",
-        [VERDICT_REJECT_REQUEUE] = "reject_requeue_true",
-        [VERDICT_NACK_REQUEUE] = "ack_requeue_true",
+        [DISPOSITION_ACK] = "ack_requeue_false",
+        [DISPOSITION_DISCARD] = "reject_requeue_false",
+        [DISPOSITION_REJECT_REQUEUE] = "reject_requeue_true",
+        [DISPOSITION_NACK_REQUEUE] = "ack_requeue_true",
     };
     struct fields *body = &request->body;
     field_require(body, "count");
     job->wanted = field_count(body, "count", 0);
     job->truncate = field_count(body, "truncate", UINT64_MAX);
     struct amqp_bytes mode = field_text(body, "ackmode");
-    while (job->verdict < ARRAY_COUNT(modes) && !bytes_are(mode, modes[job->verdict]))
-        job->verdict++;
-    if (job->verdict == ARRAY_COUNT(modes))
+    while (job->disposition < ARRAY_COUNT(modes) && !bytes_are(mode, modes[job->disposition]))
+        job->disposition++;
+    if (job->disposition == ARRAY_COUNT(modes))
         field_refuse(body, "ackmode",
                      "ack_requeue_true, ack_requeue_false, reject_requeue_true or "
                      "reject_requeue_false");
@@ -185,9 +185,9 @@ static json_t *describe_delivery(const struct take_job *job, const struct delive
 
 static bool settle_taken(struct request *request) {
     const struct take_job *job = request->job;
-    enum outcome outcome =
-        job->taken == 0 ? OUTCOME_DONE
-                        : channel_settle(request->channel, 0, true, job->verdict, &request->error);
+    enum outcome outcome = job->taken == 0 ? OUTCOME_DONE
+                                           : channel_settle(request->channel, 0, true,
+                                                            job->disposition, &request->error);
     if (outcome == OUTCOME_LATER)
         return request_await_broker(request, settle_taken);
     request_close_channel(request);
@@ -293,7 +293,8 @@ static bool append_lines(struct request *request, struct import_job *job) {
         struct import_line *line = &job->lines[job->imported];
         if (!check_unblocked(request))
             return fail_at_line(request, line->number);
-        enum outcome outcome = queue_import(request->queue, line->message, &request->error);
+        enum outcome outcome = channels_import(broker_channels(request->broker), request->queue,
+                                               line->message, &request->error);
         if (outcome == OUTCOME_LATER) {
             request_set_importing(request, true);
             return request_await_broker(request, route_to_handler);

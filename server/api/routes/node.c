@@ -6,7 +6,7 @@
 #include "server/api/principal.h"
 #include "server/api/routes/table.h"
 #include "server/api/stats.h"
-#include "server/broker/declare.h"
+#include "server/broker/topology/declare.h"
 #include "server/session/sessions.h"
 
 static const char *const protocols[LISTENER_COUNT] = {

@@ -159,7 +159,7 @@ bool vhost_bind(struct vhost *vhost, const struct binding_spec *spec,
     bool stored = source->spec.durable &&
                   (spec->to_exchange ? as_exchange(end)->spec.durable : as_queue(end)->stored);
     if (!topology_has_room(vhost->topology, (struct topology_counts){.bindings = 1}, error) ||
-        (stored && !broker_may_define(vhost->topology->broker, error)))
+        (stored && !disk_admits_definition(vhost->topology->committer, error)))
         return vhost_has_binding(vhost, spec);
     struct binding *binding = binding_add(source, end, spec);
     if (binding != NULL && stored)

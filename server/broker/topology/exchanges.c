@@ -67,15 +67,15 @@ void exchange_start(struct exchange *exchange) {
     exchange_apply_policy(exchange);
     if (!exchange_delays(&exchange->spec))
         return;
-    exchange->line_identity = (struct queue_identity){
+    exchange->delay_identity = (struct queue_identity){
         .id = exchange->id,
         .vhost = exchange->vhost,
         .vhost_name = exchange->vhost->spec.name,
         .name = exchange->spec.name,
         .stored = exchange->spec.durable,
     };
-    exchange->line =
-        delay_line_new(exchange->vhost->topology->broker, &exchange->line_identity, exchange);
+    exchange->delay_queue =
+        delay_queue_new(exchange->vhost->topology->queues, &exchange->delay_identity, exchange);
 }
 
 static void exchange_remove(struct exchange *exchange) {
@@ -86,8 +86,8 @@ static void exchange_remove(struct exchange *exchange) {
     topology->counts.exchanges -= exchange->id != 0;
     if (exchange->spec.durable)
         record_delete(topology, exchange->id);
-    if (exchange->line != NULL)
-        (topology->unloading ? delay_line_unload : delay_line_delete)(exchange->line);
+    if (exchange->delay_queue != NULL)
+        (topology->unloading ? queue_unload : queue_delete)(exchange->delay_queue);
     bytes_free(exchange->spec.name);
     bytes_free(exchange->spec.type);
     bytes_free(exchange->spec.arguments);
@@ -145,9 +145,9 @@ bool vhost_declare_exchange(struct vhost *vhost, const struct exchange_spec *spe
     if (!exchange_spec_check(vhost->spec.name, spec, error) ||
         !exchange_routing_kind(spec, &kind) ||
         !topology_has_room(vhost->topology, (struct topology_counts){.exchanges = 1}, error) ||
-        (spec->durable && !broker_may_define(vhost->topology->broker, error)))
+        (spec->durable && !disk_admits_definition(vhost->topology->committer, error)))
         return false;
-    exchange = exchange_add(vhost, broker_new_id(vhost->topology->broker), spec, kind);
+    exchange = exchange_add(vhost, commit_new_id(vhost->topology->committer), spec, kind);
     record_exchange(exchange);
     exchange_start(exchange);
     return true;
@@ -209,7 +209,7 @@ struct exchange_description exchange_describe(const struct exchange *exchange) {
         .built_in = exchange->id == 0,
         .published_in = exchange->published_in,
         .published_out = exchange->published_out,
-        .delayed = exchange->line != NULL ? delay_line_count(exchange->line) : 0,
+        .delayed = exchange->delay_queue != NULL ? queue_counts(exchange->delay_queue).delayed : 0,
     };
 }
 

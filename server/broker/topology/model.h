@@ -4,9 +4,10 @@
 #pragma once
 
 #include "base/name_index.h"
-#include "server/broker/declare.h"
-#include "server/broker/policy.h"
+#include "server/broker/topology/declare.h"
 #include "server/broker/topology/key_tree.h"
+#include "server/broker/topology/policy.h"
+#include "server/broker/topology/topology.h"
 
 /* The arguments of RESOURCE_FORMAT, which is how reply texts name a queue or an exchange. */
 #define RESOURCE_FORMAT "%s '%.*s' in vhost '%.*s'"
@@ -19,14 +20,15 @@ struct resource {
 };
 
 struct topology {
-    struct broker *broker;
+    struct committer *committer;
+    struct queues *queues;
     const struct broker_options *options;
     struct name_index vhosts;
     struct topology_counts counts;
-    bool changed;    /* a stored change was made since `ticket` was taken */
-    bool syncing;    /* `ticket` was not yet seen on disk */
-    uint64_t ticket; /* of broker_sync */
-    bool unloading;  /* things that go stay in the store */
+    bool changed;   /* a stored change was made since `batch` was taken */
+    bool syncing;   /* `batch` was not yet seen on disk */
+    uint64_t batch; /* has the stored changes */
+    bool unloading; /* things that go stay in the store */
     uint64_t routings;
     struct key_search search;
 };
@@ -75,8 +77,8 @@ struct exchange {
     struct policy *policy;
     bool has_alternate;
     struct amqp_bytes alternate;
-    struct queue_identity line_identity;
-    struct delay_line *line; /* for x-delayed-message, after exchange_start */
+    struct queue_identity delay_identity;
+    struct queue *delay_queue; /* for x-delayed-message, after exchange_start */
     uint64_t published_in, published_out;
     struct exchange *next_to_route;
     struct exchange *next_doomed;
@@ -132,7 +134,7 @@ struct declared_queue *queue_declaration(const struct queue *queue);
 void exchanges_add_built_in(struct vhost *vhost);
 struct exchange *exchange_add(struct vhost *vhost, uint64_t id, const struct exchange_spec *spec,
                               enum routing_kind kind);
-/* Chooses its policy and, if it delays, gives it its delay line. */
+/* Chooses its policy and, if it delays, gives it its delay queue. */
 void exchange_start(struct exchange *exchange);
 void exchange_apply_policy(struct exchange *exchange);
 /* Deleting one exchange can take a chain of auto-delete ones along, however long, so they are

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "server/broker/pattern.h"
 #include "server/broker/topology/arguments.h"
+#include "server/broker/topology/pattern.h"
 
 static const struct scope {
     const char *name;
@@ -151,7 +151,7 @@ bool vhost_put_policy(struct vhost *vhost, const struct policy_spec *spec,
     struct policy *policy = policy_new(spec, error);
     if (policy == NULL)
         return false;
-    policy->id = old != NULL ? old->id : broker_new_id(vhost->topology->broker);
+    policy->id = old != NULL ? old->id : commit_new_id(vhost->topology->committer);
     record_policy(vhost, policy);
     replace(vhost, old, policy);
     return true;

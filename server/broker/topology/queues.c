@@ -46,7 +46,7 @@ static struct queue_settings choose_settings(struct declared_queue *declared) {
 void queue_start(struct declared_queue *declared) {
     struct queue_settings settings = choose_settings(declared);
     declared->queue =
-        queue_new(declared->identity.vhost->topology->broker, &declared->identity, &settings);
+        queue_new(declared->identity.vhost->topology->queues, &declared->identity, &settings);
 }
 
 void queue_apply_policy(struct declared_queue *declared) {
@@ -91,7 +91,7 @@ static struct queue *create(struct vhost *vhost, const struct queue_spec *spec,
     struct queue_spec typed = *spec;
     typed.arguments = buffer_bytes(&arguments);
     struct declared_queue *declared =
-        queue_add(vhost, broker_new_id(vhost->topology->broker), &typed);
+        queue_add(vhost, commit_new_id(vhost->topology->committer), &typed);
     buffer_free(&arguments);
 
     if (spec->exclusive) {
@@ -186,7 +186,8 @@ struct queue *vhost_declare_queue(struct vhost *vhost, const struct queue_spec *
     }
     if (!queue_spec_check(&vhost->spec, spec, error) ||
         !topology_has_room(vhost->topology, (struct topology_counts){.queues = 1}, error) ||
-        (spec->durable && !spec->exclusive && !broker_may_define(vhost->topology->broker, error)))
+        (spec->durable && !spec->exclusive &&
+         !disk_admits_definition(vhost->topology->committer, error)))
         return NULL;
     return create(vhost, spec, owner);
 }

@@ -8,7 +8,7 @@
 static void record(struct topology *topology, enum definition_kind kind, uint64_t id,
                    struct buffer *fields) {
     struct definition definition = {.id = id, .kind = kind, .fields = buffer_bytes(fields)};
-    broker_put_definition(topology->broker, &definition);
+    commit_put_definition(topology->committer, &definition);
     topology->changed = true;
     buffer_free(fields);
 }
@@ -16,7 +16,7 @@ static void record(struct topology *topology, enum definition_kind kind, uint64_
 void record_delete(struct topology *topology, uint64_t id) {
     if (id == 0 || topology->unloading)
         return;
-    broker_delete_definition(topology->broker, id);
+    commit_delete_definition(topology->committer, id);
     topology->changed = true;
 }
 
@@ -29,7 +29,7 @@ static struct buffer fields_naming(const struct vhost *vhost, struct amqp_bytes 
 
 void record_vhost(struct vhost *vhost) {
     if (vhost->id == 0)
-        vhost->id = broker_new_id(vhost->topology->broker);
+        vhost->id = commit_new_id(vhost->topology->committer);
     struct buffer fields = {0};
     table_put_text(&fields, "name", vhost->spec.name);
     table_put_text(&fields, "description", vhost->spec.description);
@@ -131,7 +131,7 @@ static bool restore_queue(struct vhost *vhost, uint64_t id, struct amqp_bytes fi
 void record_binding(struct binding *binding) {
     struct vhost *vhost = binding->source->vhost;
     struct binding_spec spec = binding_describe(binding);
-    binding->id = broker_new_id(vhost->topology->broker);
+    binding->id = commit_new_id(vhost->topology->committer);
     struct buffer fields = {0};
     table_put_text(&fields, "vhost", vhost->spec.name);
     table_put_text(&fields, "source", spec.source);

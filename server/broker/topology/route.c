@@ -116,9 +116,10 @@ static uint64_t delay_of(struct amqp_bytes headers) {
 
 static void route_through(struct routing *routing, struct exchange *exchange) {
     uint64_t delay_ms =
-        exchange->line != NULL && !routing->due ? delay_of(routing->route->headers) : 0;
+        exchange->delay_queue != NULL && !routing->due ? delay_of(routing->route->headers) : 0;
     if (delay_ms > 0) {
-        add_target(routing->targets, (struct target){.line = exchange->line, .delay_ms = delay_ms});
+        add_target(routing->targets,
+                   (struct target){.queue = exchange->delay_queue, .delay_ms = delay_ms});
         return;
     }
     routing->matched = false;
@@ -150,7 +151,7 @@ static void route_from(struct exchange *start, const struct route *route, bool d
         route_through(&routing, exchange);
     }
     for (size_t i = 0; i < targets->count; i++)
-        start->published_out += targets->items[i].queue != NULL;
+        start->published_out += targets->items[i].delay_ms == 0;
 }
 
 bool vhost_route(struct vhost *vhost, struct amqp_bytes exchange, const struct route *route,

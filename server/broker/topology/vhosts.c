@@ -7,9 +7,14 @@
 
 enum { VHOSTS_MAX = 100000, POLICIES_MAX = 10000 };
 
-struct topology *topology_new(struct broker *broker, const struct broker_options *options) {
+struct topology *topology_new(struct committer *committer, struct queues *queues,
+                              const struct broker_options *options) {
+    static const struct router router = {
+        .route = vhost_route, .route_due = exchange_route_due, .retire = vhost_retire_queue};
+    queues_set_router(queues, &router);
     struct topology *topology = must_calloc(1, sizeof *topology);
-    topology->broker = broker;
+    topology->committer = committer;
+    topology->queues = queues;
     topology->options = options;
     return topology;
 }
@@ -52,14 +57,15 @@ bool topology_has_room(const struct topology *topology, struct topology_counts m
     return true;
 }
 
-bool topology_needs_sync(struct topology *topology, uint64_t *ticket) {
+bool topology_needs_sync(struct topology *topology, uint64_t *batch) {
     if (topology->changed) {
-        topology->ticket = broker_sync(topology->broker);
+        topology->batch = commit_sync(topology->committer);
         topology->changed = false;
         topology->syncing = true;
     }
-    topology->syncing = topology->syncing && !broker_is_synced(topology->broker, topology->ticket);
-    *ticket = topology->ticket;
+    topology->syncing =
+        topology->syncing && !commit_has_batch(topology->committer, topology->batch);
+    *batch = topology->batch;
     return topology->syncing;
 }
 

@@ -36,7 +36,8 @@ void session_add_channel(struct session *session, uint16_t number) {
     channel->handle = (struct channel_handle){
         .id = ++sessions->last_id,
         .session = session,
-        .channel = channel_open(sessions->broker, &identity, &session_channel_events, channel),
+        .channel = channel_open(broker_channels(sessions->broker), &identity,
+                                &session_channel_events, channel),
         .number = number,
     };
     if (!session_takes_deliveries(session))

@@ -29,13 +29,13 @@ void session_send_message(struct session *session, uint16_t channel,
 }
 
 void session_send_when_synced(struct session *session, uint16_t channel,
-                              const struct amqp_method *method, uint64_t ticket) {
-    if (broker_is_synced(session->sessions->broker, ticket)) {
+                              const struct amqp_method *method, uint64_t awaited_batch) {
+    if (broker_is_synced(session->sessions->broker, awaited_batch)) {
         session_send(session, channel, method);
         return;
     }
     put_method(&session->held_reply, channel, method);
-    session->ticket = ticket;
+    session->awaited_batch = awaited_batch;
     session->pause = PAUSED_FOR_SYNC;
     broker_wait(session->sessions->broker, &session->waiter);
 }

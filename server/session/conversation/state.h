@@ -5,7 +5,7 @@
 #include "base/name_index.h"
 #include "protocol/frame.h"
 #include "protocol/method.h"
-#include "server/broker/declare.h"
+#include "server/broker/topology/declare.h"
 #include "server/session/conversation/budget.h"
 #include "server/session/conversation/output.h"
 #include "server/session/session.h"
@@ -65,8 +65,8 @@ struct session {
     bool input_ended;
     enum pause pause;
     struct waiter waiter;
-    struct buffer held_reply; /* goes out when `ticket` is synced */
-    uint64_t ticket;
+    struct buffer held_reply; /* goes out when `awaited_batch` is synced */
+    uint64_t awaited_batch;
 
     struct output output;
     size_t delivery_backlog; /* the unsent output up to the last delivery */
@@ -179,9 +179,9 @@ void session_send(struct session *session, uint16_t channel, const struct amqp_m
 void session_send_message(struct session *session, uint16_t channel,
                           const struct amqp_method *method, struct message *message,
                           struct amqp_bytes properties);
-/* Pauses the input, and sends `method` once the ticket is synced. */
+/* Pauses the input, and sends `method` once the batch is synced. */
 void session_send_when_synced(struct session *session, uint16_t channel,
-                              const struct amqp_method *method, uint64_t ticket);
+                              const struct amqp_method *method, uint64_t awaited_batch);
 /* channel.close, or connection.close on channel 0. */
 void session_send_close(struct session *session, uint16_t channel, const struct amqp_error *error,
                         uint32_t failed_method);

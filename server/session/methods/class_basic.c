@@ -68,11 +68,11 @@ enum outcome handle_get(struct call *call) {
 
 enum outcome settle(struct channel *channel, const struct amqp_method *method,
                     struct amqp_error *error) {
-    enum verdict verdict = method->id == AMQP_BASIC_ACK    ? VERDICT_ACK
-                           : !method->requeue              ? VERDICT_DISCARD
-                           : method->id == AMQP_BASIC_NACK ? VERDICT_NACK_REQUEUE
-                                                           : VERDICT_REJECT_REQUEUE;
-    return channel_settle(channel, method->delivery_tag, method->multiple, verdict, error);
+    enum disposition disposition = method->id == AMQP_BASIC_ACK    ? DISPOSITION_ACK
+                                   : !method->requeue              ? DISPOSITION_DISCARD
+                                   : method->id == AMQP_BASIC_NACK ? DISPOSITION_NACK_REQUEUE
+                                                                   : DISPOSITION_REJECT_REQUEUE;
+    return channel_settle(channel, method->delivery_tag, method->multiple, disposition, error);
 }
 
 enum outcome handle_settle(struct call *call) {

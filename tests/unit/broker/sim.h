@@ -6,9 +6,10 @@
 #pragma once
 
 #include "base/memory.h"
-#include "server/broker/channel.h"
-#include "server/broker/declare.h"
-#include "server/broker/repair.h"
+#include "server/broker/broker.h"
+#include "server/broker/channel/channel.h"
+#include "server/broker/jobs/job.h"
+#include "server/broker/topology/declare.h"
 #include "storage/store.h"
 
 enum { FAMILY_COUNT = 3, CLIENT_COUNT = 4, TASKS_MAX = 2048, HASH_KEY_COUNT = 8 };
@@ -36,7 +37,7 @@ struct fate {
     unsigned places;
     const struct client *holder;
     uint64_t returns;
-    bool may_be_reset; /* by a repair, which takes its returns and its backoff away */
+    bool may_be_reset; /* by a job, which takes its returns and its backoff away */
     uint64_t position; /* among the published ones; 0 when it is not known */
     uint64_t not_before;
     uint64_t window_until;
@@ -62,7 +63,7 @@ struct copy {
 
     uint64_t delivered_ids[SIDE_COUNT];
     bool was_delivered, was_acked, has_crashed, may_be_moved;
-    bool awaits_repair; /* the running repair cannot fail to meet it */
+    bool awaits_job; /* the running job cannot fail to meet it */
 };
 
 enum way { WAY_DIRECT, WAY_FANOUT, WAY_HASH, WAY_DELAY, WAY_NOWHERE };
@@ -85,8 +86,8 @@ struct held {
     struct copy *copy;
     enum side side;
     uint64_t tag, since;
-    bool has_verdict; /* in an open transaction */
-    enum verdict verdict;
+    bool has_disposition; /* in an open transaction */
+    enum disposition disposition;
 };
 
 enum call_kind { CALL_NONE, CALL_PUBLISH, CALL_IMPORT, CALL_GET, CALL_SETTLE, CALL_COMMIT };
@@ -100,7 +101,7 @@ struct call {
     enum side side;
     bool no_ack, multiple;
     uint64_t tag;
-    enum verdict verdict;
+    enum disposition disposition;
 };
 
 enum client_mode { MODE_PLAIN, MODE_CONFIRM, MODE_TRANSACTION };
@@ -132,7 +133,7 @@ struct simulation {
     struct broker *broker;
     struct store *store;
     int commit_errno; /* what every commit fails with, or 0 */
-    uint64_t ticket, ticket_step;
+    uint64_t sync_batch, sync_batch_step;
     bool has_crowds;     /* in few runs, as the store then holds much more disk */
     unsigned large_odds; /* one message in this many has megabytes */
 
@@ -144,14 +145,14 @@ struct simulation {
     struct copy copies[TASKS_MAX * FAMILY_COUNT];
     size_t task_count, copy_count;
 
-    struct repair_plan {
-        struct repair *running; /* or NULL */
-        enum repair_action action;
+    struct job_plan {
+        struct job *running; /* or NULL */
+        enum job_action action;
         struct family *family;
         enum side side;
         unsigned group;
         bool dry_run, is_finished;
-    } repair;
+    } job;
 };
 
 extern struct simulation sim;
@@ -208,11 +209,11 @@ bool model_undo_step(void);
 void model_widen(void);
 void model_note_synced(uint64_t step);
 void model_publish(struct task *task, const bool is_full[FAMILY_COUNT]);
-void model_settle(const struct held *held, enum verdict verdict, bool counts);
+void model_settle(const struct held *held, enum disposition disposition, bool counts);
 void model_purge(const struct family *family, enum side side);
 void model_delete(const struct family *family);
-void model_start_repair(void);
-void model_finish_repair(void);
+void model_start_job(void);
+void model_finish_job(void);
 bool counts_returns(const struct family *family);
 
 /* sim_clients.c */

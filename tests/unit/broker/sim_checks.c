@@ -76,7 +76,7 @@ void check_delivery(struct client *client, struct copy *copy, enum side side,
     fate.holder = client;
     fate.may_be_reset = false;
     fate.not_before = 0;
-    copy->awaits_repair = false;
+    copy->awaits_job = false;
     fate_set(copy, fate);
 }
 

@@ -58,7 +58,7 @@ static void take_delivery(struct client *client, const struct family *family, en
     struct held held = {copy_of(delivery->message, family), side, delivery->tag, .since = now_ms()};
     check_delivery(client, held.copy, side, delivery);
     if (no_ack)
-        model_settle(&held, VERDICT_ACK, true);
+        model_settle(&held, DISPOSITION_ACK, true);
     else
         client->held[client->held_count++] = held;
     message_release(delivery->message);
@@ -114,7 +114,7 @@ void client_open(struct client *client) {
     client->number = (unsigned)(client - sim.clients) + 1;
     client->peer[0] = (char)('0' + client->number);
     struct channel_identity identity = {sim_vhost(), bytes_of(client->peer), bytes_of("user"), 1};
-    client->channel = channel_open(sim.broker, &identity, &channel_events, client);
+    client->channel = channel_open(broker_channels(sim.broker), &identity, &channel_events, client);
     client->waiter.wake = wake;
     client->is_writable = true;
     client->mode = one_in(2) ? MODE_CONFIRM : one_in(2) ? MODE_PLAIN : MODE_TRANSACTION;
@@ -130,7 +130,7 @@ void client_close(struct client *client, bool is_shutdown) {
     channel_close(client->channel);
     message_release(client->call.message);
     EACH (held, client->held, client->held_count)
-        model_settle(held, VERDICT_REJECT_REQUEUE, !is_shutdown);
+        model_settle(held, DISPOSITION_REJECT_REQUEUE, !is_shutdown);
     client->channel = NULL;
     client->consumes = NULL;
     client->call = (struct call){0};
@@ -163,7 +163,8 @@ static const bool none_is_full[FAMILY_COUNT];
 
 static enum outcome import(struct client *client, struct amqp_error *error) {
     const struct call *call = &client->call;
-    enum outcome outcome = queue_import(queue_of(call->family, SIDE_WORK), call->message, error);
+    enum outcome outcome = channels_import(broker_channels(sim.broker),
+                                           queue_of(call->family, SIDE_WORK), call->message, error);
     if (outcome == OUTCOME_DONE)
         model_publish(call->task, none_is_full);
     return outcome;
@@ -206,20 +207,20 @@ static size_t acks_on_their_way(const struct client *client) {
 static enum outcome settle(struct client *client, struct amqp_error *error) {
     const struct call *call = &client->call;
     enum outcome outcome =
-        channel_settle(client->channel, call->tag, call->multiple, call->verdict, error);
+        channel_settle(client->channel, call->tag, call->multiple, call->disposition, error);
     size_t settled =
         client->held_count + acks_on_their_way(client) - channel_info(client->channel).unacked;
     EACH (held, client->held, client->held_count) {
         bool is_named =
             call->multiple ? call->tag == 0 || held->tag <= call->tag : held->tag == call->tag;
-        if (!is_named || held->has_verdict || (outcome != OUTCOME_DONE && settled == 0))
+        if (!is_named || held->has_disposition || (outcome != OUTCOME_DONE && settled == 0))
             continue;
         if (client->mode == MODE_TRANSACTION) {
-            held->has_verdict = true;
-            held->verdict = call->verdict;
+            held->has_disposition = true;
+            held->disposition = call->disposition;
             continue;
         }
-        model_settle(held, call->verdict, true);
+        model_settle(held, call->disposition, true);
         held->copy = NULL;
         settled--;
     }
@@ -228,10 +229,10 @@ static enum outcome settle(struct client *client, struct amqp_error *error) {
     return outcome;
 }
 
-static void carry_out_verdicts(struct client *client, bool acks) {
+static void carry_out_dispositions(struct client *client, bool acks) {
     EACH (held, client->held, client->held_count) {
-        if (held->has_verdict && (held->verdict == VERDICT_ACK) == acks) {
-            model_settle(held, held->verdict, true);
+        if (held->has_disposition && (held->disposition == DISPOSITION_ACK) == acks) {
+            model_settle(held, held->disposition, true);
             held->copy = NULL;
         }
     }
@@ -242,11 +243,11 @@ static enum outcome commit(struct client *client, struct amqp_error *error) {
     enum outcome outcome = channel_commit(client->channel, error);
     if (outcome != OUTCOME_DONE)
         return outcome;
-    carry_out_verdicts(client, true);
+    carry_out_dispositions(client, true);
     for (size_t i = 0; i < client->sent_count; i++)
         model_publish(client->sent[i], none_is_full);
     client->sent_count = 0;
-    carry_out_verdicts(client, false);
+    carry_out_dispositions(client, false);
     return outcome;
 }
 

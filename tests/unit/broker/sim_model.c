@@ -48,23 +48,22 @@ static unsigned grave_of(const struct family *family) {
     return family->rules.has_dead_letter_exchange ? DEAD : GONE;
 }
 
-static bool repair_matches(const struct copy *copy) {
-    return sim.repair.running != NULL && copy->family == sim.repair.family &&
-           (sim.repair.group == GROUP_COUNT ||
-            copy->task->number % GROUP_COUNT == sim.repair.group);
+static bool job_matches(const struct copy *copy) {
+    return sim.job.running != NULL && copy->family == sim.job.family &&
+           (sim.job.group == GROUP_COUNT || copy->task->number % GROUP_COUNT == sim.job.group);
 }
 
-static bool repair_changes(void) {
-    return sim.repair.action != REPAIR_BROWSE && !sim.repair.dry_run;
+static bool job_changes(void) {
+    return sim.job.action != JOB_BROWSE && !sim.job.dry_run;
 }
 
-static void widen_for_repair(struct copy *copy, struct fate *fate) {
-    if (!repair_matches(copy) || !repair_changes() || !(fate->places & places_of(sim.repair.side)))
+static void widen_for_job(struct copy *copy, struct fate *fate) {
+    if (!job_matches(copy) || !job_changes() || !(fate->places & places_of(sim.job.side)))
         return;
-    if (sim.repair.action == REPAIR_REMOVE) {
+    if (sim.job.action == JOB_REMOVE) {
         fate->places |= GONE;
     } else if (fate->holder == NULL) {
-        bool buries = sim.repair.action == REPAIR_MOVE && sim.repair.side == SIDE_WORK;
+        bool buries = sim.job.action == JOB_MOVE && sim.job.side == SIDE_WORK;
         fate->places |= buries ? DEAD : QUEUED;
         fate->may_be_reset = copy->may_be_moved = true;
         fate->position = 0;
@@ -76,7 +75,7 @@ static bool widen(struct copy *copy, size_t possibly_ready) {
     struct fate fate = copy->fate;
     if (fate.places & IN_LINE && now_ms() >= fate.not_before)
         fate.places |= QUEUED;
-    widen_for_repair(copy, &fate);
+    widen_for_job(copy, &fate);
     if (fate.holder == NULL && fate.places & QUEUED) {
         if (now_ms() >= copy->expires_from ||
             (possibly_ready > rules->max_length && rules->overflow != OVERFLOW_REJECT_PUBLISH))
@@ -169,24 +168,25 @@ static void give_back(const struct queue_settings *rules, struct fate *fate, enu
     fate->position = 0;
 }
 
-void model_settle(const struct held *held, enum verdict verdict, bool counts) {
+void model_settle(const struct held *held, enum disposition disposition, bool counts) {
     struct copy *copy = held->copy;
     const struct queue_settings *rules = &copy->family->rules;
     struct fate fate = copy->fate;
     bool is_in_work = held->side == SIDE_WORK && fate.places != GONE;
     fate.holder = NULL;
-    copy->awaits_repair = false;
-    if (verdict == VERDICT_ACK) {
+    copy->awaits_job = false;
+    if (disposition == DISPOSITION_ACK) {
         if (is_in_work && rules->deduplication_window_ms > 0) {
             fate.window_until = now_ms() + rules->deduplication_window_ms;
             fate.window_is_sure = !(fate.places & GONE);
         }
         fate.places = GONE;
-        copy->was_acked = !held->has_verdict;
-    } else if (verdict == VERDICT_DISCARD) {
+        copy->was_acked = !held->has_disposition;
+    } else if (disposition == DISPOSITION_DISCARD) {
         fate.places = (fate.places & GONE) | (is_in_work ? grave_of(copy->family) : GONE);
     } else if (is_in_work && counts && counts_returns(copy->family)) {
-        give_back(rules, &fate, verdict == VERDICT_NACK_REQUEUE ? RETRY_RETURNED : RETRY_FAILED);
+        give_back(rules, &fate,
+                  disposition == DISPOSITION_NACK_REQUEUE ? RETRY_RETURNED : RETRY_FAILED);
     }
     fate_set(copy, fate);
 }
@@ -196,7 +196,7 @@ static void take_away(struct copy *copy, unsigned places) {
     if (!(fate.places & places))
         return;
     fate.places = (fate.places & ~places) | GONE;
-    copy->awaits_repair = false;
+    copy->awaits_job = false;
     fate_set(copy, fate);
 }
 
@@ -224,39 +224,39 @@ void model_delete(const struct family *family) {
     sim.deleted_step = sim.step;
 }
 
-static bool repair_is_certain(const struct copy *copy) {
+static bool job_is_certain(const struct copy *copy) {
     const struct queue_settings *rules = &copy->family->rules;
     bool is_unlimited = rules->max_length == QUEUE_UNSET;
-    if (sim.repair.action == REPAIR_BROWSE)
+    if (sim.job.action == JOB_BROWSE)
         return is_unlimited && copy->expires_from == UINT64_MAX;
-    if (sim.repair.dry_run || sim.repair.action == REPAIR_REMOVE)
-        return !sim.repair.dry_run;
+    if (sim.job.dry_run || sim.job.action == JOB_REMOVE)
+        return !sim.job.dry_run;
     if (copy->fate.holder != NULL)
         return false;
-    if (sim.repair.side == SIDE_WORK)
-        return sim.repair.action == REPAIR_MOVE;
+    if (sim.job.side == SIDE_WORK)
+        return sim.job.action == JOB_MOVE;
     return is_unlimited && !rules->deduplicate && !copy->may_be_moved;
 }
 
-void model_start_repair(void) {
+void model_start_job(void) {
     EACH_COPY (copy)
-        copy->awaits_repair = repair_matches(copy) && copy->fate.returns == 0 &&
-                              copy->fate.not_before == 0 && repair_is_certain(copy) &&
-                              copy->fate.places == (sim.repair.side == SIDE_WORK ? QUEUED : DEAD);
+        copy->awaits_job = job_matches(copy) && copy->fate.returns == 0 &&
+                           copy->fate.not_before == 0 && job_is_certain(copy) &&
+                           copy->fate.places == (sim.job.side == SIDE_WORK ? QUEUED : DEAD);
 }
 
-void model_finish_repair(void) {
-    if (sim.repair.action == REPAIR_REMOVE)
+void model_finish_job(void) {
+    if (sim.job.action == JOB_REMOVE)
         check_store_after_removal();
     EACH_COPY (copy) {
-        if (!copy->awaits_repair)
+        if (!copy->awaits_job)
             continue;
-        REQUIRE(repair_changes(), "browsing has missed " COPY_FORMAT, COPY_ARGS(copy));
+        REQUIRE(job_changes(), "browsing has missed " COPY_FORMAT, COPY_ARGS(copy));
         struct fate fate = copy->fate;
-        fate.places &= ~places_of(sim.repair.side);
+        fate.places &= ~places_of(sim.job.side);
         REQUIRE(fate.places != 0, "a repair has missed " COPY_FORMAT, COPY_ARGS(copy));
         fate_set(copy, fate);
     }
-    sim.repair.running = NULL;
-    sim.repair.is_finished = false;
+    sim.job.running = NULL;
+    sim.job.is_finished = false;
 }

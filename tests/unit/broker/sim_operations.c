@@ -1,7 +1,7 @@
 /* What happens in a run. Each seed weighs the operations differently, and leaves some out. */
 #include <errno.h>
 
-#include "server/broker/engine/engine.h"
+#include "server/broker/queue/internal.h"
 #include "tests/unit/broker/sim.h"
 
 enum { OPERATIONS_MIN = 100, OPERATIONS_SPREAD = 1500, LONGEST_WAIT_US = 2000000 };
@@ -46,11 +46,11 @@ static void get(struct client *client) {
     client_call(client);
 }
 
-static void settle_with(struct client *client, enum verdict verdict) {
+static void settle_with(struct client *client, enum disposition disposition) {
     const struct held *held = &client->held[below((unsigned)client->held_count)];
-    if (client->held_count == 0 || held->has_verdict)
+    if (client->held_count == 0 || held->has_disposition)
         return;
-    client->call = (struct call){.kind = CALL_SETTLE, .tag = held->tag, .verdict = verdict};
+    client->call = (struct call){.kind = CALL_SETTLE, .tag = held->tag, .disposition = disposition};
     client->call.multiple = one_in(3);
     if (client->call.multiple && one_in(4))
         client->call.tag = 0;
@@ -58,15 +58,15 @@ static void settle_with(struct client *client, enum verdict verdict) {
 }
 
 static void ack(struct client *client) {
-    settle_with(client, VERDICT_ACK);
+    settle_with(client, DISPOSITION_ACK);
 }
 
 static void discard(struct client *client) {
-    settle_with(client, VERDICT_DISCARD);
+    settle_with(client, DISPOSITION_DISCARD);
 }
 
 static void requeue(struct client *client) {
-    settle_with(client, one_in(2) ? VERDICT_REJECT_REQUEUE : VERDICT_NACK_REQUEUE);
+    settle_with(client, one_in(2) ? DISPOSITION_REJECT_REQUEUE : DISPOSITION_NACK_REQUEUE);
 }
 
 static void recover(struct client *client) {
@@ -74,10 +74,10 @@ static void recover(struct client *client) {
     trace("client %u recovers", client->number);
     channel_recover(client->channel);
     EACH (held, client->held, client->held_count) {
-        if (held->has_verdict)
+        if (held->has_disposition)
             client->held[kept++] = *held;
         else
-            model_settle(held, VERDICT_NACK_REQUEUE, true);
+            model_settle(held, DISPOSITION_NACK_REQUEUE, true);
     }
     client->held_count = kept;
     step_end();
@@ -96,7 +96,7 @@ static void end_transaction(struct client *client) {
     channel_rollback(client->channel, &error);
     client->sent_count = 0;
     EACH (held, client->held, client->held_count)
-        held->has_verdict = false;
+        held->has_disposition = false;
     step_end();
 }
 
@@ -198,48 +198,48 @@ static void delete_and_declare(void) {
 
 static bool note_browsed(void *context, const struct stored_message *found) {
     (void)context;
-    copy_of(found->message, sim.repair.family)->awaits_repair = false;
+    copy_of(found->message, sim.job.family)->awaits_job = false;
     return true;
 }
 
-static void note_repaired(void *context, const struct repair_result *result) {
+static void note_finished(void *context, const struct job_result *result) {
     (void)context;
     REQUIRE(!result->failed || result->error.code == AMQP_NOT_FOUND, "%s", result->error.text);
-    sim.repair.is_finished = true;
+    sim.job.is_finished = true;
 }
 
-static void start_repair(void) {
+static void start_job(void) {
     static const char *const groups[GROUP_COUNT] = {"group=0", "group=1", "group=2"};
     struct store_error error;
-    struct repair_request request = {
-        .action = sim.repair.action,
-        .queue = queue_of(sim.repair.family, sim.repair.side),
-        .target = bytes_of(sim.repair.family->names[!sim.repair.side]),
-        .dry_run = sim.repair.dry_run,
+    struct job_request request = {
+        .action = sim.job.action,
+        .queue = queue_of(sim.job.family, sim.job.side),
+        .target = bytes_of(sim.job.family->names[!sim.job.side]),
+        .dry_run = sim.job.dry_run,
         .found = note_browsed,
-        .finished = note_repaired,
+        .finished = note_finished,
     };
-    if (sim.repair.group < GROUP_COUNT)
-        filter_add(&request.filter, "header", groups[sim.repair.group], &error);
-    trace("repair %d of group %u in %s", request.action, sim.repair.group,
-          sim.repair.family->names[sim.repair.side]);
-    sim.repair.running = repair_start(sim.broker, &request);
-    model_start_repair();
+    if (sim.job.group < GROUP_COUNT)
+        filter_add(&request.filter, "header", groups[sim.job.group], &error);
+    trace("job %d of group %u in %s", request.action, sim.job.group,
+          sim.job.family->names[sim.job.side]);
+    sim.job.running = job_start(broker_jobs(sim.broker), &request);
+    model_start_job();
     step_end();
 }
 
-static void repair(void) {
-    if (sim.repair.running == NULL) {
-        sim.repair.action = (enum repair_action)below(4);
-        sim.repair.family = any_family();
-        sim.repair.side = (enum side)below(SIDE_COUNT);
-        sim.repair.group = below(GROUP_COUNT + 1);
-        sim.repair.dry_run = one_in(10);
-        start_repair();
+static void job(void) {
+    if (sim.job.running == NULL) {
+        sim.job.action = (enum job_action)below(4);
+        sim.job.family = any_family();
+        sim.job.side = (enum side)below(SIDE_COUNT);
+        sim.job.group = below(GROUP_COUNT + 1);
+        sim.job.dry_run = one_in(10);
+        start_job();
     } else if (one_in(8)) {
-        trace("cancel the repair");
-        repair_cancel(sim.repair.running);
-        sim.repair.running = NULL;
+        trace("cancel the job");
+        job_cancel(sim.job.running);
+        sim.job.running = NULL;
     }
 }
 
@@ -250,17 +250,18 @@ static void pause_or_resume(void) {
 }
 
 /* These two stand for busy queues outside the model, which use up the turn or fill the batch. */
-static void spend_effort(void) {
-    sim.broker->effort = below(3);
+static void spend_work_budget(void) {
+    broker_queues(sim.broker)->work_budget = below(3);
 }
 
 static void crowd_batch(void) {
     if (!sim.has_crowds)
         return;
     trace("the batch is crowded");
-    journal_call_writer(sim.broker);
-    if (sim.broker->journal.open->batch.weight < BATCH_LIMIT)
-        sim.broker->journal.open->batch.weight += 2 * BATCH_LIMIT;
+    commit_call_writer(broker_committer(sim.broker));
+    struct batch *batch = commit_edit(broker_committer(sim.broker));
+    if (batch->weight < BATCH_LIMIT)
+        batch->weight += 2 * BATCH_LIMIT;
 }
 
 static void fill_or_free_disk(void) {
@@ -306,9 +307,9 @@ static const struct operation {
     {5, false, .by_world = inspect},
     {4, false, .by_world = purge},
     {2, false, .by_world = delete_and_declare},
-    {10, false, .by_world = repair},
+    {10, false, .by_world = job},
     {3, false, .by_world = pause_or_resume},
-    {20, false, .by_world = spend_effort},
+    {20, false, .by_world = spend_work_budget},
     {6, false, .by_world = crowd_batch},
     {8, false, .by_world = fill_or_free_disk},
     {1, false, .by_world = break_disk},
@@ -355,9 +356,8 @@ static bool is_all_drained(void) {
 
 static void drain_once(struct family *family) {
     if (queue_counts(queue_of(family, SIDE_WORK)).parked > 0) {
-        sim.repair =
-            (struct repair_plan){.action = REPAIR_REDRIVE, .family = family, .group = GROUP_COUNT};
-        start_repair();
+        sim.job = (struct job_plan){.action = JOB_REDRIVE, .family = family, .group = GROUP_COUNT};
+        start_job();
     }
     for (enum side side = 0; side < SIDE_COUNT; side++)
         if (holds_any(family, side))

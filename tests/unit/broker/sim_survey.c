@@ -141,8 +141,8 @@ void check_store_after_removal(void) {
     survey(store_begin_view(sim.store), true);
     store_end_view(sim.store);
     EACH_COPY (copy)
-        REQUIRE(!copy->awaits_repair ||
-                    copy->sighting.place != (sim.repair.side == SIDE_WORK ? QUEUED : DEAD),
+        REQUIRE(!copy->awaits_job ||
+                    copy->sighting.place != (sim.job.side == SIDE_WORK ? QUEUED : DEAD),
                 "a removal has ended with " COPY_FORMAT " still stored", COPY_ARGS(copy));
 }
 
@@ -164,7 +164,7 @@ void check_store_after_stop(bool is_crash) {
         copy->fate = fate_as_seen(copy);
         copy->fate.holder = NULL;
         copy->has_crashed |= is_crash;
-        copy->awaits_repair = false;
+        copy->awaits_job = false;
         if (!copy->family->durable)
             copy->fate.window_until = 0;
     }

@@ -224,12 +224,12 @@ void step_end(void) {
     model_widen();
     sim.step++;
     clients_take_events();
-    if (sim.repair.is_finished)
-        model_finish_repair();
+    if (sim.job.is_finished)
+        model_finish_job();
     model_widen();
-    if (sim.ticket_step != 0 && broker_is_synced(sim.broker, sim.ticket)) {
-        model_note_synced(sim.ticket_step);
-        sim.ticket_step = 0;
+    if (sim.sync_batch_step != 0 && broker_is_synced(sim.broker, sim.sync_batch)) {
+        model_note_synced(sim.sync_batch_step);
+        sim.sync_batch_step = 0;
     }
     sim.step++;
 }
@@ -259,8 +259,8 @@ void world_collect(void) {
 }
 
 void world_ask_for_sync(void) {
-    sim.ticket = broker_sync(sim.broker);
-    sim.ticket_step = sim.step - 1;
+    sim.sync_batch = broker_sync(sim.broker);
+    sim.sync_batch_step = sim.step - 1;
 }
 
 /* Clients can keep the memory alarm on with what they hold, so it excuses those that it blocks. */
@@ -276,7 +276,7 @@ static const char *who_waits(void) {
     }
     if (alarms & ALARM_DISK)
         return "the disk alarm";
-    if (sim.repair.running != NULL)
+    if (sim.job.running != NULL)
         return "a repair";
     return broker_is_busy(sim.broker) ? "background work" : NULL;
 }
@@ -319,10 +319,10 @@ void world_rest(void) {
 void world_stop(bool is_crash) {
     trace(is_crash ? "crash" : "shutdown");
     sim.commit_errno = is_crash ? EIO : 0;
-    if (sim.repair.running != NULL)
-        repair_cancel(sim.repair.running);
-    sim.repair.running = NULL;
-    sim.ticket_step = 0;
+    if (sim.job.running != NULL)
+        job_cancel(sim.job.running);
+    sim.job.running = NULL;
+    sim.sync_batch_step = 0;
     broker_stop(sim.broker);
     EACH_CLIENT (client)
         if (client->channel != NULL)

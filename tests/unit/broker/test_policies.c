@@ -1,6 +1,6 @@
 #include "base/memory.h"
-#include "server/broker/pattern.h"
-#include "server/broker/policy.h"
+#include "server/broker/topology/pattern.h"
+#include "server/broker/topology/policy.h"
 #include "tests/unit/support/bare_broker.h"
 
 static bool put_policy(const char *name, const char *pattern, const char *apply_to,

@@ -233,7 +233,7 @@ static void salvaging_a_sound_store_keeps_what_a_restart_would(void **state) {
                                                          .key.open_until = 9});
     fixture_hold(fixture, fixture->jobs, 0, "worker");
     fixture_settle(fixture, fixture->jobs, 1, 200);
-    fixture->jobs->record.mark = 3;
+    fixture->jobs->record.watermark = 3;
     fixture_purge(fixture, fixture->jobs, 4, 99, 200);
     fixture_commit(fixture);
     assert_string_equal(salvage(fixture), "");

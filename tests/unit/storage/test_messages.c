@@ -132,7 +132,7 @@ static void holders_are_recorded_and_are_gone_in_the_next_boot(void **state) {
 static void the_mark_flags_old_messages_through_two_crashes_and_no_new_one(void **state) {
     struct store_fixture *fixture = *state;
     fixture_publish(fixture, fixture->jobs, 3, 10);
-    fixture->jobs->record.mark = 100;
+    fixture->jobs->record.watermark = 100;
     fixture_commit(fixture);
     fixture_scan(fixture, fixture->jobs);
     assert_false(fixture->found[0].redelivered);

@@ -158,7 +158,7 @@ const char *targets_of(const char *exchange, const struct route *route) {
     assert_in_range(targets.count, 0, TARGETS_MAX);
     for (size_t i = 0; i < targets.count; i++) {
         const struct target *target = &targets.items[i];
-        if (target->queue != NULL)
+        if (target->delay_ms == 0)
             snprintf(names[i], sizeof names[i], "%.*s",
                      BYTES_ARGS(queue_identity(target->queue)->name));
         else

@@ -4,7 +4,8 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "server/broker/declare.h"
+#include "server/broker/broker.h"
+#include "server/broker/topology/declare.h"
 
 #include <cmocka.h>
 

@@ -1,0 +1,131 @@
+/* One queue's subqueues, taken together. */
+#include "server/broker/backlog/backlog.h"
+
+#include "server/broker/backlog/internal.h"
+
+static void restore(void *backlog, uint16_t number, const struct subqueue_record *record) {
+    subqueue_restore(backlog, number, record);
+}
+
+struct backlog *backlog_new(struct backlogs *backlogs, uint64_t id, bool stored,
+                            const struct backlog_events *events, void *queue) {
+    struct backlog *backlog = must_malloc(sizeof *backlog);
+    *backlog = (struct backlog){
+        .all = backlogs,
+        .events = events,
+        .queue = queue,
+        .settings.message_ttl_ms = MESSAGE_NEVER_EXPIRES,
+        .id = id,
+        .stored = stored,
+        .references = 1,
+    };
+    if (backlogs->recovery != NULL)
+        view_subqueues(backlogs->recovery, id, restore, backlog);
+    return backlog;
+}
+
+static void forget_expiry(struct subqueue *subqueue) {
+    subqueue->unexpired_until = 0;
+}
+
+void backlog_configure(struct backlog *backlog, const struct backlog_settings *settings) {
+    if (settings->message_ttl_ms != backlog->settings.message_ttl_ms)
+        backlog_each_subqueue(backlog, forget_expiry);
+    backlog->settings = *settings;
+}
+
+void backlog_close(struct backlog *backlog, bool drop) {
+    if (drop && (backlog->stored || backlog->has_written))
+        commit_add_command(
+            backlog->all->committer,
+            &(struct command){.kind = COMMAND_DROP_OWNER, .subqueue.owner = backlog->id});
+    backlog->is_closed = true;
+    entry_heap_free(&backlog->deferred);
+    backlog_each_subqueue(backlog, subqueue_clear);
+}
+
+void backlog_free(struct backlog *backlog) {
+    backlog_release(backlog);
+}
+
+void backlog_append(struct backlog *backlog, uint16_t number, const struct arrival *arrival) {
+    subqueue_append(subqueue_get(backlog, number), arrival, 0);
+}
+
+void backlog_purge(struct backlog *backlog) {
+    while (backlog->deferred.count > 0) {
+        struct entry *entry = entry_heap_pop(&backlog->deferred);
+        entry_end(entry, ENDING_DROPPED);
+        entry_free(entry);
+    }
+    backlog_each_subqueue(backlog, subqueue_purge);
+}
+
+static uint64_t waiting_in(const struct subqueue *subqueue) {
+    return subqueue != NULL ? subqueue->waiting.count : 0;
+}
+
+struct backlog_counts backlog_counts(struct backlog *backlog) {
+    struct backlog_counts counts = {
+        .ready = backlog->ready,
+        .unacked = backlog->unacked,
+        .delayed = waiting_in(backlog->delayed) + backlog->deferred.count,
+        .parked = waiting_in(backlog->parked),
+        .memory = sizeof *backlog + backlog->unacked.count * UNACKED_SIZE,
+    };
+    for (size_t i = 0; i < backlog->subqueue_count; i++) {
+        struct subqueue *subqueue = backlog->subqueues[i];
+        uint64_t oldest_at = subqueue_oldest_at(subqueue);
+        tally_add(&counts.durable, subqueue->durable);
+        counts.memory += subqueue->cache.memory;
+        if (oldest_at != 0 &&
+            (counts.oldest_enqueued_at == 0 || oldest_at < counts.oldest_enqueued_at))
+            counts.oldest_enqueued_at = oldest_at;
+    }
+    return counts;
+}
+
+struct tally backlog_ready(const struct backlog *backlog) {
+    return backlog->ready;
+}
+
+struct subqueue *backlog_highest(const struct backlog *backlog, uint16_t below) {
+    for (size_t i = 0; i < backlog->subqueue_count; i++)
+        if (backlog->subqueues[i]->waiting.count > 0 && backlog->subqueues[i]->number < below)
+            return backlog->subqueues[i];
+    return NULL;
+}
+
+struct entry *backlog_first_expired(struct backlog *backlog, uint64_t *next) {
+    uint64_t now = backlog->all->clock->now;
+    bool has_ttl = backlog->settings.message_ttl_ms != MESSAGE_NEVER_EXPIRES;
+    *next = UINT64_MAX;
+    for (size_t i = 0; (has_ttl || backlog->may_expire) && i < backlog->subqueue_count; i++) {
+        struct subqueue *subqueue = backlog->subqueues[i];
+        if (subqueue->waiting.count == 0 || !(has_ttl || subqueue->may_expire))
+            continue;
+        if (subqueue->unexpired_until <= now) {
+            struct entry *entry = subqueue_first(subqueue);
+            if (entry == NULL)
+                continue;
+            subqueue->unexpired_until =
+                entry_is(entry, ENTRY_DAMAGED) ? 0 : entry_expires_at(entry);
+            if (subqueue->unexpired_until <= now)
+                return entry;
+        }
+        *next = min_u64(*next, subqueue->unexpired_until);
+    }
+    return NULL;
+}
+
+void backlog_defer_move(struct entry *entry) {
+    entry_heap_push(&entry->subqueue->backlog->deferred, entry);
+}
+
+struct entry *backlog_first_deferred(struct backlog *backlog) {
+    return backlog->deferred.count > 0 ? fetch_first_of(&backlog->deferred) : NULL;
+}
+
+void backlog_pop_deferred(struct backlog *backlog) {
+    entry_heap_pop(&backlog->deferred);
+}

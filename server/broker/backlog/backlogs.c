@@ -1,0 +1,95 @@
+#include <stdlib.h>
+
+#include "server/broker/backlog/internal.h"
+
+enum {
+    HEAD_BUDGET = 24 << 20,
+    HELD_BUDGET = 16 << 20,
+    BUDGET_SHARE = 8, /* of the memory limit, for each of the two */
+    SWEEP_INTERVAL_US = 200 * 1000,
+};
+
+static void on_seal(struct commit_participant *participant, struct pending_batch *sealed) {
+    struct backlogs *backlogs = CONTAINER_OF(participant, struct backlogs, participant);
+    const struct enlisted *enlisted = &backlogs->enlisted[sealed->number % 2];
+    for (size_t i = 0; i < enlisted->count; i++) {
+        struct subqueue *subqueue = enlisted->items[i];
+        if (!subqueue->backlog->is_closed && subqueue->batch_slot == i)
+            subqueue_seal(subqueue, &sealed->batch.subqueues[i]);
+    }
+}
+
+static void release_all(struct enlisted *enlisted) {
+    while (enlisted->count > 0)
+        backlog_release(enlisted->items[--enlisted->count]->backlog);
+}
+
+static void on_committed(struct commit_participant *participant, const struct pending_batch *done) {
+    struct backlogs *backlogs = CONTAINER_OF(participant, struct backlogs, participant);
+    struct enlisted *enlisted = &backlogs->enlisted[done->number % 2];
+    for (size_t i = 0; i < enlisted->count; i++)
+        if (!enlisted->items[i]->backlog->is_closed)
+            subqueue_committed(enlisted->items[i], done->number);
+    dedup_committed(backlogs, done->number);
+    release_all(enlisted);
+}
+
+struct backlogs *backlogs_new(struct committer *committer, const struct broker_options *options,
+                              const struct broker_clock *clock) {
+    struct backlogs *backlogs = must_malloc(sizeof *backlogs);
+    uint64_t share = options->memory_limit / BUDGET_SHARE;
+    *backlogs = (struct backlogs){
+        .committer = committer,
+        .clock = clock,
+        .participant = {.seal = on_seal, .committed = on_committed},
+        .memory = {.head_budget = min_u64(HEAD_BUDGET, share),
+                   .held_budget = min_u64(HELD_BUDGET, share)},
+    };
+    commit_register(committer, &backlogs->participant);
+    return backlogs;
+}
+
+void backlogs_free(struct backlogs *backlogs) {
+    dedup_committed(backlogs, UINT64_MAX);
+    for (size_t i = 0; i < ARRAY_COUNT(backlogs->enlisted); i++) {
+        release_all(&backlogs->enlisted[i]);
+        free((void *)backlogs->enlisted[i].items);
+    }
+    free(backlogs);
+}
+
+void backlogs_recover_from(struct backlogs *backlogs, struct view *view) {
+    backlogs->recovery = view;
+}
+
+uint64_t backlogs_sweep(struct backlogs *backlogs) {
+    if (backlogs->sweep_us <= backlogs->clock->now_us) {
+        watermarks_lower(backlogs, false);
+        heads_shed(backlogs);
+        backlogs->sweep_us = backlogs->clock->now_us + SWEEP_INTERVAL_US;
+    }
+    bool is_needed = !LIST_EMPTY(&backlogs->active) || heads_are_crowded(backlogs);
+    return is_needed ? backlogs->sweep_us : UINT64_MAX;
+}
+
+void backlogs_lower_watermarks(struct backlogs *backlogs) {
+    watermarks_lower(backlogs, true);
+}
+
+bool backlogs_have_moves(const struct backlogs *backlogs) {
+    return !commit_has_batch(backlogs->committer, backlogs->move_batch);
+}
+
+bool backlogs_hold_too_much(const struct backlogs *backlogs) {
+    return backlogs->memory.held > backlogs->memory.held_budget;
+}
+
+uint64_t backlogs_memory(const struct backlogs *backlogs) {
+    return backlogs->memory.heads + backlogs->memory.held + backlogs->memory.entries * UNACKED_SIZE;
+}
+
+void backlogs_report(const struct backlogs *backlogs, struct broker_stats *stats) {
+    stats->memory_used += backlogs_memory(backlogs);
+    stats->damaged = backlogs->damaged;
+    stats->acked_before_written = backlogs->acked_before_written;
+}

@@ -1,0 +1,84 @@
+/* A subqueue's counts, which stand for its cold messages. */
+#include "server/broker/backlog/internal.h"
+
+void subqueue_count_waiting(struct subqueue *subqueue, struct tally tally, bool add) {
+    struct tally *ready = &subqueue->backlog->ready;
+    if (subqueue_delivers(subqueue))
+        tally_remove(ready, subqueue->waiting);
+    if (add)
+        tally_add(&subqueue->waiting, tally);
+    else
+        tally_remove(&subqueue->waiting, tally);
+    if (subqueue_delivers(subqueue))
+        tally_add(ready, subqueue->waiting);
+}
+
+struct entry *subqueue_peek(const struct subqueue *subqueue) {
+    if (subqueue->returned.count > 0)
+        return entry_heap_at(&subqueue->returned, 0);
+    return subqueue->head.count > 0 ? ring_at(&subqueue->head, 0) : NULL;
+}
+
+uint64_t subqueue_oldest_at(struct subqueue *subqueue) {
+    const struct entry *entry = subqueue_peek(subqueue);
+    if (entry != NULL)
+        subqueue->oldest_at = entry->enqueued_at;
+    return subqueue->waiting.count > 0 ? subqueue->oldest_at : 0;
+}
+
+static struct tally tally_of(const struct stored_message *found) {
+    return (struct tally){1, found->message != NULL ? found->message->body.size : 0};
+}
+
+/* Returns what the counts did not know of, as in a damaged store, so that it is added to them. */
+static struct tally count_out(struct tally *cold, struct tally one) {
+    struct tally unknown = one;
+    tally_remove(&unknown, *cold);
+    tally_remove(cold, one);
+    return unknown;
+}
+
+void subqueue_count_out(struct subqueue *subqueue, const struct stored_message *found) {
+    struct tally unknown = count_out(&subqueue->cold, tally_of(found));
+    if (unknown.count + unknown.bytes > 0)
+        subqueue_count_waiting(subqueue, unknown, true);
+    if (!found->place.spilled)
+        tally_add(&subqueue->durable, count_out(&subqueue->cold_durable, tally_of(found)));
+}
+
+void subqueue_close_cold(struct subqueue *subqueue) {
+    if (subqueue->cold.count + subqueue->cold.bytes > 0) {
+        subqueue_count_waiting(subqueue, subqueue->cold, false);
+        tally_remove(&subqueue->durable, subqueue->cold_durable);
+        subqueue_enlist(subqueue);
+        backlog_wake(subqueue->backlog);
+    }
+    subqueue->cold = subqueue->cold_durable = (struct tally){0};
+    subqueue->cold_from = subqueue->next_sequence;
+}
+
+struct arrival subqueue_take_cold(struct subqueue *subqueue, const struct stored_message *found) {
+    struct change *change = subqueue_add_change(subqueue, found->place.sequence);
+    change->time = found->place.due_at;
+    change->flags = (uint8_t)(CHANGE_SETTLED | (found->place.spilled ? CHANGE_SPILLED : 0) |
+                              (found->message == NULL ? CHANGE_SET_ASIDE : 0));
+    if (subqueue->delays != NULL)
+        commit_edit(committer_of(subqueue))->weight += BATCH_PAGE_WEIGHT / 4;
+    subqueue_count_out(subqueue, found);
+    subqueue_count_waiting(subqueue, tally_of(found), false);
+    if (!found->place.spilled)
+        tally_remove(&subqueue->durable, tally_of(found));
+    if (found->has_key)
+        dedup_release(subqueue->backlog, found->key, false);
+    if (found->message == NULL)
+        subqueue_report_damage(subqueue, found->place.sequence, found->damaged_id);
+    return (struct arrival){
+        .message = found->message,
+        .durable = !found->place.spilled,
+        .after_commit = true,
+        .has_key = found->has_key,
+        .key = found->key,
+        .deliveries = (uint16_t)max_u64(found->deliveries, found->redelivered),
+        .returns = (uint16_t)found->returns,
+    };
+}

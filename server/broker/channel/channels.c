@@ -1,0 +1,89 @@
+#include "server/broker/channel/channels.h"
+
+#include <stdlib.h>
+
+#include "server/broker/channel/internal.h"
+
+static void on_committed(struct commit_participant *participant, const struct pending_batch *done) {
+    confirms_committed(CONTAINER_OF(participant, struct channels, participant), done->number);
+}
+
+struct channels *channels_new(struct committer *committer, struct backlogs *backlogs,
+                              struct queues *queues, const struct broker_options *options,
+                              struct broker_clock *clock) {
+    struct channels *channels = must_malloc(sizeof *channels);
+    *channels = (struct channels){
+        .committer = committer,
+        .backlogs = backlogs,
+        .queues = queues,
+        .options = options,
+        .clock = clock,
+        .participant.committed = on_committed,
+    };
+    TAILQ_INIT(&channels->confirms_waiting);
+    TAILQ_INIT(&channels->confirms_sending);
+    commit_register(committer, &channels->participant);
+    return channels;
+}
+
+void channels_stop(struct channels *channels) {
+    pending_reset(channels, &channels->import);
+}
+
+void channels_free(struct channels *channels) {
+    buffer_free(&channels->sent_properties);
+    free(channels);
+}
+
+void channels_nack_next(struct channels *channels, uint64_t count) {
+    channels->nacks_left = count;
+}
+
+uint64_t channels_memory(const struct channels *channels) {
+    return channels->transaction_memory;
+}
+
+void channels_report(const struct channels *channels, struct broker_stats *stats) {
+    stats->messages = channels->counters;
+    stats->consumers = channels->consumer_count;
+    stats->memory_used += channels->transaction_memory;
+}
+
+static void each_unacked(struct channels *channels, struct queue *queue,
+                         void (*visit)(void *context, struct unacked *unacked), void *context) {
+    if (queue_counts(queue).unacked == 0)
+        return;
+    struct channel *channel;
+    LIST_FOREACH (channel, &channels->open, link) {
+        for (size_t i = channel->unacked.first; i < channel->unacked.end; i++) {
+            struct unacked *unacked = &channel->unacked.items[i];
+            if (unacked->entry != NULL && entry_queue(unacked->entry) == queue &&
+                !unacked_is_void(unacked))
+                visit(context, unacked);
+        }
+    }
+}
+
+static void write_unacked(void *context, struct unacked *unacked) {
+    (void)context;
+    entry_write_held(unacked->entry, &unacked->consumer->holder, unacked->since);
+}
+
+void channels_write_unacked(struct channels *channels, struct queue *queue) {
+    each_unacked(channels, queue, write_unacked, NULL);
+}
+
+struct entry_visit {
+    void (*visit)(void *context, struct entry *entry);
+    void *context;
+};
+
+static void visit_entry(void *context, struct unacked *unacked) {
+    const struct entry_visit *visit = context;
+    visit->visit(visit->context, unacked->entry);
+}
+
+void channels_each_unacked(struct channels *channels, struct queue *queue,
+                           void (*visit)(void *context, struct entry *entry), void *context) {
+    each_unacked(channels, queue, visit_entry, &(struct entry_visit){visit, context});
+}

@@ -1,0 +1,161 @@
+/* Publisher confirms. A stored message is confirmed after its commit, or as soon as every stored
+ * copy of it has been acked, when there is nothing left to lose. */
+#include <stdlib.h>
+
+#include "server/broker/channel/internal.h"
+
+/* For this long after an ack has beaten a commit, the next one is expected to. */
+enum { EARLY_CONFIRM_US = 10 * 1000 };
+
+/* A publish whose confirm waits for a commit. */
+struct pending_confirm {
+    struct channel *channel;
+    struct message *message;
+    uint64_t tag, batch;
+    size_t copies; /* stored, and not acked yet */
+    TAILQ_ENTRY(pending_confirm) link;
+};
+
+bool channel_select_confirms(struct channel *channel, struct amqp_error *error) {
+    if (channel->transaction != NULL)
+        return amqp_fail(error, AMQP_PRECONDITION_FAILED, "cannot switch from tx to confirm mode");
+    channel->confirms.selected = true;
+    return true;
+}
+
+static void accept_tag(struct channel *channel, uint64_t tag) {
+    struct confirms *confirms = &channel->confirms;
+    confirms->accepted = array_grow(confirms->accepted, confirms->accepted_count,
+                                    &confirms->accepted_capacity, sizeof *confirms->accepted);
+    confirms->accepted[confirms->accepted_count++] = tag;
+    if (!confirms->is_sending)
+        TAILQ_INSERT_TAIL(&channel->all->confirms_sending, channel, confirms.sending_link);
+    confirms->is_sending = true;
+    channel->counters.confirmed++;
+    channel->all->counters.confirmed++;
+}
+
+static bool acks_keep_up(const struct targets *targets, uint64_t now_us) {
+    for (size_t i = 0; i < targets->count; i++) {
+        const struct consumer_set *set = queue_consumers(targets->items[i].queue);
+        if (set == NULL || set->early_confirm_us + EARLY_CONFIRM_US < now_us)
+            return false;
+    }
+    return true;
+}
+
+void confirms_note(struct channel *channel, struct message *message, const struct targets *targets,
+                   const struct enqueue_result *result) {
+    struct channels *all = channel->all;
+    struct confirms *confirms = &channel->confirms;
+    uint64_t tag = ++confirms->last_tag;
+    if (result->refused > 0) {
+        channel->events->confirm(channel->context, tag, false, false);
+        return;
+    }
+    /* A duplicate waits for the commit of the first, which may still be on its way. */
+    size_t copies = result->durable + result->duplicates;
+    uint64_t batch = commit_covering_batch(all->committer);
+    if (copies == 0 || commit_has_batch(all->committer, batch)) {
+        accept_tag(channel, tag);
+        return;
+    }
+    if (!acks_keep_up(targets, all->clock->now_us))
+        commit_sync(all->committer);
+    struct pending_confirm *pending = must_malloc(sizeof *pending);
+    *pending = (struct pending_confirm){channel, message_retain(message), tag, batch, copies, {0}};
+    message->confirm = pending;
+    TAILQ_INSERT_TAIL(&confirms->pending, pending, link);
+    confirms->pending_count++;
+    if (!confirms->is_waiting)
+        TAILQ_INSERT_TAIL(&all->confirms_waiting, channel, confirms.waiting_link);
+    confirms->is_waiting = true;
+}
+
+static void drop_pending(struct pending_confirm *pending) {
+    struct confirms *confirms = &pending->channel->confirms;
+    TAILQ_REMOVE(&confirms->pending, pending, link);
+    confirms->pending_count--;
+    pending->message->confirm = NULL;
+    message_release(pending->message);
+    free(pending);
+}
+
+void confirms_note_ack(const struct entry *entry) {
+    const struct message *message = entry_message(entry);
+    if (message == NULL || message->confirm == NULL || !entry_is(entry, ENTRY_DURABLE))
+        return;
+    struct pending_confirm *pending = message->confirm;
+    queue_consumers(entry_queue(entry))->early_confirm_us = pending->channel->all->clock->now_us;
+    if (--pending->copies > 0)
+        return;
+    accept_tag(pending->channel, pending->tag);
+    drop_pending(pending);
+}
+
+/* Takes those up to `batch`, and confirms them unless the channel is closing. */
+static void take_pending(struct channel *channel, uint64_t batch, bool confirm) {
+    struct confirms *confirms = &channel->confirms;
+    struct pending_confirm *pending = TAILQ_FIRST(&confirms->pending);
+    for (struct pending_confirm *next; pending != NULL && pending->batch <= batch; pending = next) {
+        next = TAILQ_NEXT(pending, link);
+        if (confirm)
+            accept_tag(channel, pending->tag);
+        drop_pending(pending);
+    }
+    if (pending == NULL && confirms->is_waiting) {
+        TAILQ_REMOVE(&channel->all->confirms_waiting, channel, confirms.waiting_link);
+        confirms->is_waiting = false;
+    }
+}
+
+void confirms_committed(struct channels *channels, uint64_t batch) {
+    for (struct channel *channel = TAILQ_FIRST(&channels->confirms_waiting), *next; channel != NULL;
+         channel = next) {
+        next = TAILQ_NEXT(channel, confirms.waiting_link);
+        take_pending(channel, batch, true);
+    }
+}
+
+static void stop_sending(struct channel *channel) {
+    if (channel->confirms.is_sending)
+        TAILQ_REMOVE(&channel->all->confirms_sending, channel, confirms.sending_link);
+    channel->confirms.is_sending = false;
+    channel->confirms.accepted_count = 0;
+}
+
+/* One ack covers all below the first tag that is undecided, as nacks have gone already. */
+static void send_accepted(struct channel *channel) {
+    const struct confirms *confirms = &channel->confirms;
+    const struct pending_confirm *first = TAILQ_FIRST(&confirms->pending);
+    uint64_t undecided = first != NULL ? first->tag : UINT64_MAX;
+    uint64_t highest = 0;
+    size_t covered = 0;
+    for (size_t i = 0; i < confirms->accepted_count; i++) {
+        if (confirms->accepted[i] < undecided) {
+            highest = max_u64(highest, confirms->accepted[i]);
+            covered++;
+        }
+    }
+    if (covered > 0)
+        channel->events->confirm(channel->context, highest, covered > 1, true);
+    for (size_t i = 0; covered < confirms->accepted_count && i < confirms->accepted_count; i++)
+        if (confirms->accepted[i] > undecided)
+            channel->events->confirm(channel->context, confirms->accepted[i], false, true);
+    stop_sending(channel);
+}
+
+void channels_send_confirms(struct channels *channels) {
+    while (channels_have_confirms(channels))
+        send_accepted(TAILQ_FIRST(&channels->confirms_sending));
+}
+
+bool channels_have_confirms(const struct channels *channels) {
+    return !TAILQ_EMPTY(&channels->confirms_sending);
+}
+
+void confirms_close(struct channel *channel) {
+    take_pending(channel, UINT64_MAX, false);
+    stop_sending(channel);
+    free(channel->confirms.accepted);
+}

@@ -1,0 +1,65 @@
+/* Carrying out an ack, a reject or a nack. */
+#include "server/broker/channel/internal.h"
+
+bool unacked_can_settle(struct channel *channel, const struct unacked *unacked,
+                        enum disposition disposition, uint64_t last_tag) {
+    const struct entry *entry = unacked->entry;
+    if (disposition != DISPOSITION_DISCARD || unacked_is_void(unacked) ||
+        entry_is(entry, ENTRY_DAMAGED) ||
+        !queue_settings(entry_queue(entry))->has_dead_letter_exchange)
+        return true;
+    if (entry_message(entry) != NULL)
+        return disk_admits_copies(channel->all->committer);
+    bodies_fetch(channel, unacked, last_tag);
+    return false;
+}
+
+static void carry_out(struct channel *channel, const struct unacked *unacked,
+                      enum disposition disposition) {
+    struct entry *entry = unacked->entry;
+    entry_unhold(entry);
+    switch (disposition) {
+    case DISPOSITION_ACK:
+        COUNT_MESSAGE(channel, entry_queue(entry), acked);
+        /* A transaction's ack is not final before its commit, as what replaces the message is not.
+         */
+        if (!unacked->in_transaction)
+            confirms_note_ack(entry);
+        queue_ack(entry);
+        break;
+    case DISPOSITION_DISCARD:
+        queue_reject(entry);
+        break;
+    case DISPOSITION_REJECT_REQUEUE:
+        queue_requeue(entry, RETRY_FAILED);
+        break;
+    case DISPOSITION_NACK_REQUEUE:
+        queue_requeue(entry, RETRY_RETURNED);
+        break;
+    }
+}
+
+void unacked_settle(struct channel *channel, struct unacked *unacked,
+                    enum disposition disposition) {
+    struct queue *queue = entry_queue(unacked->entry);
+    if (unacked_is_void(unacked))
+        entry_free(unacked->entry);
+    else
+        carry_out(channel, unacked, disposition);
+    consumer_settled(unacked->consumer);
+    unacked_table_remove(&channel->unacked, unacked);
+    queue_release(queue);
+}
+
+void unacked_settle_all(struct channel *channel, enum disposition disposition) {
+    struct unacked_table *table = &channel->unacked;
+    for (size_t i = table->first; i < table->end; i++)
+        if (table->items[i].entry != NULL && !table->items[i].in_transaction)
+            unacked_settle(channel, &table->items[i], disposition);
+}
+
+void unacked_end_settling(struct channel *channel) {
+    unacked_table_trim(&channel->unacked);
+    ready_resume(channel);
+    queues_work(channel->all->queues);
+}

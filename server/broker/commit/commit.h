@@ -1,0 +1,106 @@
+/* Group commit. Every change joins the open batch, which fills while the writer thread commits the
+ * sealed one. The committer knows no feature: each registers as a participant. Event thread only.
+ */
+#pragma once
+
+#include "protocol/error.h"
+#include "server/broker/shared/clock.h"
+#include "server/broker/shared/counters.h"
+#include "server/broker/shared/options.h"
+#include "server/broker/shared/outcome.h"
+#include "storage/store.h"
+
+/* Past this weight publishers wait. Background work and then acks may go somewhat further. */
+enum { BATCH_LIMIT = 4 << 20 };
+
+/* A body too large for one batch is written over several before its message is accepted. */
+static inline bool is_staged(const struct message *message) {
+    return message->body.size > BATCH_LIMIT;
+}
+
+struct committer;
+
+/* Batches are numbered from 1 in each boot, and so are the changes through all of them. */
+struct pending_batch {
+    struct batch batch;
+    uint64_t number, first_change;
+};
+
+/* Embed one. Participants are called in the order of their registering, and either call may be
+ * NULL. Neither may add to a batch's changes or commands. */
+struct commit_participant {
+    /* The batch is about to go to the writer. */
+    void (*seal)(struct commit_participant *participant, struct pending_batch *sealed);
+    /* It is on disk. */
+    void (*committed)(struct commit_participant *participant, const struct pending_batch *done);
+    STAILQ_ENTRY(commit_participant) link;
+};
+
+/* committer.c: its life, which is the broker's to drive */
+
+/* Takes over `store`. `options` and `clock` outlive the committer. */
+struct committer *committer_new(struct store *store, const struct broker_options *options,
+                                const struct broker_clock *clock);
+/* Stops the store's threads and ends every read. Nothing more is committed. */
+void committer_stop(struct committer *committer);
+void committer_free(struct committer *committer);
+void commit_register(struct committer *committer, struct commit_participant *participant);
+/* Takes what the store's threads have finished. */
+void commit_collect(struct committer *committer);
+/* Starts a commit if one is due. Returns when the disk wants to be looked at again. */
+uint64_t commit_turn(struct committer *committer);
+/* The monotonic time at which the next commit is due, or UINT64_MAX. */
+uint64_t commit_due_us(const struct committer *committer);
+/* Commits everything, waiting for it. */
+bool commit_flush(struct committer *committer);
+void commit_report(const struct committer *committer, struct broker_stats *stats);
+
+/* batches.c: adding to the open batch */
+
+struct store *commit_store(const struct committer *committer);
+/* An id that this store has never used and never will again. */
+uint64_t commit_new_id(struct committer *committer);
+const struct pending_batch *commit_open(const struct committer *committer);
+/* NULL while the writer is idle. */
+const struct pending_batch *commit_sealed(const struct committer *committer);
+/* The open batch, for adding to. Its commit follows within a millisecond, or when it can. */
+struct batch *commit_edit(struct committer *committer);
+void commit_add_command(struct committer *committer, const struct command *command);
+void commit_put_definition(struct committer *committer, const struct definition *definition);
+void commit_delete_definition(struct committer *committer, uint64_t id);
+/* Has the writer look at the store soon, even if nothing has changed. */
+void commit_call_writer(struct committer *committer);
+/* Whether the open batch weighs less than `limit`. If not, it is on its way. */
+bool commit_is_lighter_than(struct committer *committer, size_t limit);
+/* The same for a change whose commit nobody waits for. */
+bool commit_has_room(struct committer *committer);
+
+/* The number of the batch that covers every change so far. */
+uint64_t commit_covering_batch(const struct committer *committer);
+/* The same, and asks for that batch to be committed at once. */
+uint64_t commit_sync(struct committer *committer);
+bool commit_has_batch(const struct committer *committer, uint64_t number);
+bool commit_has_change(const struct committer *committer, uint64_t number);
+
+/* Why the store can go on no longer, or NULL. */
+const char *commit_fatal_error(const struct committer *committer);
+
+/* disk.c: the space for batches. Where the answer is no, a commit will follow. */
+
+/* Whether a publisher may add `size` bytes to the open batch. */
+bool disk_admits(struct committer *committer, uint64_t size);
+/* Whether one more dead letter or due message may be routed. */
+bool disk_admits_copies(struct committer *committer);
+/* Fails when the disk has only room for acks and deletes. */
+bool disk_admits_definition(const struct committer *committer, struct amqp_error *error);
+
+/* waiters.c: those who wait for a commit, a read or the end of an alarm */
+
+void commit_wait(struct committer *committer, struct waiter *waiter);
+void commit_cancel_wait(struct committer *committer, struct waiter *waiter);
+/* Something has happened that a waiter may care about. */
+void commit_note_progress(struct committer *committer);
+bool commit_has_progressed(const struct committer *committer);
+void commit_wake_waiters(struct committer *committer);
+unsigned commit_alarms(const struct committer *committer);
+void commit_set_alarm(struct committer *committer, enum broker_alarm alarm, bool on);

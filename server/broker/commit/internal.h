@@ -1,0 +1,54 @@
+/* The committer's state, for this folder alone. */
+#pragma once
+
+#include "server/broker/commit/read.h"
+
+struct disk {
+    struct disk_usage usage;
+    uint64_t refused, sealed_refused; /* the largest write turned away during each batch */
+    uint64_t probe_us, compact_us;    /* UINT64_MAX for never */
+    uint64_t next_window_end;
+    uint64_t live_at_alarm;
+    uint64_t compactions;
+};
+
+struct committer {
+    struct store *store;
+    const struct broker_options *options;
+    const struct broker_clock *clock;
+    STAILQ_HEAD(, commit_participant) participants;
+    struct store_error fatal;
+    uint64_t last_id;
+
+    struct pending_batch batches[2];
+    struct pending_batch *open, *sealed;
+    uint64_t committed;         /* the number of the last committed batch */
+    uint64_t first_uncommitted; /* the number of a change */
+    uint64_t due_us;            /* when the open batch should go; UINT64_MAX while it is empty */
+    uint64_t retry_us; /* when the sealed one goes again; UINT64_MAX unless it found no space */
+    bool must_write;   /* the writer has work of its own, even if the batch has none */
+    struct histogram commit_us, batch_bytes;
+
+    struct disk disk;
+
+    STAILQ_HEAD(, read) deferred_reads;
+    size_t read_count;
+
+    TAILQ_HEAD(, waiter) waiters;
+    uint64_t waiter_generation;
+    bool has_progressed; /* waiters are to be woken */
+    unsigned alarms;
+};
+
+/* disk.c */
+
+void disk_prepare(struct committer *committer, struct batch *batch);
+void disk_review(struct committer *committer, const struct batch *batch,
+                 const struct commit_result *result);
+/* Returns when it wants its next turn. */
+uint64_t disk_turn(struct committer *committer);
+
+/* read.c */
+
+void reads_start_deferred(struct committer *committer);
+void reads_collect(struct committer *committer);

@@ -1,0 +1,60 @@
+#include "server/broker/commit/read.h"
+
+#include <stdlib.h>
+
+#include "server/broker/commit/internal.h"
+#include "storage/damage.h"
+
+void read_start(struct committer *committer, struct read *read) {
+    committer->read_count++;
+    if (commit_has_batch(committer, read->after_batch)) {
+        store_start_read(committer->store, &read->job);
+        return;
+    }
+    STAILQ_INSERT_TAIL(&committer->deferred_reads, read, link);
+    if (read->after_batch == committer->open->number)
+        commit_sync(committer);
+}
+
+void read_keep(struct read *read, const struct stored_message *found) {
+    read->found = array_grow(read->found, read->count, &read->capacity, sizeof *read->found);
+    struct stored_message *kept = &read->found[read->count++];
+    *kept = *found;
+    kept->held_by = found->held_by.size > 0 ? bytes_copy(found->held_by) : (struct amqp_bytes){0};
+    read->bytes += found->message != NULL ? message_footprint(found->message) : 1;
+}
+
+bool reads_are_running(const struct committer *committer) {
+    return committer->read_count > 0;
+}
+
+void reads_start_deferred(struct committer *committer) {
+    STAILQ_HEAD(, read) reads = STAILQ_HEAD_INITIALIZER(reads);
+    STAILQ_CONCAT(&reads, &committer->deferred_reads);
+    for (struct read *read; (read = STAILQ_FIRST(&reads)) != NULL;) {
+        STAILQ_REMOVE_HEAD(&reads, link);
+        if (commit_has_batch(committer, read->after_batch) || commit_fatal_error(committer) != NULL)
+            store_start_read(committer->store, &read->job);
+        else
+            STAILQ_INSERT_TAIL(&committer->deferred_reads, read, link);
+    }
+}
+
+void reads_collect(struct committer *committer) {
+    for (struct store_read *job; (job = store_take_read(committer->store)) != NULL;) {
+        struct read *read = CONTAINER_OF(job, struct read, job);
+        if (job->fault.text[0] != '\0')
+            store_fail(&committer->fatal, "cannot read the store in %s: %s; " DAMAGE_ADVICE,
+                       committer->options->data_directory, job->fault.text);
+        read->done(read);
+        for (size_t i = 0; i < read->count; i++) {
+            message_release(read->found[i].message);
+            if (read->found[i].held_by.size > 0)
+                bytes_free(read->found[i].held_by);
+        }
+        free(read->found);
+        free(read);
+        committer->read_count--;
+        commit_note_progress(committer);
+    }
+}

@@ -1,0 +1,20 @@
+/* Reads go to the reader thread, as a cold page would stall the event thread. */
+#pragma once
+
+#include "server/broker/commit/commit.h"
+
+/* Begins an allocation, which read_start takes over. `job.run` has `found` to itself until `done`,
+ * which is called on the event thread, even if the store has failed meanwhile. */
+struct read {
+    struct store_read job;
+    void (*done)(struct read *read);
+    uint64_t after_batch; /* it runs once this batch is committed */
+    struct stored_message *found;
+    size_t count, capacity, bytes;
+    STAILQ_ENTRY(read) link;
+};
+
+void read_start(struct committer *committer, struct read *read);
+/* Reader thread: adds to `found`, and takes over the message. */
+void read_keep(struct read *read, const struct stored_message *found);
+bool reads_are_running(const struct committer *committer);

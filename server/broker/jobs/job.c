@@ -1,0 +1,186 @@
+/* A job first has the whole queue written, transient messages too, and then needs only the store.
+ * It reads a slice on the reader thread, acts on the matches here, and awaits the commit. */
+#include "server/broker/jobs/job.h"
+
+#include <stdlib.h>
+
+#include "server/broker/backlog/extract.h"
+#include "server/broker/commit/read.h"
+#include "server/broker/jobs/internal.h"
+#include "server/broker/topology/vhost.h"
+
+enum { SLICE_COUNT_MAX = 4096, SLICE_READ_MAX = 8 << 20, SLICE_KEPT_MAX = 2 << 20 };
+
+struct slice {
+    struct read read;
+    struct job *job; /* the reader uses only its request and queue_name */
+    struct scan scan;
+    uint64_t wanted;
+    size_t seen_count, seen_bytes;
+};
+
+static void each_text(struct job_request *request, void (*visit)(struct amqp_bytes *text)) {
+    visit(&request->target);
+    visit(&request->filter.text);
+    for (size_t i = 0; i < request->filter.header_count; i++) {
+        visit(&request->filter.headers[i].name);
+        visit(&request->filter.headers[i].value);
+    }
+}
+
+static void copy_text(struct amqp_bytes *text) {
+    if (text->data != NULL)
+        *text = bytes_copy(*text);
+}
+
+static void free_text(struct amqp_bytes *text) {
+    bytes_free(*text);
+}
+
+struct job *job_start(struct jobs *jobs, const struct job_request *request) {
+    struct job *job = must_malloc(sizeof *job);
+    *job = (struct job){.all = jobs,
+                        .request = *request,
+                        .queue_name = bytes_copy(queue_identity(request->queue)->name)};
+    each_text(&job->request, copy_text);
+    queue_retain(request->queue);
+    STAILQ_INSERT_TAIL(&jobs->waiting, job, link);
+    return job;
+}
+
+void job_cancel(struct job *job) {
+    job->is_over = job->is_cancelled = true;
+}
+
+static void job_free(struct job *job) {
+    each_text(&job->request, free_text);
+    queue_release(job->request.queue);
+    bytes_free(job->queue_name);
+    free(job->scans);
+    free(job);
+}
+
+static void begin(struct job *job) {
+    struct queue *queue = job->request.queue;
+    job->scans =
+        backlog_plan_scans(queue_backlog(queue), job->request.filter.states, &job->scan_count);
+    backlog_write_all(queue_backlog(queue));
+    channels_write_unacked(job->all->channels, queue);
+    job->awaited_batch = commit_sync(job->all->committer);
+}
+
+static bool keep_match(void *context, struct stored_message *found) {
+    struct slice *slice = context;
+    struct read *read = &slice->read;
+    slice->seen_count++;
+    slice->seen_bytes += found->message != NULL ? message_footprint(found->message) : 0;
+    if (found->message != NULL && job_picks(slice->job, found))
+        read_keep(read, found);
+    else
+        message_release(found->message);
+    return read->count < slice->wanted && read->bytes < SLICE_KEPT_MAX &&
+           slice->seen_count < SLICE_COUNT_MAX && slice->seen_bytes < SLICE_READ_MAX;
+}
+
+static void run_slice(struct store_read *read, struct view *view) {
+    struct slice *slice = CONTAINER_OF(read, struct slice, read.job);
+    view_scan(view, &slice->scan, keep_match, slice);
+}
+
+static void browse(struct job *job, const struct stored_message *found, size_t count) {
+    for (size_t i = 0; i < count && !job->is_over; i++) {
+        job->result.matched++;
+        if (!job->request.found(job->request.context, &found[i]))
+            job->is_over = true;
+    }
+}
+
+static void finish_slice(struct read *read) {
+    struct slice *slice = CONTAINER_OF(read, struct slice, read);
+    struct job *job = slice->job;
+    const struct job_request *request = &job->request;
+    job->is_reading = false;
+    if (job->is_over || queue_is_deleted(request->queue) ||
+        commit_fatal_error(job->all->committer) != NULL)
+        return;
+    job->scans[job->current] = slice->scan;
+    job->current += slice->scan.finished;
+    size_t passed = min_u64(read->count, request->offset - job->passed_over);
+    job->passed_over += passed;
+    if (passed == read->count)
+        return;
+    if (request->action == JOB_BROWSE) {
+        browse(job, read->found + passed, read->count - passed);
+    } else {
+        job_change(job, &slice->scan, read->found + passed, read->count - passed);
+        job->awaited_batch = commit_sync(job->all->committer);
+    }
+    if (request->limit != 0 && job->result.matched >= request->limit)
+        job->is_over = true;
+}
+
+static void start_slice(struct job *job) {
+    const struct job_request *request = &job->request;
+    struct slice *slice = must_malloc(sizeof *slice);
+    *slice = (struct slice){
+        .read = {.job.run = run_slice, .done = finish_slice},
+        .job = job,
+        .scan = job->scans[job->current],
+        .wanted = request->limit == 0 ? UINT64_MAX
+                                      : time_after(request->offset - job->passed_over,
+                                                   request->limit - job->result.matched),
+    };
+    job->is_reading = true;
+    read_start(job->all->committer, &slice->read);
+}
+
+static bool check_queues(const struct job_request *request, struct amqp_error *error) {
+    if (queue_is_deleted(request->queue))
+        return amqp_fail(error, AMQP_NOT_FOUND, "the queue was deleted");
+    const struct queue_identity *source = queue_identity(request->queue);
+    return request->action != JOB_MOVE ||
+           vhost_queue_named(source->vhost, request->target) != NULL ||
+           amqp_fail(error, AMQP_NOT_FOUND, "no " QUEUE_FORMAT, BYTES_ARGS(request->target),
+                     BYTES_ARGS(source->vhost_name));
+}
+
+struct jobs *jobs_new(struct committer *committer, struct channels *channels,
+                      const struct broker_clock *clock) {
+    struct jobs *jobs = must_malloc(sizeof *jobs);
+    *jobs = (struct jobs){.committer = committer, .channels = channels, .clock = clock};
+    STAILQ_INIT(&jobs->waiting);
+    return jobs;
+}
+
+void jobs_free(struct jobs *jobs) {
+    for (struct job *job = STAILQ_FIRST(&jobs->waiting), *next; job != NULL; job = next) {
+        next = STAILQ_NEXT(job, link);
+        job_free(job);
+    }
+    free(jobs);
+}
+
+bool jobs_have_work(const struct jobs *jobs) {
+    const struct job *job = STAILQ_FIRST(&jobs->waiting);
+    return job != NULL && !job->is_reading && commit_has_batch(jobs->committer, job->awaited_batch);
+}
+
+void jobs_turn(struct jobs *jobs) {
+    if (!jobs_have_work(jobs))
+        return;
+    struct job *job = STAILQ_FIRST(&jobs->waiting);
+    if (job->scans != NULL && job->current == job->scan_count)
+        job->is_over = true;
+    if (!job->is_over && !check_queues(&job->request, &job->result.error))
+        job->is_over = job->result.failed = true;
+    if (job->is_over) {
+        STAILQ_REMOVE_HEAD(&jobs->waiting, link);
+        if (!job->is_cancelled)
+            job->request.finished(job->request.context, &job->result);
+        job_free(job);
+    } else if (job->scans != NULL) {
+        start_slice(job);
+    } else {
+        begin(job);
+    }
+}

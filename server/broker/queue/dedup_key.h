@@ -1,0 +1,8 @@
+/* The key by which a queue knows a duplicate. */
+#pragma once
+
+#include "storage/message.h"
+#include "storage/types.h"
+
+/* False if the message has none. */
+bool dedup_key_of(const struct message *message, struct key_hash *key);

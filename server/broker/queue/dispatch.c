@@ -1,0 +1,132 @@
+/* What a queue does when it is woken: it delivers, and drops what has expired or overflowed.
+ *
+ * Wherever it must wait, something is under way that wakes it again: a commit in which one of its
+ * subqueues takes part, a read, its timer or the next turn. */
+#include "server/broker/queue/internal.h"
+
+/* Takes a ready entry that is not to be delivered. Returns false if that has to wait. */
+static bool drop(struct queue *queue, struct entry *entry, enum death_reason reason) {
+    if (!(queue->settings.has_dead_letter_exchange ? queue_may_route(queue)
+                                                   : queue_may_step(queue)))
+        return false;
+    subqueue_pop(entry);
+    entry_die(entry, reason);
+    return true;
+}
+
+static bool must_drop_head(const struct queue *queue) {
+    return queue->settings.overflow == OVERFLOW_DROP_HEAD &&
+           queue_overflows(queue, (struct tally){0});
+}
+
+static bool has_expired(const struct queue *queue, const struct entry *entry, bool for_consumer) {
+    return entry_is(entry, ENTRY_DAMAGED) || (entry_expires_at(entry) <= queue->all->clock->now &&
+                                              !(for_consumer && entry_is(entry, ENTRY_AWAITED)));
+}
+
+static enum outcome find_deliverable(struct queue *queue, bool for_consumer, struct entry **found) {
+    for (;;) {
+        enum outcome outcome = queue->order->next(&queue->order_state, queue->backlog, found);
+        if (*found == NULL)
+            return outcome;
+        bool is_expired = has_expired(queue, *found, for_consumer);
+        if (!is_expired && !entry_is_poison(*found))
+            return entry_is_deliverable(*found) ? OUTCOME_DONE : OUTCOME_LATER;
+        /* RabbitMQ looks at the length before the time. */
+        enum death_reason lapse = must_drop_head(queue) ? DEATH_MAXLEN : DEATH_EXPIRED;
+        if (!drop(queue, *found, is_expired ? lapse : DEATH_DELIVERY_LIMIT))
+            return OUTCOME_LATER;
+    }
+}
+
+void queue_take(struct queue *queue, struct entry *entry) {
+    if (queue->order->delivered != NULL)
+        queue->order->delivered(&queue->order_state, entry);
+    subqueue_pop(entry);
+    entry_note_delivery(entry);
+}
+
+/* Returns false if a consumer is left waiting for a message that is on its way. */
+static bool deliver_all(struct queue *queue) {
+    while (backlog_ready(queue->backlog).count > 0 && queue_has_demand(queue)) {
+        struct entry *entry;
+        if (find_deliverable(queue, true, &entry) == OUTCOME_LATER)
+            return false;
+        if (entry == NULL)
+            break;
+        queue->hooks->deliver(queue->consumers, entry);
+    }
+    return true;
+}
+
+/* Returns whether the queue is within its limits. */
+static bool trim(struct queue *queue) {
+    while (must_drop_head(queue)) {
+        struct entry *entry;
+        enum outcome outcome =
+            queue->order->next_to_drop(&queue->order_state, queue->backlog, &entry);
+        if (entry == NULL)
+            return outcome == OUTCOME_DONE;
+        if (!drop(queue, entry, DEATH_MAXLEN))
+            return false;
+    }
+    return true;
+}
+
+void queue_trim_unless_wanted(struct queue *queue) {
+    if (queue->identity != NULL && !queue_has_demand(queue))
+        trim(queue);
+}
+
+/* Drops the expired messages at its head, and returns when the next one expires. */
+static uint64_t expire(struct queue *queue) {
+    uint64_t next;
+    for (struct entry *entry; (entry = backlog_first_expired(queue->backlog, &next)) != NULL;)
+        if (!drop(queue, entry, DEATH_EXPIRED))
+            return UINT64_MAX;
+    return next;
+}
+
+enum outcome queue_peek(struct queue *queue, struct entry **entry) {
+    *entry = NULL;
+    if (queue->settings.paused || queue->all->is_stopping)
+        return OUTCOME_DONE;
+    return trim(queue) ? find_deliverable(queue, false, entry) : OUTCOME_LATER;
+}
+
+uint64_t queue_finish_get(struct queue *queue) {
+    expire(queue);
+    /* For the expiry of the next. It waits for the turn, as no delivery may overtake this one. */
+    queue_wake(queue);
+    return backlog_ready(queue->backlog).count;
+}
+
+static void work(struct queue *queue) {
+    struct queues *all = queue->all;
+    uint64_t next = UINT64_MAX;
+    queue_move_deferred(queue);
+    /* What a consumer is waiting for is not dropped for the time that the disk takes. */
+    if (deliver_all(queue)) {
+        trim(queue);
+        next = expire(queue);
+    }
+    next = min_u64(next, queue_release_due(queue));
+    if (queue->consumer_count == 0 && queue->settings.expires_ms != QUEUE_UNSET) {
+        uint64_t unused_at = time_after(queue->used_at + 1, queue->settings.expires_ms);
+        if (unused_at <= all->clock->now) {
+            all->router->retire(queue->identity->vhost, queue);
+            return;
+        }
+        next = min_u64(next, unused_at);
+    }
+    timer_fire_by(&all->clock->timers, &queue->timer, next);
+}
+
+void queues_work(struct queues *queues) {
+    if (queues->is_stopping || commit_fatal_error(queues->committer) != NULL)
+        return;
+    for (struct queue *queue; (queue = TAILQ_FIRST(&queues->runnable)) != NULL;) {
+        queue_unschedule(queue);
+        work(queue);
+    }
+}

@@ -1,0 +1,40 @@
+/* The rules by which a queue takes a message, however that came to it. */
+#pragma once
+
+#include "server/broker/backlog/entry.h"
+#include "server/broker/queue/route.h"
+
+/* What became of a message's copies. */
+struct enqueue_result {
+    size_t accepted, durable, duplicates, refused;
+    size_t diverted; /* refused, and dead-lettered for it */
+};
+
+void targets_retain(const struct targets *targets);
+/* Leaves it empty. */
+void targets_release(struct targets *targets);
+/* About what putting the message into the targets would write. */
+uint64_t targets_weight(const struct targets *targets, const struct message *message);
+/* Passes over those that were deleted since the routing. */
+struct enqueue_result targets_enqueue(const struct targets *targets, const struct arrival *arrival);
+/* Adds to `result`. */
+void queue_enqueue(struct queue *queue, struct arrival arrival, struct enqueue_result *result);
+/* For a message that has only left this queue to go to its tail: no limit or key is checked. */
+void queue_append(struct queue *queue, const struct arrival *arrival);
+/* Lets the queues do the work that dropping as many messages as were just published would take. */
+void queues_credit_work(struct queues *queues, size_t copies);
+
+/* Whether it would be past its length limits with `more`. */
+bool queue_overflows(const struct queue *queue, struct tally more);
+/* Whether it would take the message with no loss, of it or of another. */
+bool queue_has_place(struct queue *queue, struct message *message);
+/* For a transaction: whether it would refuse a message of this size after those planned so far. */
+bool queue_plan(struct queue *queue, uint64_t size);
+void queue_forget_plan(struct queue *queue);
+
+struct key_probe;
+
+/* Starts a probe for the message's deduplication key in the targets where that may be cold, and
+ * sets `*running` as key_probe_start does. Returns false if none is needed. */
+bool targets_probe_key(const struct targets *targets, const struct message *message,
+                       struct key_probe **running);

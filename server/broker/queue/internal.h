@@ -1,0 +1,95 @@
+/* The state of queues, for this folder alone. */
+#pragma once
+
+#include "server/broker/queue/delivery.h"
+#include "server/broker/queue/enqueue.h"
+#include "server/broker/queue/order.h"
+#include "server/broker/queue/queues.h"
+
+TAILQ_HEAD(run_queue, queue);
+
+struct queue {
+    struct queues *all;
+    const struct queue_identity *identity; /* NULL once it is deleted */
+    struct queue_settings settings;
+    struct backlog *backlog;
+    struct exchange *exchange; /* if this is its delay queue */
+    uint32_t references;       /* its declaration, unacked deliveries, jobs and routes */
+    bool has_warned;
+
+    const struct order *order;
+    struct order_state order_state;
+    struct tally planned; /* while a transaction is checked */
+
+    struct consumer_set *consumers;
+    const struct consumer_hooks *hooks;
+    size_t consumer_count;
+
+    uint64_t used_at;
+    struct timer timer;
+    struct run_queue *run_queue; /* the one that it is in, or NULL */
+    TAILQ_ENTRY(queue) run_link;
+    struct message_counters counters;
+};
+
+struct queues {
+    struct committer *committer;
+    struct backlogs *backlogs;
+    const struct broker_options *options;
+    struct broker_clock *clock;
+    const struct router *router;
+    struct commit_participant participant;
+    bool is_stopping;
+
+    /* Queues with something to do: now, in the next turn, and after the next commit. */
+    struct run_queue runnable, yielded, throttled;
+    uint64_t work_budget; /* the steps of background work left in this turn */
+
+    unsigned dead_letter_depth;
+    struct targets due_targets; /* reused */
+    uint64_t dead_lettered[DEATH_COUNT];
+    uint64_t duplicates, due_unroutable;
+};
+
+/* Each file calls only those above it here, but a full queue can dead-letter what it refuses. */
+
+/* run_queue.c */
+
+void queue_wake(struct queue *queue);
+/* Takes it out of its run queue. */
+void queue_unschedule(struct queue *queue);
+/* Whether background work may take another step. If not, the queue is woken when it may. */
+bool queue_may_step(struct queue *queue);
+/* The same for a step that routes a message, which can then take more disk than before. */
+bool queue_may_route(struct queue *queue);
+
+/* enqueue.c */
+
+struct route route_of(const struct message *message);
+/* Appends it to the subqueue of its priority. */
+void queue_append_ready(struct queue *queue, const struct arrival *arrival, bool retry);
+
+/* dead_letter.c */
+
+/* Returns whether any queue took it. */
+bool dead_letter(struct queue *queue, const struct arrival *arrival, enum death_reason reason);
+/* Takes an entry that is neither ready nor held, and dead-letters, parks or drops it. */
+void entry_die(struct entry *entry, enum death_reason reason);
+
+/* retry.c */
+
+bool entry_is_poison(const struct entry *entry);
+/* Moves on the entries that were given back when that could not be done at once. */
+void queue_move_deferred(struct queue *queue);
+
+/* due.c */
+
+/* The backlog's event. */
+bool queue_take_due(void *context, const struct arrival *arrival);
+/* Releases what is due, and returns when more will be. */
+uint64_t queue_release_due(struct queue *queue);
+
+static inline bool queue_has_demand(const struct queue *queue) {
+    return queue->consumer_count > 0 && !queue->settings.paused && !queue->all->is_stopping &&
+           queue->hooks->has_demand(queue->consumers);
+}

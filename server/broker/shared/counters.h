@@ -1,0 +1,65 @@
+/* What the parts of the broker count. */
+#pragma once
+
+#include "base/memory.h"
+
+struct tally {
+    uint64_t count, bytes;
+};
+
+static inline void tally_add(struct tally *tally, struct tally more) {
+    tally->count += more.count;
+    tally->bytes += more.bytes;
+}
+
+/* Stops at zero, as the counts of a damaged store can be too low. */
+static inline void tally_remove(struct tally *tally, struct tally less) {
+    tally->count -= min_u64(less.count, tally->count);
+    tally->bytes -= min_u64(less.bytes, tally->bytes);
+}
+
+struct message_counters {
+    uint64_t published, confirmed, returned, dropped_unroutable, routed;
+    uint64_t delivered, delivered_no_ack, got, got_no_ack, got_empty, redelivered, acked;
+};
+
+enum death_reason {
+    DEATH_REJECTED,
+    DEATH_EXPIRED,
+    DEATH_MAXLEN,
+    DEATH_DELIVERY_LIMIT,
+    DEATH_COUNT
+};
+
+enum { HISTOGRAM_BUCKETS = 16 };
+
+/* Bucket i counts the values of at most `first_bound << i` that no lower bucket took. */
+struct histogram {
+    uint64_t first_bound, count, sum;
+    uint64_t buckets[HISTOGRAM_BUCKETS];
+};
+
+static inline void histogram_add(struct histogram *histogram, uint64_t value) {
+    histogram->count++;
+    histogram->sum += value;
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        if (value <= histogram->first_bound << i) {
+            histogram->buckets[i]++;
+            return;
+        }
+    }
+}
+
+/* Each part of the broker fills in its own when broker_stats asks. */
+struct broker_stats {
+    struct message_counters messages;
+    uint64_t dead_lettered[DEATH_COUNT];
+    uint64_t duplicates, damaged, compactions;
+    uint64_t acked_before_written;
+    uint64_t consumers;
+    uint64_t memory_used, memory_limit;
+    uint64_t disk_file_bytes, disk_live_bytes, disk_free_bytes, disk_reserve;
+    uint64_t started_at;
+    uint32_t boot;
+    struct histogram commit_us, batch_bytes;
+};

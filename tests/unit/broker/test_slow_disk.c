@@ -1,0 +1,295 @@
+/* The engine on a disk that is slow or full, and with clients that ask for much at once. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+#include "protocol/properties.h"
+#include "protocol/table.h"
+#include "server/broker/channel/channel.h"
+#include "storage/store.h"
+#include "tests/unit/support/bare_broker.h"
+
+enum { KIB = 1024, MIB = 1024 * KIB, TURNS = 40 };
+
+static struct store *store;
+static uint64_t now_ms, confirmed;
+static off_t disk_size;
+static struct channel *channels[4];
+
+/* Stands in for the C library's, so that the store sees a disk of `disk_size`. */
+int fallocate(int fd, int mode, off_t offset, off_t len) {
+    (void)fd, (void)mode;
+    errno = ENOSPC;
+    return offset + len <= disk_size ? 0 : -1;
+}
+
+static void note_store(void *context, struct store *opened) {
+    (void)context;
+    store = opened;
+}
+
+static void note_confirm(void *context, uint64_t tag, bool multiple, bool accepted) {
+    (void)context, (void)multiple;
+    confirmed = accepted ? tag : confirmed;
+}
+
+static void turn_after(uint64_t milliseconds) {
+    now_ms += milliseconds;
+    broker_set_time(bare_broker, bare_options.wall_ms + now_ms, now_ms * 1000);
+    broker_collect(bare_broker);
+    broker_turn(bare_broker);
+}
+
+/* The commit and the reads that are under way take this long. */
+static void run_disk(uint64_t milliseconds) {
+    store_step_writer(store);
+    while (store_step_reader(store))
+        continue;
+    turn_after(milliseconds);
+}
+
+static void settle(void) {
+    for (int i = 0; i < TURNS; i++)
+        run_disk(1);
+}
+
+static int start(void **state) {
+    static const struct store_hooks hooks = {
+        .unsynced = true, .threadless = true, .stepped = true, .opened = note_store};
+    static const struct channel_events events = {.confirm = note_confirm};
+    if (bare_prepare(state) != 0)
+        return 1;
+    now_ms = confirmed = 0;
+    disk_size = (off_t)1024 * MIB;
+    bare_options.hooks = &hooks;
+    bare_options.memory_limit = (uint64_t)8 * MIB;
+    bare_options.disk_reserve = (uint64_t)4 * MIB;
+    bare_options.max_transaction_size = (uint64_t)6 * MIB;
+    bare_options.max_unacked = 1000;
+    bare_open();
+    struct vhost_spec spec = {.name = bytes_of("/")};
+    struct channel_identity identity = {.vhost =
+                                            topology_put_vhost(bare_topology(), &spec, &refusal)};
+    for (size_t i = 0; i < ARRAY_COUNT(channels); i++)
+        channels[i] = channel_open(broker_channels(bare_broker), &identity, &events, NULL);
+    settle();
+    return 0;
+}
+
+static int finish(void **state) {
+    for (size_t i = 0; i < ARRAY_COUNT(channels); i++)
+        channel_close(channels[i]);
+    return bare_finish(state);
+}
+
+/* Sends a persistent message. OUTCOME_LATER means that an alarm has kept it out. */
+static enum outcome publish(struct channel *channel, const char *exchange, const char *key,
+                            const char *headers, size_t size) {
+    struct buffer encoded = {0};
+    struct amqp_properties properties = {.present = AMQP_DELIVERY_MODE,
+                                         .delivery_mode = AMQP_PERSISTENT};
+    if (headers != NULL) {
+        properties.present |= AMQP_HEADERS;
+        properties.headers = table_of("%s", headers);
+    }
+    properties_encode(&encoded, &properties);
+    struct message *message = message_new(&(struct message_parts){
+        bytes_of(exchange), bytes_of(key), buffer_bytes(&encoded), .body.size = size});
+    buffer_free(&encoded);
+    memset(message_body_buffer(message), 'x', size);
+    for (int i = 0; i < TURNS; i++) {
+        enum outcome outcome = channel_publish(channel, message, false, &refusal);
+        if (outcome != OUTCOME_LATER)
+            return outcome;
+        run_disk(1);
+    }
+    message_release(message);
+    return OUTCOME_LATER;
+}
+
+static void given_job(size_t size) {
+    assert_int_equal(publish(channels[0], "", "jobs", NULL, size), OUTCOME_DONE);
+}
+
+/* The tag of what basic.get took, or 0 if it has to wait. */
+static uint64_t get(struct channel *channel, struct queue *queue) {
+    struct delivery delivery;
+    if (channel_get(channel, queue, false, &delivery, &refusal) != OUTCOME_DONE)
+        return 0;
+    assert_non_null(delivery.message);
+    message_release(delivery.message);
+    return delivery.tag;
+}
+
+static void given_fanout(const char *exchange, int queues) {
+    for (int i = 0; i < queues; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "copy-%d", i);
+        given_queue(name, "{}");
+        given_binding(exchange, name, "", "{}");
+    }
+}
+
+static uint64_t ready_in(const char *name) {
+    return queue_counts(vhost_queue_named(bare_vhost(), bytes_of(name))).ready;
+}
+
+/* A crash would otherwise lose both the task and what its worker published in its place. */
+static void an_ack_in_a_transaction_sends_no_confirm_early(void **state) {
+    (void)state;
+    struct queue *jobs = given_queue("jobs", "{}");
+    given_queue("results", "{}");
+    struct channel *worker = channels[1];
+    assert_true(channel_select_confirms(channels[0], &refusal));
+    assert_true(channel_select_transactions(worker, &refusal));
+    given_job(10);
+    assert_int_equal(channel_settle(worker, get(worker, jobs), false, DISPOSITION_ACK, &refusal),
+                     OUTCOME_DONE);
+    assert_int_equal(publish(worker, "", "results", NULL, 10), OUTCOME_DONE);
+    assert_int_equal(channel_commit(worker, &refusal), OUTCOME_DONE);
+    turn_after(1);
+    assert_int_equal(confirmed, 0);
+    settle();
+    assert_int_equal(confirmed, 1);
+}
+
+static void a_get_is_answered_however_long_commits_take(void **state) {
+    (void)state;
+    struct queue *jobs = given_queue("jobs", "{}");
+    given_queue("busy", "{}");
+    given_job(10);
+    settle();
+    int commits = 0;
+    for (; commits < TURNS && get(channels[1], jobs) == 0; commits++) {
+        assert_int_equal(publish(channels[0], "", "busy", NULL, 10), OUTCOME_DONE);
+        turn_after(1);
+        assert_int_equal(publish(channels[0], "", "busy", NULL, 10), OUTCOME_DONE);
+        turn_after(900);
+        run_disk(1);
+    }
+    assert_in_range(commits, 1, 2);
+}
+
+static void a_message_over_the_head_budget_is_got_however_slow_the_read(void **state) {
+    (void)state;
+    struct queue *jobs = given_queue("jobs", "{}");
+    given_job((size_t)3 * MIB);
+    settle();
+    int steps = 0;
+    for (; steps < TURNS && get(channels[1], jobs) == 0; steps++)
+        run_disk(300);
+    assert_in_range(steps, 1, 4);
+}
+
+static void open_transactions_share_the_memory_limit(void **state) {
+    (void)state;
+    given_queue("jobs", "{}");
+    for (size_t i = 0; i < ARRAY_COUNT(channels); i++)
+        assert_true(channel_select_transactions(channels[i], &refusal));
+    assert_int_equal(publish(channels[0], "", "jobs", NULL, (size_t)4 * MIB), OUTCOME_DONE);
+    assert_int_equal(publish(channels[1], "", "jobs", NULL, 4 * MIB - KIB), OUTCOME_DONE);
+    assert_int_equal(publish(channels[2], "", "jobs", NULL, MIB), OUTCOME_FAILED);
+    assert_non_null(strstr(refusal.text, "memory-limit"));
+    assert_int_equal(publish(channels[3], "", "jobs", NULL, KIB), OUTCOME_DONE);
+}
+
+static void a_transaction_counts_every_copy_that_it_would_write(void **state) {
+    (void)state;
+    given_fanout("amq.fanout", 100);
+    assert_true(channel_select_transactions(channels[0], &refusal));
+    int taken = 0;
+    while (publish(channels[0], "amq.fanout", "", NULL, 3000) == OUTCOME_DONE)
+        taken++;
+    assert_in_range(taken, 19, 21);
+    assert_non_null(strstr(refusal.text, "max-transaction-size"));
+}
+
+static void assert_copies_wait_for_room(uint64_t expected) {
+    disk_size = (off_t)16 * MIB;
+    turn_after(60000);
+    for (int i = 0; i < 3; i++)
+        settle();
+    assert_int_equal(broker_alarms(bare_broker), ALARM_DISK);
+    assert_in_range(broker_stats(bare_broker)->disk_live_bytes, 0, disk_size - MIB);
+    disk_size *= 10;
+    for (int i = 0; i < TURNS; i++)
+        run_disk(500);
+    assert_int_equal(ready_in("copy-9"), expected);
+}
+
+static void dead_letters_stop_before_they_use_up_the_reserve(void **state) {
+    (void)state;
+    given_queue("jobs", "{'x-message-ttl': 50000, 'x-dead-letter-exchange': 'amq.fanout'}");
+    given_fanout("amq.fanout", 10);
+    disk_size = (off_t)16 * MIB;
+    for (int i = 0; i < 600; i++)
+        given_job(3000);
+    assert_copies_wait_for_room(600);
+}
+
+static void delayed_messages_stop_before_they_use_up_the_reserve(void **state) {
+    (void)state;
+    given_exchange("later", "x-delayed-message", "{'x-delayed-type': 'fanout'}");
+    given_fanout("later", 10);
+    disk_size = (off_t)16 * MIB;
+    for (int i = 0; i < 600; i++)
+        assert_int_equal(publish(channels[0], "later", "", "{'x-delay': 50000}", 3000),
+                         OUTCOME_DONE);
+    assert_copies_wait_for_room(600);
+}
+
+static void declares_stop_before_they_use_up_the_reserve(void **state) {
+    (void)state;
+    static uint8_t note[64 * KIB];
+    struct buffer arguments = {0};
+    table_put_text(&arguments, "note", (struct amqp_bytes){note, sizeof note});
+    disk_size = (off_t)8 * MIB;
+    char name[32];
+    struct queue_spec spec = {.arguments = buffer_bytes(&arguments), .durable = true};
+    int declared = 0;
+    do {
+        run_disk(1);
+        spec.name = (struct amqp_bytes){(const uint8_t *)name,
+                                        (size_t)snprintf(name, sizeof name, "q%d", declared)};
+    } while (vhost_declare_queue(bare_vhost(), &spec, NULL, &refusal) && ++declared < 128);
+    assert_in_range(declared, 48, 96);
+    assert_non_null(strstr(refusal.text, "the disk is full"));
+    spec.durable = false;
+    assert_non_null(vhost_declare_queue(bare_vhost(), &spec, NULL, &refusal));
+    given_queue("q0", "{}");
+    buffer_free(&arguments);
+}
+
+static void a_delay_ends_on_time_after_the_clock_is_set_back(void **state) {
+    (void)state;
+    given_exchange("later", "x-delayed-message", "{'x-delayed-type': 'fanout'}");
+    given_fanout("later", 1);
+    for (uint64_t round = 1; round <= 2; round++) {
+        assert_int_equal(publish(channels[0], "later", "", "{'x-delay': 1000}", 10), OUTCOME_DONE);
+        settle();
+        assert_int_equal(ready_in("copy-0"), round - 1);
+        turn_after(1000);
+        settle();
+        assert_int_equal(ready_in("copy-0"), round);
+        bare_options.wall_ms -= 60 * 1000;
+        turn_after(1);
+    }
+}
+
+#define HAZARD(test) cmocka_unit_test_setup_teardown(test, start, finish)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        HAZARD(an_ack_in_a_transaction_sends_no_confirm_early),
+        HAZARD(a_get_is_answered_however_long_commits_take),
+        HAZARD(a_message_over_the_head_budget_is_got_however_slow_the_read),
+        HAZARD(open_transactions_share_the_memory_limit),
+        HAZARD(a_transaction_counts_every_copy_that_it_would_write),
+        HAZARD(dead_letters_stop_before_they_use_up_the_reserve),
+        HAZARD(delayed_messages_stop_before_they_use_up_the_reserve),
+        HAZARD(declares_stop_before_they_use_up_the_reserve),
+        HAZARD(a_delay_ends_on_time_after_the_clock_is_set_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
