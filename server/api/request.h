@@ -30,7 +30,7 @@ struct request {
     struct broker *broker;
     struct auth *auth;
     const struct settings *settings;
-    const struct stats *stats;
+    struct stats *stats;
     struct tokens *tokens;
     struct http_request *http;
     enum api_listener listener;

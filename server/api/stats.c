@@ -8,6 +8,8 @@
 #include "server/api/rates.h"
 #include "server/broker/channel/channel.h"
 
+enum { DEPTHS_WANTED_MS = 60 * 1000 };
+
 struct sampler {
     struct stats *stats;
     struct rates *rates;
@@ -23,6 +25,9 @@ struct sampler {
 struct stats {
     const struct node *node;
     struct sampler messages, clients;
+    /* Depths take longer to find than counters, so they are sampled only for a while after somebody
+     * asked for one. */
+    uint64_t depths_wanted_until_ms;
 };
 
 /* Series */
@@ -112,15 +117,17 @@ static bool sample(const struct sampler *sampler, struct series series) {
 struct vhost_walk {
     const struct sampler *sampler;
     struct totals totals;
-    bool moved;
+    bool with_depths, moved;
 };
 
-/* A depth is sampled only while messages come or go, since it takes longer to find. */
 static void sample_queue(void *context, struct queue *queue) {
     struct vhost_walk *walk = context;
+    const struct message_counters *counters = queue_counters(queue);
+    if (memcmp(counters, &(struct message_counters){0}, sizeof *counters) == 0)
+        return;
     uint64_t id = queue_identity(queue)->id;
-    totals_add_counters(&walk->totals, queue_counters(queue));
-    if (!sample(walk->sampler, message_series(id, queue_counters(queue))))
+    totals_add_counters(&walk->totals, counters);
+    if (!sample(walk->sampler, message_series(id, counters)) || !walk->with_depths)
         return;
     struct queue_counts counts = queue_counts(queue);
     sample(walk->sampler, depth_series(id, &counts));
@@ -133,7 +140,9 @@ static void sample_exchange(void *context, struct exchange *exchange) {
 }
 
 static void sample_vhost(void *context, struct vhost *vhost) {
-    struct vhost_walk walk = {.sampler = context};
+    const struct sampler *sampler = context;
+    struct vhost_walk walk = {sampler, .with_depths = clock_monotonic_ms() <
+                                                      sampler->stats->depths_wanted_until_ms};
     uint64_t subject = subject_of_vhost(vhost_name(vhost));
     vhost_each_queue(vhost, sample_queue, &walk);
     vhost_each_exchange(vhost, sample_exchange, context);
@@ -239,56 +248,55 @@ static void add_count(json_t *object, const char *key, uint64_t count) {
     json_object_set_new_nocheck(object, key, json_integer(sum));
 }
 
-static void add_depths(const struct stats *stats, uint64_t subject,
-                       const struct queue_counts *counts, json_t *object) {
+static void add_depths(struct stats *stats, uint64_t subject, const struct queue_counts *counts,
+                       json_t *object) {
+    stats->depths_wanted_until_ms = clock_monotonic_ms() + DEPTHS_WANTED_MS;
     add_series(&stats->messages, depth_series(subject, counts), object);
     add_count(object, "messages_delayed", counts->delayed);
     add_count(object, "messages_parked", counts->parked);
 }
 
-static void add_message_stats(const struct stats *stats, struct series series, json_t *object) {
+static void add_message_stats(struct stats *stats, struct series series, json_t *object) {
     if (json_object_get(object, "message_stats") == NULL)
         json_object_set_new_nocheck(object, "message_stats", json_object());
     add_series(&stats->messages, series, json_object_get(object, "message_stats"));
 }
 
-void stats_put_queue(const struct stats *stats, struct queue *queue,
-                     const struct queue_counts *counts, json_t *object) {
+void stats_put_queue(struct stats *stats, struct queue *queue, const struct queue_counts *counts,
+                     json_t *object) {
     uint64_t id = queue_identity(queue)->id;
     add_depths(stats, id, counts, object);
     add_message_stats(stats, message_series(id, queue_counters(queue)), object);
 }
 
-void stats_put_exchange(const struct stats *stats, const struct exchange_description *exchange,
+void stats_put_exchange(struct stats *stats, const struct exchange_description *exchange,
                         json_t *object) {
     add_message_stats(stats, routing_series(exchange), object);
 }
 
-void stats_put_channel(const struct stats *stats, const struct channel_handle *handle,
-                       json_t *object) {
+void stats_put_channel(struct stats *stats, const struct channel_handle *handle, json_t *object) {
     add_message_stats(stats, channel_series(handle), object);
 }
 
-void stats_put_connection(const struct stats *stats, const struct session_info *info,
-                          json_t *object) {
+void stats_put_connection(struct stats *stats, const struct session_info *info, json_t *object) {
     add_series(&stats->clients, traffic_series(info), object);
 }
 
-void stats_put_churn(const struct stats *stats, json_t *object) {
+void stats_put_churn(struct stats *stats, json_t *object) {
     add_series(&stats->clients, churn_series(stats->node), object);
 }
 
-void stats_put_node_messages(const struct stats *stats, json_t *object) {
+void stats_put_node_messages(struct stats *stats, json_t *object) {
     add_message_stats(stats, message_series(0, &broker_stats(stats->node->broker)->messages),
                       object);
 }
 
-void stats_add_vhost_depths(const struct stats *stats, struct amqp_bytes vhost,
+void stats_add_vhost_depths(struct stats *stats, struct amqp_bytes vhost,
                             const struct queue_counts *counts, json_t *object) {
     add_depths(stats, subject_of_vhost(vhost), counts, object);
 }
 
-void stats_add_vhost_messages(const struct stats *stats, struct amqp_bytes vhost,
+void stats_add_vhost_messages(struct stats *stats, struct amqp_bytes vhost,
                               const struct message_counters *counters, json_t *object) {
     add_message_stats(stats, message_series(subject_of_vhost(vhost), counters), object);
 }

@@ -20,19 +20,17 @@ void stats_free(struct stats *stats);
 void stats_notice_traffic(struct stats *stats);
 
 /* Each sets fields in `object`. */
-void stats_put_queue(const struct stats *stats, struct queue *queue,
-                     const struct queue_counts *counts, json_t *object);
-void stats_put_exchange(const struct stats *stats, const struct exchange_description *exchange,
+void stats_put_queue(struct stats *stats, struct queue *queue, const struct queue_counts *counts,
+                     json_t *object);
+void stats_put_exchange(struct stats *stats, const struct exchange_description *exchange,
                         json_t *object);
-void stats_put_channel(const struct stats *stats, const struct channel_handle *handle,
-                       json_t *object);
-void stats_put_connection(const struct stats *stats, const struct session_info *info,
-                          json_t *object);
-void stats_put_churn(const struct stats *stats, json_t *object);
-void stats_put_node_messages(const struct stats *stats, json_t *object);
+void stats_put_channel(struct stats *stats, const struct channel_handle *handle, json_t *object);
+void stats_put_connection(struct stats *stats, const struct session_info *info, json_t *object);
+void stats_put_churn(struct stats *stats, json_t *object);
+void stats_put_node_messages(struct stats *stats, json_t *object);
 
 /* These add to the fields that `object` has, so that vhosts can be summed. */
-void stats_add_vhost_depths(const struct stats *stats, struct amqp_bytes vhost,
+void stats_add_vhost_depths(struct stats *stats, struct amqp_bytes vhost,
                             const struct queue_counts *counts, json_t *object);
-void stats_add_vhost_messages(const struct stats *stats, struct amqp_bytes vhost,
+void stats_add_vhost_messages(struct stats *stats, struct amqp_bytes vhost,
                               const struct message_counters *counters, json_t *object);

@@ -40,3 +40,15 @@ def test_the_first_rates_asked_for_are_of_the_last_seconds(broker):
     assert rates() == [0] * 6
     channel.put("q", *[b""] * 100)
     assert min(rates()) > 10
+
+
+def test_a_growing_depth_has_a_rate(broker):
+    api, channel = Api(broker.http_url), broker.channel()
+    channel.declare_queue("q")
+
+    def all_grow():
+        channel.put("q", b"", delivery_mode=1)
+        found = api.get("queues/$V/q"), api.get("vhosts/$V"), api.get("overview")["queue_totals"]
+        return all(each["messages_details"]["rate"] > 0 for each in found)
+
+    wait_until(all_grow, "the depths to have rates")
