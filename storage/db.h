@@ -17,7 +17,8 @@ struct db {
     MDB_txn *txn;
     MDB_cursor *cursor;
     MDB_dbi dbi;
-    int status; /* 0, an errno or an LMDB code */
+    int status;             /* 0, an errno or an LMDB code */
+    struct buffer *touched; /* if set, gets each key that is written or deleted */
 };
 
 /* Points into the store until the transaction's next write, or its end. */

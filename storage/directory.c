@@ -178,7 +178,7 @@ bool directory_current(const struct directory *directory, uint64_t *generation,
     if (fd < 0 && errno != ENOENT)
         return fail_errno(error, "read", directory, CURRENT_FILE);
     if (fd < 0)
-        return faccessat(directory->fd, CURRENT_CREATING, F_OK, 0) == 0 ||
+        return directory_has_file(directory, CURRENT_CREATING) ||
                !has_entry(directory->path, GENERATION_PREFIX) ||
                store_fail(error, "%s holds a store, but its file CURRENT is missing",
                           directory->path);
@@ -215,19 +215,48 @@ bool directory_prepare(const struct directory *directory, uint64_t generation,
            fail_errno(error, "create", directory, name.text);
 }
 
+static bool write_file(const struct directory *directory, const char *name, const char *line,
+                       struct store_error *error) {
+    int fd = openat(directory->fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, PRIVATE_FILE);
+    bool written =
+        (fd >= 0 && dprintf(fd, "%s\n", line) > 0) || fail_errno(error, "write", directory, name);
+    if (fd >= 0)
+        close(fd);
+    return written && sync_name(directory, name, error);
+}
+
+static bool rename_file(const struct directory *directory, const char *from, const char *to,
+                        struct store_error *error) {
+    return (renameat(directory->fd, from, directory->fd, to) == 0 ||
+            fail_errno(error, "replace", directory, to)) &&
+           sync_name(directory, ".", error);
+}
+
 bool directory_switch(const struct directory *directory, uint64_t generation,
                       struct store_error *error) {
     const char *next = generation == 1 ? CURRENT_CREATING : CURRENT_NEXT;
     struct name name = generation_name(generation, "");
-    int fd = openat(directory->fd, next, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, PRIVATE_FILE);
-    bool written = (fd >= 0 && dprintf(fd, "format %d\n%s\n", STORE_FORMAT, name.text) > 0) ||
-                   fail_errno(error, "write", directory, next);
-    if (fd >= 0)
-        close(fd);
-    return written && sync_name(directory, next, error) && sync_name(directory, name.text, error) &&
-           sync_name(directory, ".", error) &&
-           (renameat(directory->fd, next, directory->fd, CURRENT_FILE) == 0 ||
-            fail_errno(error, "replace", directory, CURRENT_FILE)) &&
+    char content[2 * NAME_SIZE];
+    (void)snprintf(content, sizeof content, "format %d\n%s", STORE_FORMAT, name.text);
+    return write_file(directory, next, content, error) && sync_name(directory, name.text, error) &&
+           sync_name(directory, ".", error) && rename_file(directory, next, CURRENT_FILE, error);
+}
+
+bool directory_has_file(const struct directory *directory, const char *name) {
+    return faccessat(directory->fd, name, F_OK, 0) == 0;
+}
+
+bool directory_replace_file(const struct directory *directory, const char *name, const char *line,
+                            struct store_error *error) {
+    char next[NAME_SIZE];
+    (void)snprintf(next, sizeof next, "%s.next", name);
+    return write_file(directory, next, line, error) && rename_file(directory, next, name, error);
+}
+
+bool directory_remove_file(const struct directory *directory, const char *name,
+                           struct store_error *error) {
+    return (unlinkat(directory->fd, name, 0) == 0 ||
+            fail_errno(error, "remove", directory, name)) &&
            sync_name(directory, ".", error);
 }
 

@@ -44,6 +44,13 @@ bool directory_switch(const struct directory *directory, uint64_t generation,
                       struct store_error *error);
 void directory_remove_generation(const struct directory *directory, uint64_t generation);
 
+bool directory_has_file(const struct directory *directory, const char *name);
+/* Each is atomic, and synced. */
+bool directory_replace_file(const struct directory *directory, const char *name, const char *line,
+                            struct store_error *error);
+bool directory_remove_file(const struct directory *directory, const char *name,
+                           struct store_error *error);
+
 void generation_data_path(const char *directory, uint64_t generation, char path[PATH_MAX]);
 /* False if its data file is missing or empty, which LMDB would take for a new store. */
 bool generation_exists(const struct directory *directory, uint64_t generation,

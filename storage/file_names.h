@@ -2,6 +2,7 @@
 #pragma once
 
 #define CURRENT_FILE "CURRENT"
+#define MEMBER_FILE "MEMBER"
 #define GENERATION_PREFIX "generation-"
 /* LMDB chooses these. */
 #define DATA_FILE "data.mdb"

@@ -9,6 +9,7 @@ enum area {
     AREA_DEFINITION = 'D',
     AREA_DEAD_RANGE = 'G',  /* purged sequence numbers, until they are reclaimed */
     AREA_DEAD_PREFIX = 'H', /* keys to reclaim */
+    AREA_JOURNAL = 'J',     /* a replica's own; see replica/journal.h */
     AREA_META = 'M',
     AREA_OWNER = 'Q',
     AREA_STAGED = 'T',

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "storage/store_internal.h"
 #include "storage/view_internal.h"
 #include "storage/writer.h"
 
@@ -15,15 +16,17 @@ STAILQ_HEAD(read_list, store_read);
 
 struct store {
     struct writer writer;
-    struct meta meta_at_open;
+    struct meta meta_at_boot;
     struct view event_view;
     int wake_fd;
     pthread_t threads[2];
     size_t thread_count;
 
     pthread_mutex_t lock; /* guards all below */
-    pthread_cond_t batch_waits, read_waits, commit_finished;
-    bool stopping;
+    pthread_cond_t task_waits, read_waits, commit_finished, read_finished;
+    bool stopping, is_reading;
+    void (*task)(void *context);
+    void *task_context;
     const struct batch *batch;
     bool has_result;
     struct commit_result result;
@@ -42,19 +45,24 @@ static void end_view(struct store *store, struct view *view) {
     pthread_rwlock_unlock(&store->writer.env_lock);
 }
 
-/* Returns false, without waiting unless `wait`, if there is no batch. */
-static bool commit_next(struct store *store, bool wait) {
+/* Returns false, without waiting unless `wait`, if there is no task. */
+static bool run_next_task(struct store *store, bool wait) {
     pthread_mutex_lock(&store->lock);
-    while (wait && store->batch == NULL && !store->stopping)
-        pthread_cond_wait(&store->batch_waits, &store->lock);
-    const struct batch *batch = store->batch;
-    store->batch = NULL;
+    while (wait && store->task == NULL && !store->stopping)
+        pthread_cond_wait(&store->task_waits, &store->lock);
+    void (*task)(void *) = store->task;
+    void *context = store->task_context;
+    store->task = NULL;
     pthread_mutex_unlock(&store->lock);
-    if (batch == NULL)
-        return false;
+    if (task != NULL)
+        task(context);
+    return task != NULL;
+}
 
+static void commit_batch(void *context) {
+    struct store *store = context;
     struct commit_result result;
-    writer_commit(&store->writer, batch, &result);
+    writer_commit(&store->writer, store->batch, &result);
 
     pthread_mutex_lock(&store->lock);
     store->result = result;
@@ -62,7 +70,6 @@ static bool commit_next(struct store *store, bool wait) {
     pthread_cond_signal(&store->commit_finished);
     pthread_mutex_unlock(&store->lock);
     eventfd_write(store->wake_fd, 1);
-    return true;
 }
 
 static bool read_next(struct store *store, bool wait) {
@@ -72,6 +79,7 @@ static bool read_next(struct store *store, bool wait) {
     struct store_read *read = store->stopping ? NULL : STAILQ_FIRST(&store->waiting_reads);
     if (read != NULL)
         STAILQ_REMOVE_HEAD(&store->waiting_reads, link);
+    store->is_reading = read != NULL;
     pthread_mutex_unlock(&store->lock);
     if (read == NULL)
         return false;
@@ -85,6 +93,8 @@ static bool read_next(struct store *store, bool wait) {
 
     pthread_mutex_lock(&store->lock);
     STAILQ_INSERT_TAIL(&store->finished_reads, read, link);
+    store->is_reading = false;
+    pthread_cond_signal(&store->read_finished);
     pthread_mutex_unlock(&store->lock);
     eventfd_write(store->wake_fd, 1);
     return true;
@@ -92,7 +102,7 @@ static bool read_next(struct store *store, bool wait) {
 
 static void *run_writer(void *store) {
     pthread_setname_np(pthread_self(), "wqd-writer");
-    while (commit_next(store, true))
+    while (run_next_task(store, true))
         continue;
     return NULL;
 }
@@ -129,15 +139,16 @@ struct store *store_open(const struct store_options *options, struct store_error
         complete.hooks = &no_hooks;
     struct store *store = must_calloc(1, sizeof *store);
     pthread_mutex_init(&store->lock, NULL);
-    pthread_cond_init(&store->batch_waits, NULL);
+    pthread_cond_init(&store->task_waits, NULL);
     pthread_cond_init(&store->read_waits, NULL);
     pthread_cond_init(&store->commit_finished, NULL);
+    pthread_cond_init(&store->read_finished, NULL);
     STAILQ_INIT(&store->waiting_reads);
     STAILQ_INIT(&store->finished_reads);
     store->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int status = store->wake_fd < 0 ? errno : 0;
     bool opened = writer_open(&store->writer, &complete, error);
-    store->meta_at_open = store->writer.edit.meta;
+    store_note_boot(store);
     if (opened && status == 0 && !complete.hooks->threadless)
         status = start_threads(store);
     if (opened && status != 0)
@@ -154,7 +165,7 @@ struct store *store_open(const struct store_options *options, struct store_error
 void store_stop(struct store *store) {
     pthread_mutex_lock(&store->lock);
     store->stopping = true;
-    pthread_cond_signal(&store->batch_waits);
+    pthread_cond_signal(&store->task_waits);
     pthread_cond_signal(&store->read_waits);
     pthread_mutex_unlock(&store->lock);
     for (; store->thread_count > 0; store->thread_count--)
@@ -167,19 +178,28 @@ void store_close(struct store *store) {
     writer_close(&store->writer);
     if (store->wake_fd >= 0)
         close(store->wake_fd);
-    pthread_cond_destroy(&store->batch_waits);
+    pthread_cond_destroy(&store->task_waits);
     pthread_cond_destroy(&store->read_waits);
     pthread_cond_destroy(&store->commit_finished);
+    pthread_cond_destroy(&store->read_finished);
     pthread_mutex_destroy(&store->lock);
     free(store);
 }
 
+struct writer *store_writer(struct store *store) {
+    return &store->writer;
+}
+
+void store_note_boot(struct store *store) {
+    store->meta_at_boot = store->writer.edit.meta;
+}
+
 uint32_t store_boot(const struct store *store) {
-    return store->meta_at_open.boot;
+    return store->meta_at_boot.boot;
 }
 
 bool store_was_defined(const struct store *store) {
-    return store->meta_at_open.defined;
+    return store->meta_at_boot.defined;
 }
 
 int store_wake_fd(const struct store *store) {
@@ -195,13 +215,19 @@ static bool runs_at_once(const struct store *store) {
     return store->writer.hooks->threadless && !store->writer.hooks->stepped;
 }
 
-void store_commit(struct store *store, const struct batch *batch) {
+void store_run_on_writer(struct store *store, void (*task)(void *context), void *context) {
     pthread_mutex_lock(&store->lock);
-    store->batch = batch;
+    store->task = task;
+    store->task_context = context;
     pthread_mutex_unlock(&store->lock);
-    pthread_cond_signal(&store->batch_waits);
+    pthread_cond_signal(&store->task_waits);
     if (runs_at_once(store))
         store_step_writer(store);
+}
+
+void store_commit(struct store *store, const struct batch *batch) {
+    store->batch = batch;
+    store_run_on_writer(store, commit_batch, store);
 }
 
 bool store_take_commit(struct store *store, bool wait, struct commit_result *result) {
@@ -237,6 +263,22 @@ struct store_read *store_take_read(struct store *store) {
     return read;
 }
 
+void store_cancel_reads(struct store *store) {
+    pthread_mutex_lock(&store->lock);
+    STAILQ_CONCAT(&store->finished_reads, &store->waiting_reads);
+    while (store->is_reading)
+        pthread_cond_wait(&store->read_finished, &store->lock);
+    pthread_mutex_unlock(&store->lock);
+}
+
+void store_read_now(struct store *store, void (*read)(void *context, struct view *view),
+                    void *context) {
+    struct view view;
+    begin_view(store, &view);
+    read(context, &view);
+    end_view(store, &view);
+}
+
 struct view *store_begin_view(struct store *store) {
     begin_view(store, &store->event_view);
     return &store->event_view;
@@ -247,7 +289,7 @@ void store_end_view(struct store *store) {
 }
 
 bool store_step_writer(struct store *store) {
-    return commit_next(store, false);
+    return run_next_task(store, false);
 }
 
 bool store_step_reader(struct store *store) {

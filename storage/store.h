@@ -22,8 +22,15 @@ struct store_hooks {
     void *context;
 };
 
+enum store_use {
+    STORE_ALONE,           /* refuses the store of a cluster's node */
+    STORE_LEAVING_CLUSTER, /* makes such a store one that runs alone */
+    STORE_AS_REPLICA,      /* for replica_open */
+};
+
 struct store_options {
     const char *directory;
+    enum store_use use;
     uint64_t reserve; /* bytes of disk to hold for acks and deletes */
     uint64_t clock_offset_ms;
     const struct store_hooks *hooks; /* outlives the store; may be NULL */
@@ -55,6 +62,9 @@ struct disk_usage {
     bool exhausted; /* no more could be held */
 };
 
+/* Whether the file is large and mostly free pages, with so little live that a copy is quick. */
+bool disk_wants_compaction(const struct disk_usage *disk);
+
 struct commit_result {
     enum commit_status status;
     struct store_error error; /* also set if only the compaction failed */
@@ -80,6 +90,9 @@ struct store_read {
 void store_start_read(struct store *store, struct store_read *read);
 /* A finished read, or NULL. */
 struct store_read *store_take_read(struct store *store);
+
+/* Waits for a read that is running. The others stay unrun, for store_take_read. */
+void store_cancel_reads(struct store *store);
 
 /* A view for the event thread itself, for recovery and for pages known to be in memory. One at a
  * time. */

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "storage/block.h"
+#include "storage/replica/journal.h"
 #include "storage/view_internal.h"
 
 /* A compaction can remove a generation between reading its name and opening it. */
@@ -54,9 +55,16 @@ static struct view *attach(const char *path, struct store_error *error) {
 
 struct view *view_open(const char *directory, struct store_error *error) {
     struct view *view = attach(directory, error);
-    if (view != NULL)
-        view_begin(view, view->env);
-    return view;
+    if (view == NULL)
+        return NULL;
+    view_begin(view, view->env);
+    /* A damaged journal must not keep anyone from the messages. */
+    struct db db = view->db;
+    if (!journal_marks_partial(&db))
+        return view;
+    store_fail(error, PARTIAL_STORE, directory);
+    view_close(view);
+    return NULL;
 }
 
 void view_close(struct view *view) {
@@ -166,9 +174,10 @@ bool view_find_key(struct view *view, uint64_t owner, bool spilled, struct key_h
 }
 
 bool store_backup(const char *directory, const char *new_directory, struct store_error *error) {
-    struct view *source = attach(directory, error);
+    struct view *source = view_open(directory, error);
     if (source == NULL)
         return false;
+    db_abort(&source->db);
     struct directory target;
     bool claimed = directory_claim_empty(&target, new_directory, error);
     bool copied = claimed && generation_copy(&target, 1, source->env, error);

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "storage/damage.h"
+#include "storage/file_names.h"
+#include "storage/replica/journal.h"
 
 enum { RECLAIM_BUDGET = 2000, RECLAIM_TIME_US = 3000 };
 enum { READER_CHECK_INTERVAL_US = 1000000, COMPACTION_SLACK = 1 << 20 };
@@ -36,8 +38,24 @@ static bool follows_last_commit(struct writer *writer) {
     return mdb_txn_id(writer->edit.db.txn) == info.me_last_txnid + 1;
 }
 
-/* This commit also syncs the last one before a crash, which may have been only in the cache. */
-static bool begin_boot(struct writer *writer, bool is_new, uint64_t clock_offset_ms,
+/* A node that ran alone would confirm what the others never see. */
+static bool check_use(struct writer *writer, enum store_use use, struct store_error *error) {
+    const struct directory *directory = &writer->directory;
+    if (use == STORE_AS_REPLICA || !directory_has_file(directory, MEMBER_FILE))
+        return true;
+    if (use == STORE_ALONE)
+        return store_fail(error,
+                          "%s belongs to a node of a cluster: start it with --cluster, or with "
+                          "--leave-cluster to run it alone from now on",
+                          directory->path);
+    if (journal_marks_partial(&writer->edit.db))
+        return store_fail(error, PARTIAL_STORE, directory->path);
+    return directory_remove_file(directory, MEMBER_FILE, error);
+}
+
+/* This commit also syncs the last one before a crash, which may have been only in the cache. In a
+ * cluster the boots are the leader's to begin. */
+static bool begin_boot(struct writer *writer, bool is_new, const struct store_options *options,
                        struct store_error *error) {
     struct db *db = &writer->edit.db;
     struct meta *meta = &writer->edit.meta;
@@ -47,8 +65,13 @@ static bool begin_boot(struct writer *writer, bool is_new, uint64_t clock_offset
                           path);
     if (meta_get(db, meta) != LOOKUP_FOUND && !is_new && db->status == 0)
         return store_fail(error, "the store in %s is damaged: " DAMAGE_ADVICE, path);
-    meta->boot = ++meta->last_epoch;
-    meta->clock_offset_ms = clock_offset_ms;
+    if (!check_use(writer, options->use, error))
+        return false;
+    if (!directory_has_file(&writer->directory, MEMBER_FILE)) {
+        meta->boot = ++meta->last_epoch;
+        meta->clock_offset_ms = options->clock_offset_ms;
+        journal_clear(&(struct journal){0}, db);
+    }
     meta_put(db, meta);
     return db_commit(db) || store_fail(error, "cannot write to the store in %s: %s%s", path,
                                        mdb_strerror(db->status), damage_advice(db->status));
@@ -69,7 +92,7 @@ bool writer_open(struct writer *writer, const struct store_options *options,
         return false;
     writer->env = generation_open(directory, writer->generation,
                                   is_new ? GENERATION_CREATE : GENERATION_WRITE, error);
-    if (writer->env == NULL || !begin_boot(writer, is_new, options->clock_offset_ms, error) ||
+    if (writer->env == NULL || !begin_boot(writer, is_new, options, error) ||
         (is_new && !directory_switch(directory, writer->generation, error)))
         return false;
     space_init(&writer->space, writer->env, options->reserve);
@@ -81,8 +104,42 @@ bool writer_open(struct writer *writer, const struct store_options *options,
     return true;
 }
 
+MDB_env *writer_new_generation(struct writer *writer, struct store_error *error) {
+    join_remover(writer);
+    if (!directory_prepare(&writer->directory, writer->generation + 1, error))
+        return NULL;
+    return generation_open(&writer->directory, writer->generation + 1, GENERATION_CREATE, error);
+}
+
+void writer_drop_generation(struct writer *writer, MDB_env *env) {
+    mdb_env_close(env);
+    directory_remove_generation(&writer->directory, writer->generation + 1);
+}
+
 /* Until CURRENT is replaced a failure leaves the old generation in use. A failure to replace it
  * leaves unknown which one a restart would open. */
+bool writer_adopt_generation(struct writer *writer, MDB_env *env, struct commit_result *result) {
+    struct directory *directory = &writer->directory;
+    if (!directory_switch(directory, writer->generation + 1, &result->error)) {
+        uint64_t current = 0;
+        struct store_error ignored;
+        mdb_env_close(env);
+        if (directory_current(directory, &current, &ignored) && current == writer->generation)
+            writer_drop_generation(writer, NULL);
+        else
+            result->status = COMMIT_FATAL;
+        return false;
+    }
+    MDB_env *retired = writer->env;
+    pthread_rwlock_wrlock(&writer->env_lock);
+    writer->env = env;
+    pthread_rwlock_unlock(&writer->env_lock);
+    writer->generation++;
+    space_init(&writer->space, env, writer->space.reserve);
+    start_remover(writer, retired);
+    return true;
+}
+
 static void compact(struct writer *writer, struct commit_result *result) {
     struct directory *directory = &writer->directory;
     uint64_t next = writer->generation + 1;
@@ -98,24 +155,15 @@ static void compact(struct writer *writer, struct commit_result *result) {
     MDB_env *env = NULL;
     if (generation_copy(directory, next, writer->env, &result->error))
         env = generation_open(directory, next, GENERATION_WRITE, &result->error);
-    if (env == NULL || !directory_switch(directory, next, &result->error)) {
-        uint64_t current = 0;
-        struct store_error ignored;
-        mdb_env_close(env);
-        if (directory_current(directory, &current, &ignored) && current == writer->generation)
-            directory_remove_generation(directory, next);
-        else
-            result->status = COMMIT_FATAL;
-        return;
-    }
-    MDB_env *retired = writer->env;
-    pthread_rwlock_wrlock(&writer->env_lock);
-    writer->env = env;
-    pthread_rwlock_unlock(&writer->env_lock);
-    writer->generation = next;
-    space_init(&writer->space, env, writer->space.reserve);
-    result->compacted = true;
-    start_remover(writer, retired);
+    if (env == NULL)
+        writer_drop_generation(writer, NULL);
+    else
+        result->compacted = writer_adopt_generation(writer, env, result);
+}
+
+void writer_compact(struct writer *writer, struct commit_result *result) {
+    compact(writer, result);
+    result->disk = space_hold(&writer->space, result->disk.live, 0);
 }
 
 /* A reader that was killed pins its pages until someone looks. */
@@ -133,48 +181,76 @@ static struct allowance reclaim_allowance(const struct store_hooks *hooks) {
     return (struct allowance){RECLAIM_BUDGET, clock_monotonic_us() + RECLAIM_TIME_US};
 }
 
-/* Returns the LMDB status. After a failure the edit is as it was before. */
-static int write_batch(struct writer *writer, const struct batch *batch, uint64_t *live) {
+void writer_begin(struct writer *writer) {
+    writer->began_us = clock_monotonic_us();
+    clear_dead_readers(writer, writer->began_us);
+    db_begin(&writer->edit.db, writer->env, true);
+    writer->meta_before = writer->edit.meta;
+    writer->live_before = db_live_bytes(&writer->edit.db);
+}
+
+void writer_apply(struct writer *writer, const struct batch *batch) {
+    edit_apply(&writer->edit, batch);
+    edit_reclaim(&writer->edit, batch->now, reclaim_allowance(writer->hooks));
+}
+
+/* Has the next batch look for garbage and for windows that have closed. */
+static void forget_reclaiming(struct edit *edit) {
+    edit->has_garbage = true;
+    edit->next_window_end = 0;
+}
+
+void writer_boot(struct writer *writer) {
+    struct edit *edit = &writer->edit;
+    if (meta_get(&edit->db, &edit->meta) != LOOKUP_FOUND && edit->db.status == 0)
+        edit->db.status = MDB_CORRUPTED;
+    edit->meta.boot = ++edit->meta.last_epoch;
+    meta_put(&edit->db, &edit->meta);
+    forget_reclaiming(edit);
+}
+
+void writer_report_failure(const struct writer *writer, int status, struct commit_result *result) {
+    result->status = space_ran_out(&writer->space, status) ? COMMIT_NO_SPACE : COMMIT_FATAL;
+    store_fail(&result->error, "cannot write to the store in %s: %s%s", writer->directory.path,
+               mdb_strerror(status), damage_advice(status));
+}
+
+/* After a failure the edit is as it was before. */
+void writer_finish(struct writer *writer, uint64_t room_wanted, struct commit_result *result) {
     struct edit *edit = &writer->edit;
     const struct store_hooks *hooks = writer->hooks;
-    struct meta meta_before = edit->meta;
-    db_begin(&edit->db, writer->env, true);
-    *live = db_live_bytes(&edit->db);
-    edit_apply(edit, batch);
-    edit_reclaim(edit, batch->now, reclaim_allowance(hooks));
-    uint64_t live_after = db_live_bytes(&edit->db);
+    uint64_t live = db_live_bytes(&edit->db);
     if (edit->db.status == 0 && hooks->before_commit != NULL)
         edit->db.status = hooks->before_commit(hooks->context);
-    if (db_commit(&edit->db)) {
-        *live = live_after;
-    } else {
-        edit->meta = meta_before;
-        edit->has_garbage = true;
-        edit->next_window_end = 0;
+    if (!db_commit(&edit->db)) {
+        live = writer->live_before;
+        edit->meta = writer->meta_before;
+        forget_reclaiming(edit);
     }
-    return edit->db.status;
+    *result = (struct commit_result){
+        .has_garbage = edit->has_garbage,
+        .next_window_end = edit->next_window_end,
+        .duration_us = clock_monotonic_us() - writer->began_us,
+    };
+    if (edit->db.status != 0)
+        writer_report_failure(writer, edit->db.status, result);
+    result->disk = space_hold(&writer->space, live, room_wanted);
 }
 
 void writer_commit(struct writer *writer, const struct batch *batch, struct commit_result *result) {
-    uint64_t started_us = clock_monotonic_us();
-    uint64_t live = 0;
-    clear_dead_readers(writer, started_us);
-    int status = write_batch(writer, batch, &live);
-    *result = (struct commit_result){
-        .has_garbage = writer->edit.has_garbage,
-        .next_window_end = writer->edit.next_window_end,
-        .duration_us = clock_monotonic_us() - started_us,
-    };
-    if (status != 0) {
-        result->status = space_ran_out(&writer->space, status) ? COMMIT_NO_SPACE : COMMIT_FATAL;
-        store_fail(&result->error, "cannot write to the store in %s: %s%s", writer->directory.path,
-                   mdb_strerror(status), damage_advice(status));
-    }
-    result->disk = space_hold(&writer->space, live, batch->room_wanted);
-    if (status == 0 && batch->compact) {
-        compact(writer, result);
-        result->disk = space_hold(&writer->space, live, 0);
-    }
+    writer_begin(writer);
+    writer_apply(writer, batch);
+    writer_finish(writer, batch->room_wanted, result);
+    if (result->status == COMMIT_DONE && batch->compact)
+        writer_compact(writer, result);
+}
+
+void writer_measure(struct writer *writer, struct commit_result *result) {
+    struct db db;
+    db_begin(&db, writer->env, false);
+    uint64_t live = db_live_bytes(&db);
+    db_abort(&db);
+    result->disk = space_hold(&writer->space, live, 0);
 }
 
 void writer_close(struct writer *writer) {

@@ -187,6 +187,8 @@ struct label audit_key_label(const struct audit *audit, struct amqp_bytes key) {
     message_id_format(take_u64(&cursor), id);
     if (area == AREA_META && key.size == 1) {
         append(&label, "the boot record");
+    } else if (area == AREA_JOURNAL) {
+        append(&label, "an entry of the cluster's journal");
     } else if (area == AREA_DEFINITION || area == AREA_BODY) {
         append(&label, "%s %s", area == AREA_BODY ? "the large body" : "definition", id);
     } else {

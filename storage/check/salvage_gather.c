@@ -72,7 +72,7 @@ static bool keep(struct gathering *gathering, struct item item) {
 static void gather_item(void *context, struct item item) {
     struct gathering *gathering = context;
     struct audit *audit = &gathering->audit;
-    if (is_spilled(item.key))
+    if (is_spilled(item.key) || item.key.data[0] == AREA_JOURNAL)
         return;
     if (is_intact(gathering, item)) {
         audit_note_definition(audit, item);
