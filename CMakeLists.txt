@@ -32,6 +32,8 @@ add_layer(server/settings wqd_protocol PkgConfig::inih)
 
 add_layer(server/broker wqd_storage PkgConfig::pcre2)
 
+add_layer(server/replication wqd_storage)
+
 add_layer(server/auth wqd_broker wqd_settings)
 add_layer(server/session/conversation wqd_auth)
 add_layer(server/session/methods wqd_conversation)
