@@ -30,7 +30,13 @@ add_layer(storage/check wqd_storage)
 add_layer(storage wqd_protocol PkgConfig::lmdb)
 add_layer(server/settings wqd_protocol PkgConfig::inih)
 
-add_layer(server/broker wqd_storage PkgConfig::pcre2)
+add_layer(server/broker/commit wqd_storage)
+add_layer(server/broker/backlog wqd_commit)
+add_layer(server/broker/queue wqd_backlog)
+add_layer(server/broker/topology wqd_queue PkgConfig::pcre2)
+add_layer(server/broker/channel wqd_topology)
+add_layer(server/broker/jobs wqd_channel)
+add_layer(server/broker wqd_jobs)
 
 add_layer(server/replication wqd_storage)
 

@@ -88,25 +88,6 @@ void bindings_remove_all(struct binding_list *bindings) {
         binding_remove(TAILQ_FIRST(bindings)); // NOLINT(clang-analyzer-unix.Malloc): it unlinks
 }
 
-static const struct exchange *as_exchange(const struct destination *destination) {
-    return CONTAINER_OF(destination, struct exchange, destination);
-}
-
-static const struct queue_identity *as_queue(const struct destination *destination) {
-    return &CONTAINER_OF(destination, struct declared_queue, destination)->identity;
-}
-
-struct binding_spec binding_describe(const struct binding *binding) {
-    const struct destination *end = binding->destination;
-    return (struct binding_spec){
-        .source = binding->source->spec.name,
-        .destination = end->is_exchange ? as_exchange(end)->spec.name : as_queue(end)->name,
-        .routing_key = binding->routing_key,
-        .arguments = binding->arguments,
-        .to_exchange = end->is_exchange,
-    };
-}
-
 struct destination *binding_find_destination(struct vhost *vhost, const struct binding_spec *spec) {
     if (spec->to_exchange) {
         struct exchange *exchange = vhost_exchange_named(vhost, spec->destination);

@@ -107,6 +107,14 @@ struct policy {
 
 enum policy_subject { POLICY_EXCHANGES = 1, POLICY_CLASSIC_QUEUES = 2, POLICY_QUORUM_QUEUES = 4 };
 
+static inline const struct exchange *as_exchange(const struct destination *destination) {
+    return CONTAINER_OF(destination, struct exchange, destination);
+}
+
+static inline const struct queue_identity *as_queue(const struct destination *destination) {
+    return &CONTAINER_OF(destination, struct declared_queue, destination)->identity;
+}
+
 /* names.c */
 bool name_check(const char *kind, struct amqp_bytes name, struct amqp_error *error);
 bool name_is_reserved(struct amqp_bytes name);
@@ -116,6 +124,7 @@ bool fail_not_found(struct resource resource, struct amqp_error *error);
 bool fail_default_exchange(struct amqp_error *error);
 struct resource queue_resource(const struct vhost *vhost, struct amqp_bytes name);
 struct resource exchange_resource(const struct vhost *vhost, struct amqp_bytes name);
+struct binding_spec binding_describe(const struct binding *binding);
 
 /* vhosts.c. Adds the vhost, or changes the one of that name. */
 struct vhost *vhost_add(struct topology *topology, const struct vhost_spec *spec);
@@ -149,7 +158,6 @@ struct binding *binding_add(struct exchange *source, struct destination *destina
 void bindings_remove_all(struct binding_list *bindings);
 /* NULL if there is none that can be bound. */
 struct destination *binding_find_destination(struct vhost *vhost, const struct binding_spec *spec);
-struct binding_spec binding_describe(const struct binding *binding);
 
 /* policies.c. NULL if it is invalid. */
 struct policy *policy_add(struct vhost *vhost, const struct policy_spec *spec,

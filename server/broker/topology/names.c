@@ -61,3 +61,14 @@ struct resource queue_resource(const struct vhost *vhost, struct amqp_bytes name
 struct resource exchange_resource(const struct vhost *vhost, struct amqp_bytes name) {
     return (struct resource){"exchange", name, vhost->spec.name};
 }
+
+struct binding_spec binding_describe(const struct binding *binding) {
+    const struct destination *end = binding->destination;
+    return (struct binding_spec){
+        .source = binding->source->spec.name,
+        .destination = end->is_exchange ? as_exchange(end)->spec.name : as_queue(end)->name,
+        .routing_key = binding->routing_key,
+        .arguments = binding->arguments,
+        .to_exchange = end->is_exchange,
+    };
+}

@@ -1,7 +1,4 @@
-/* Each declared thing as a stored definition, and back. storage/types.h lists the fields. */
-#include <inttypes.h>
-
-#include "base/log.h"
+/* Each declared thing as a stored definition. storage/types.h lists the fields. */
 #include "server/broker/topology/arguments.h"
 
 /* Takes over `fields`. */
@@ -38,17 +35,6 @@ void record_vhost(struct vhost *vhost) {
     record(vhost->topology, DEFINITION_VHOST, vhost->id, &fields);
 }
 
-static void restore_vhost(struct topology *topology, uint64_t id, struct amqp_bytes fields) {
-    struct amqp_value tags;
-    struct vhost_spec spec = {
-        .name = table_text(fields, "name"),
-        .description = table_text(fields, "description"),
-        .tags = table_find(fields, "tags", &tags) ? tags.bytes : (struct amqp_bytes){0},
-        .default_queue_type = table_text(fields, "default_queue_type"),
-    };
-    vhost_add(topology, &spec)->id = id;
-}
-
 void record_policy(struct vhost *vhost, const struct policy *policy) {
     struct buffer fields = fields_naming(vhost, policy->spec.name);
     table_put_text(&fields, "pattern", policy->spec.pattern);
@@ -56,22 +42,6 @@ void record_policy(struct vhost *vhost, const struct policy *policy) {
     table_put_integer(&fields, "priority", policy->spec.priority);
     table_put_table(&fields, "definition", policy->spec.definition);
     record(vhost->topology, DEFINITION_POLICY, policy->id, &fields);
-}
-
-static bool restore_policy(struct vhost *vhost, uint64_t id, struct amqp_bytes fields) {
-    struct policy_spec spec = {
-        .name = table_text(fields, "name"),
-        .pattern = table_text(fields, "pattern"),
-        .apply_to = table_text(fields, "apply-to"),
-        .priority = table_integer(fields, "priority"),
-        .definition = table_table(fields, "definition"),
-    };
-    struct amqp_error error;
-    struct policy *policy =
-        vhost_policy_named(vhost, spec.name) == NULL ? policy_add(vhost, &spec, &error) : NULL;
-    if (policy != NULL)
-        policy->id = id;
-    return policy != NULL;
 }
 
 void record_exchange(const struct exchange *exchange) {
@@ -86,22 +56,6 @@ void record_exchange(const struct exchange *exchange) {
     record(exchange->vhost->topology, DEFINITION_EXCHANGE, exchange->id, &fields);
 }
 
-static bool restore_exchange(struct vhost *vhost, uint64_t id, struct amqp_bytes fields) {
-    struct exchange_spec spec = {
-        .name = table_text(fields, "name"),
-        .type = table_text(fields, "type"),
-        .arguments = table_table(fields, "arguments"),
-        .durable = true,
-        .auto_delete = table_flag(fields, "auto_delete"),
-        .internal = table_flag(fields, "internal"),
-    };
-    enum routing_kind kind;
-    if (!exchange_routing_kind(&spec, &kind) || vhost_exchange_named(vhost, spec.name) != NULL)
-        return false;
-    exchange_add(vhost, id, &spec, kind);
-    return true;
-}
-
 void record_queue(const struct declared_queue *declared) {
     const struct queue_identity *identity = &declared->identity;
     if (!identity->stored)
@@ -113,19 +67,6 @@ void record_queue(const struct declared_queue *declared) {
     table_put_table(&fields, "arguments", declared->arguments);
     table_put_flag(&fields, "paused", declared->paused);
     record(identity->vhost->topology, DEFINITION_QUEUE, identity->id, &fields);
-}
-
-static bool restore_queue(struct vhost *vhost, uint64_t id, struct amqp_bytes fields) {
-    struct queue_spec spec = {
-        .name = table_text(fields, "name"),
-        .arguments = table_table(fields, "arguments"),
-        .durable = true,
-        .auto_delete = table_flag(fields, "auto_delete"),
-    };
-    if (name_index_find(&vhost->queues, spec.name) != NULL)
-        return false;
-    queue_add(vhost, id, &spec)->paused = table_flag(fields, "paused");
-    return true;
 }
 
 void record_binding(struct binding *binding) {
@@ -142,67 +83,14 @@ void record_binding(struct binding *binding) {
     record(vhost->topology, DEFINITION_BINDING, binding->id, &fields);
 }
 
-static bool restore_binding(struct vhost *vhost, uint64_t id, struct amqp_bytes fields) {
-    struct binding_spec spec = {
-        .source = table_text(fields, "source"),
-        .destination = table_text(fields, "destination"),
-        .routing_key = table_text(fields, "routing_key"),
-        .arguments = table_table(fields, "arguments"),
-        .to_exchange = bytes_are(table_text(fields, "destination_type"), "exchange"),
-    };
-    struct exchange *source = vhost_exchange_named(vhost, spec.source);
-    struct destination *destination = binding_find_destination(vhost, &spec);
-    if (source == NULL || destination == NULL) {
-        log_warning("skipped the stored binding from '%.*s' to '%.*s' in vhost '%.*s': one of the "
-                    "two is missing from the store",
-                    BYTES_ARGS(spec.source), BYTES_ARGS(spec.destination),
-                    BYTES_ARGS(vhost->spec.name));
-        return true;
+bool topology_needs_sync(struct topology *topology, uint64_t *batch) {
+    if (topology->changed) {
+        topology->batch = commit_sync(topology->committer);
+        topology->changed = false;
+        topology->syncing = true;
     }
-    struct binding *binding =
-        spec.routing_key.size <= NAME_SIZE_MAX ? binding_add(source, destination, &spec) : NULL;
-    if (binding != NULL)
-        binding->id = id;
-    return binding != NULL;
-}
-
-/* If damage took a vhost's own record, what it held is still worth serving. */
-static struct vhost *vhost_of(struct topology *topology, struct amqp_bytes fields) {
-    struct vhost_spec spec = {.name = table_text(fields, "vhost")};
-    struct vhost *vhost = topology_vhost_named(topology, spec.name);
-    return vhost != NULL ? vhost : vhost_add(topology, &spec);
-}
-
-bool topology_restore(struct topology *topology, const struct definition *definition,
-                      struct store_error *error) {
-    static bool (*const restorers[])(struct vhost *, uint64_t, struct amqp_bytes) = {
-        [DEFINITION_POLICY] = restore_policy,
-        [DEFINITION_EXCHANGE] = restore_exchange,
-        [DEFINITION_QUEUE] = restore_queue,
-        [DEFINITION_BINDING] = restore_binding,
-    };
-    if (definition->kind == DEFINITION_VHOST) {
-        restore_vhost(topology, definition->id, definition->fields);
-        return true;
-    }
-    if (definition->kind >= DEFINITION_POLICY && definition->kind <= DEFINITION_BINDING &&
-        restorers[definition->kind](vhost_of(topology, definition->fields), definition->id,
-                                    definition->fields))
-        return true;
-    return store_fail(error, "stored definition %" PRIu64 " ('%.*s') is invalid or a duplicate",
-                      definition->id, BYTES_ARGS(table_text(definition->fields, "name")));
-}
-
-/* A policy may be stored after its queues. They start only now, so that none of them ever runs
- * under a policy that is not its own, and drops messages for it. */
-void topology_restored(struct topology *topology) {
-    struct vhost *vhost;
-    NAME_INDEX_FOREACH (vhost, &topology->vhosts) {
-        struct declared_queue *declared;
-        NAME_INDEX_FOREACH (declared, &vhost->queues)
-            queue_start(declared);
-        struct exchange *exchange;
-        NAME_INDEX_FOREACH (exchange, &vhost->exchanges)
-            exchange_start(exchange);
-    }
+    topology->syncing =
+        topology->syncing && !commit_has_batch(topology->committer, topology->batch);
+    *batch = topology->batch;
+    return topology->syncing;
 }
