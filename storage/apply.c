@@ -135,8 +135,9 @@ static void apply_command(struct edit *edit, const struct batch *batch,
 static struct record prepare_record(struct edit *edit, const struct change *change) {
     const struct message *message = change->message;
     bool has_slot = change->flags & CHANGE_STATE;
-    struct record record = record_of(message, has_slot ? 0 : change->deliveries, change->returns,
-                                     change->flags & CHANGE_KEYED ? &change->key : NULL);
+    struct record record =
+        record_of(message, has_slot ? 0 : change->deliveries, change->returns,
+                  change->flags & CHANGE_KEYED ? &change->key : NULL, change->terms);
     if (record.flags & RECORD_CHUNKED && body_retain(&edit->db, record.body_id))
         body_write(&edit->db, record.body_id, message->body, 0, message->body.size);
     return record;

@@ -23,8 +23,9 @@ struct change {
     uint64_t sequence;
     uint64_t time; /* held since or, in the delayed subqueue, due at */
     struct key_hash key;
-    uint32_t subqueue; /* from batch_add_subqueue */
-    uint32_t holder;   /* from batch_add_holder */
+    struct copy_terms terms; /* with CHANGE_APPEND */
+    uint32_t subqueue;       /* from batch_add_subqueue */
+    uint32_t holder;         /* from batch_add_holder */
     uint16_t deliveries, returns;
     uint8_t flags;
 };

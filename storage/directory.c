@@ -171,9 +171,9 @@ static bool take_labelled(char **text, const char *label, uint64_t *number) {
     return *number > 0;
 }
 
-bool directory_current(const struct directory *directory, uint64_t *generation,
-                       struct store_error *error) {
-    *generation = 0;
+static bool read_current(const struct directory *directory, uint64_t *format, uint64_t *generation,
+                         struct store_error *error) {
+    *format = *generation = 0;
     int fd = openat(directory->fd, CURRENT_FILE, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno != ENOENT)
         return fail_errno(error, "read", directory, CURRENT_FILE);
@@ -186,15 +186,20 @@ bool directory_current(const struct directory *directory, uint64_t *generation,
     bool readable = read(fd, content, sizeof content - 1) >= 0;
     close(fd);
     char *next = content;
-    uint64_t format = 0;
-    if (readable && take_labelled(&next, "format ", &format) && format > STORE_FORMAT)
+    if (readable && take_labelled(&next, "format ", format) && *format > STORE_FORMAT)
         return store_fail(error,
                           "the store in %s has format %" PRIu64 ", and this version reads up to "
                           "format %d: use a newer wqd",
-                          directory->path, format, STORE_FORMAT);
-    if (format == 0 || !take_labelled(&next, GENERATION_PREFIX, generation))
+                          directory->path, *format, STORE_FORMAT);
+    if (*format == 0 || !take_labelled(&next, GENERATION_PREFIX, generation))
         return store_fail(error, "%s/CURRENT is damaged", directory->path);
     return true;
+}
+
+bool directory_current(const struct directory *directory, uint64_t *generation,
+                       struct store_error *error) {
+    uint64_t format;
+    return read_current(directory, &format, generation, error);
 }
 
 /* The mode is for a directory that was made for us, as a volume or by mkdir. */
@@ -234,7 +239,8 @@ static bool rename_file(const struct directory *directory, const char *from, con
 
 bool directory_switch(const struct directory *directory, uint64_t generation,
                       struct store_error *error) {
-    const char *next = generation == 1 ? CURRENT_CREATING : CURRENT_NEXT;
+    const char *next =
+        faccessat(directory->fd, CURRENT_FILE, F_OK, 0) == 0 ? CURRENT_NEXT : CURRENT_CREATING;
     struct name name = generation_name(generation, "");
     char content[2 * NAME_SIZE];
     (void)snprintf(content, sizeof content, "format %d\n%s", STORE_FORMAT, name.text);
@@ -258,6 +264,18 @@ bool directory_remove_file(const struct directory *directory, const char *name,
     return (unlinkat(directory->fd, name, 0) == 0 ||
             fail_errno(error, "remove", directory, name)) &&
            sync_name(directory, ".", error);
+}
+
+bool directory_upgrade(const struct directory *directory, struct store_error *error) {
+    uint64_t format, generation;
+    if (!read_current(directory, &format, &generation, error))
+        return false;
+    if (generation == 0 || format == STORE_FORMAT)
+        return true;
+    log_info("upgrading the store in %s from format %" PRIu64
+             " to %d, which an older wqd cannot open",
+             directory->path, format, STORE_FORMAT);
+    return directory_switch(directory, generation, error);
 }
 
 void directory_remove_generation(const struct directory *directory, uint64_t generation) {

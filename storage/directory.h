@@ -42,6 +42,8 @@ bool directory_prepare(const struct directory *directory, uint64_t generation,
 /* Syncs a prepared generation's directory and points CURRENT at it. */
 bool directory_switch(const struct directory *directory, uint64_t generation,
                       struct store_error *error);
+/* Has CURRENT name today's format, before anything is written in it. No record is rewritten. */
+bool directory_upgrade(const struct directory *directory, struct store_error *error);
 void directory_remove_generation(const struct directory *directory, uint64_t generation);
 
 bool directory_has_file(const struct directory *directory, const char *name);

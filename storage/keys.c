@@ -23,7 +23,7 @@ bool owner_key_parse(struct amqp_bytes key, struct owner_key *parsed) {
         return take_block(&cursor, parsed) && cursor_done(&cursor);
     case SECTION_SUBQUEUE:
         parsed->subqueue.number = take_u16(&cursor);
-        return cursor_done(&cursor) && parsed->subqueue.number <= SUBQUEUE_DELAYED;
+        return cursor_done(&cursor) && parsed->subqueue.number <= SUBQUEUE_LAST;
     case SECTION_DELAYED:
         parsed->subqueue.number = SUBQUEUE_DELAYED;
         parsed->schedule = take_u64(&cursor);

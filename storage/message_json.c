@@ -19,8 +19,12 @@ bool message_last_death(const struct message *message, struct death *death) {
 }
 
 const char *stored_message_reason(const struct stored_message *found) {
-    if (found->state == MESSAGE_PARKED)
-        return "delivery_limit";
+    if (found->terms.is_parked)
+        return death_reason_name(found->terms.parked_for);
+    if (found->state == MESSAGE_PARKED) /* Format 1 stored no reason. */
+        return found->returns > 0 ? "delivery_limit" : "unknown";
+    if (found->place.subqueue.number == SUBQUEUE_WAITING)
+        return "queue_full";
     if (found->state == MESSAGE_DELAYED)
         return found->deliveries > 0 || found->returns > 0 ? "backoff" : "delay";
     return NULL;
@@ -62,8 +66,9 @@ json_t *stored_message_to_json_cut(const struct stored_message *found, size_t pa
     char id[MESSAGE_ID_TEXT_SIZE];
     json_t *header_types;
     json_t *properties = properties_to_exact_json(message->properties, &header_types);
-    json_t *due_at =
-        found->state == MESSAGE_DELAYED ? json_integer((json_int_t)found->place.due_at) : NULL;
+    json_t *due_at = found->place.subqueue.number == SUBQUEUE_DELAYED
+                         ? json_integer((json_int_t)found->place.due_at)
+                         : NULL;
     // clang-format off
     json_t *object = json_pack("{ss ss ss? sI sb sI sI so so? so so so so* so* sI}",
         "id", message_id_format(message->id, id),

@@ -8,8 +8,11 @@ enum {
     TIME_SIZE = 6,
     /* Checksum, flags, priority, id, time, and the sizes of body, exchange, key, properties. */
     RECORD_FIXED_SIZE = CHECKSUM_SIZE + 1 + 1 + 8 + TIME_SIZE + 4 + 1 + 1 + 4,
-    SMALL_PAYLOAD_MAX = 80,
+    SMALL_PAYLOAD_MAX = 96,
 };
+
+/* The byte after a subqueue record's boot. Format 1 has only the first. */
+enum { MAY_EXPIRE = 1, HAS_DEADLINES = 2, OLDEST_IS_STALE = 4, HAS_UNDATED = 8 };
 
 static uint8_t *write_number(uint8_t *at, uint64_t number, size_t size) {
     set_number(at, number, size);
@@ -27,7 +30,7 @@ static uint8_t *write_string(uint8_t *at, struct amqp_bytes bytes, size_t length
 }
 
 struct record record_of(const struct message *message, uint16_t deliveries, uint16_t returns,
-                        const struct key_hash *key) {
+                        const struct key_hash *key, struct copy_terms terms) {
     struct record record = {
         .priority = message->priority,
         .deliveries = deliveries,
@@ -37,14 +40,19 @@ struct record record_of(const struct message *message, uint16_t deliveries, uint
         .expiration_ms = message->expiration_ms,
         .body_id = message->body_id,
         .key = key != NULL ? *key : (struct key_hash){0},
+        .terms = terms,
         .parts = message_parts_of(message),
     };
     record.flags =
-        (uint8_t)((message->persistent ? RECORD_PERSISTENT : 0) |
-                  (message->has_died ? RECORD_HAS_DIED : 0) |
-                  (record.expiration_ms != MESSAGE_NEVER_EXPIRES ? RECORD_EXPIRES : 0) |
-                  (key != NULL ? RECORD_KEYED : 0) | (deliveries > 0 ? RECORD_DELIVERED : 0) |
-                  (message->hidden_keys.size > 0 ? RECORD_HIDDEN_KEYS : 0));
+        (uint16_t)((terms.deadline != 0 ? RECORD_DEADLINE : 0) |
+                   (terms.is_parked ? RECORD_PARKED : 0) |
+                   (message->persistent ? RECORD_PERSISTENT : 0) |
+                   (message->has_died ? RECORD_HAS_DIED : 0) |
+                   (record.expiration_ms != MESSAGE_NEVER_EXPIRES ? RECORD_EXPIRES : 0) |
+                   (key != NULL ? RECORD_KEYED : 0) | (deliveries > 0 ? RECORD_DELIVERED : 0) |
+                   (message->hidden_keys.size > 0 ? RECORD_HIDDEN_KEYS : 0));
+    if (record.flags > UINT8_MAX)
+        record.flags |= RECORD_MORE_FLAGS;
     if (record_size(&record) > PAGE_VALUE_SIZE && message->body.size > 0)
         record.flags |= RECORD_CHUNKED;
     return record;
@@ -56,6 +64,9 @@ size_t record_size(const struct record *record) {
            parts->properties.size + (record->flags & RECORD_CHUNKED ? 8 : parts->body.size) +
            (record->flags & RECORD_EXPIRES ? 8U : 0) + (record->flags & RECORD_KEYED ? 16U : 0) +
            (record->flags & RECORD_DELIVERED ? 4U : 0) +
+           (record->flags & RECORD_MORE_FLAGS ? 1U : 0) +
+           (record->flags & RECORD_DEADLINE ? (size_t)TIME_SIZE : 0) +
+           (record->flags & RECORD_PARKED ? 1U : 0) +
            (record->flags & RECORD_HIDDEN_KEYS ? 4 + parts->hidden_keys.size : 0);
 }
 
@@ -71,6 +82,8 @@ void record_write(uint8_t *room, const struct record *record, struct subqueue_id
                   uint64_t sequence) {
     uint8_t *payload = room + CHECKSUM_SIZE;
     uint8_t *at = write_number(payload, record->flags, 1);
+    if (record->flags & RECORD_MORE_FLAGS)
+        at = write_number(at, record->flags >> 8, 1);
     at = write_number(at, record->priority, 1);
     at = write_number(at, record->id, 8);
     at = write_number(at, record->enqueued_at, TIME_SIZE);
@@ -82,6 +95,10 @@ void record_write(uint8_t *room, const struct record *record, struct subqueue_id
         at = write_number(write_number(at, record->deliveries, 2), record->returns, 2);
     if (record->flags & RECORD_HIDDEN_KEYS)
         at = write_string(at, record->parts.hidden_keys, 4);
+    if (record->flags & RECORD_DEADLINE)
+        at = write_number(at, record->terms.deadline, TIME_SIZE);
+    if (record->flags & RECORD_PARKED)
+        at = write_number(at, record->terms.parked_for, 1);
     at = write_string(at, record->parts.exchange, 1);
     at = write_string(at, record->parts.routing_key, 1);
     at = write_string(at, record->parts.properties, 4);
@@ -95,6 +112,8 @@ void record_write(uint8_t *room, const struct record *record, struct subqueue_id
 static bool parse(struct cursor cursor, struct record *record) {
     *record = (struct record){.expiration_ms = MESSAGE_NEVER_EXPIRES};
     record->flags = take_u8(&cursor);
+    if (record->flags & RECORD_MORE_FLAGS)
+        record->flags |= (uint16_t)(take_u8(&cursor) << 8);
     record->priority = take_u8(&cursor);
     record->id = take_u64(&cursor);
     record->enqueued_at = take_number(&cursor, TIME_SIZE);
@@ -110,6 +129,11 @@ static bool parse(struct cursor cursor, struct record *record) {
     }
     if (record->flags & RECORD_HIDDEN_KEYS)
         record->parts.hidden_keys = take_long_string(&cursor);
+    if (record->flags & RECORD_DEADLINE)
+        record->terms.deadline = take_number(&cursor, TIME_SIZE);
+    record->terms.is_parked = record->flags & RECORD_PARKED;
+    if (record->terms.is_parked)
+        record->terms.parked_for = take_u8(&cursor);
     record->parts.exchange = take_short_string(&cursor);
     record->parts.routing_key = take_short_string(&cursor);
     record->parts.properties = take_long_string(&cursor);
@@ -120,7 +144,7 @@ static bool parse(struct cursor cursor, struct record *record) {
         record->parts.body = take_long_string(&cursor);
         record->body_id = record->id;
     }
-    return cursor_done(&cursor);
+    return cursor_done(&cursor) && record->terms.parked_for < DEATH_COUNT;
 }
 
 bool record_read(struct amqp_bytes bytes, struct subqueue_id subqueue, uint64_t sequence,
@@ -202,7 +226,12 @@ void subqueue_record_put(struct db *db, struct subqueue_id subqueue,
     at = write_number(at, record->oldest_at, 8);
     at = write_number(at, record->schedule, 8);
     at = write_number(at, record->boot, 4);
-    at = write_number(at, record->may_expire, 1);
+    unsigned flags = HAS_DEADLINES | (record->may_expire ? MAY_EXPIRE : 0U) |
+                     (record->oldest_is_stale ? OLDEST_IS_STALE : 0U) |
+                     (record->undated_end > 0 ? HAS_UNDATED : 0U);
+    at = write_number(at, flags, 1);
+    if (flags & HAS_UNDATED)
+        at = write_number(write_number(at, record->undated_end, 8), record->undated_ttl_ms, 8);
     struct key key = key_subqueue_record(subqueue);
     put_until(db, &key, payload, at);
 }
@@ -214,6 +243,7 @@ static void carry_into_boot(struct subqueue_record *record, uint32_t boot) {
     if (reached > record->redelivered_below)
         record->redelivered_below = reached;
     record->watermark = 0;
+    record->oldest_is_stale |= record->unacked > 0 || (record->count > 0 && record->oldest_at == 0);
     record->unacked = 0;
     record->boot = boot;
 }
@@ -232,7 +262,15 @@ bool subqueue_record_read(struct item item, uint32_t boot, struct subqueue_recor
     record->oldest_at = take_u64(&cursor);
     record->schedule = take_u64(&cursor);
     record->boot = take_u32(&cursor);
-    record->may_expire = take_u8(&cursor) != 0;
+    uint8_t flags = take_u8(&cursor);
+    record->may_expire = flags & MAY_EXPIRE;
+    record->oldest_is_stale = flags & OLDEST_IS_STALE;
+    record->undated_end = flags & HAS_DEADLINES ? 0 : record->next_sequence;
+    record->undated_ttl_ms = TTL_UNDECIDED;
+    if (flags & HAS_UNDATED) {
+        record->undated_end = take_u64(&cursor);
+        record->undated_ttl_ms = take_u64(&cursor);
+    }
     if (record->boot != boot)
         carry_into_boot(record, boot);
     return cursor_done(&cursor);

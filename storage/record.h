@@ -12,21 +12,25 @@ enum record_flag {
     RECORD_DELIVERED = 1 << 4, /* it brought delivery counts along from another subqueue */
     RECORD_HIDDEN_KEYS = 1 << 5,
     RECORD_HAS_DIED = 1 << 6,
+    RECORD_MORE_FLAGS = 1 << 7, /* a second byte follows, with the flags below */
+    RECORD_DEADLINE = 1 << 8,
+    RECORD_PARKED = 1 << 9,
 };
 
 /* Borrows its bytes, from a message or from the store. */
 struct record {
-    uint8_t flags;
+    uint16_t flags;
     uint8_t priority;
     uint16_t deliveries, returns;
     uint64_t id, enqueued_at, expiration_ms, body_id;
     struct key_hash key;
+    struct copy_terms terms;
     struct message_parts parts; /* a chunked body that was read has a size and no data */
 };
 
 /* Describes `message` for writing; `key` may be NULL. */
 struct record record_of(const struct message *message, uint16_t deliveries, uint16_t returns,
-                        const struct key_hash *key);
+                        const struct key_hash *key, struct copy_terms terms);
 size_t record_size(const struct record *record);
 /* The checksum covers the subqueue and sequence number too, so a record cannot pass for another. */
 void record_write(uint8_t *room, const struct record *record, struct subqueue_id subqueue,
@@ -36,7 +40,7 @@ bool record_read(struct amqp_bytes bytes, struct subqueue_id subqueue, uint64_t 
                  struct record *record);
 /* The id in a damaged record, or 0 if it is too far gone for that to be likely right. */
 uint64_t record_claimed_id(struct amqp_bytes bytes);
-/* The flags alone, unchecked. */
+/* The first byte of flags alone, unchecked. */
 uint8_t record_peek_flags(struct amqp_bytes bytes);
 /* A new message from a record that was read, or NULL if its chunks are damaged. */
 struct message *record_load(struct db *db, const struct record *record);

@@ -87,11 +87,8 @@ static struct source *earlier(struct source *a, struct source *b) {
 }
 
 static enum message_state state_of(const struct source *source) {
-    if (source->place.subqueue.number == SUBQUEUE_DELAYED)
-        return MESSAGE_DELAYED;
-    if (source->place.subqueue.number == SUBQUEUE_PARKED)
-        return MESSAGE_PARKED;
-    return source->slot.status == SLOT_HELD ? MESSAGE_UNACKED : MESSAGE_READY;
+    return source->slot.status == SLOT_HELD ? MESSAGE_UNACKED
+                                            : subqueue_state(source->place.subqueue.number);
 }
 
 static struct stored_message describe(struct view *view, const struct source *source,
@@ -107,6 +104,7 @@ static struct stored_message describe(struct view *view, const struct source *so
     found.damaged_id = found.message == NULL ? record.id : 0;
     found.has_key = record.flags & RECORD_KEYED;
     found.key = record.key;
+    found.terms = record.terms;
     found.deliveries = slot->status == SLOT_FRESH ? record.deliveries : slot->deliveries;
     found.returns = slot->status == SLOT_FRESH ? record.returns : slot->returns;
     bool is_held = slot->status == SLOT_HELD;

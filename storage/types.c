@@ -12,6 +12,16 @@ bool store_fail(struct store_error *error, const char *format, ...) {
     return false;
 }
 
+const char *death_reason_name(enum death_reason reason) {
+    static const char *const names[] = {
+        [DEATH_REJECTED] = "rejected",
+        [DEATH_EXPIRED] = "expired",
+        [DEATH_MAXLEN] = "maxlen",
+        [DEATH_DELIVERY_LIMIT] = "delivery_limit",
+    };
+    return names[reason];
+}
+
 const char *message_state_name(enum message_state state) {
     static const char *const names[] = {
         [MESSAGE_READY] = "ready",

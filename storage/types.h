@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 
-enum { STORE_FORMAT = 1 };
+enum { STORE_FORMAT = 2 };
 
 struct store_error {
     char text[512];
@@ -38,6 +38,8 @@ struct definition {
 enum {
     SUBQUEUE_PARKED = 0x200,
     SUBQUEUE_DELAYED = 0x201, /* ordered by due time, then by sequence number */
+    SUBQUEUE_WAITING = 0x202, /* for room in a full queue */
+    SUBQUEUE_LAST = SUBQUEUE_WAITING,
 };
 
 static inline uint16_t subqueue_number(uint8_t priority, bool retry) {
@@ -61,7 +63,31 @@ struct subqueue_record {
     uint64_t
         schedule; /* the delayed subqueue's entries lie under this id; a purge takes a new one */
     uint32_t boot;
-    bool may_expire; /* some message has an `expiration` */
+    bool may_expire;      /* some message has an `expiration` or a deadline */
+    bool oldest_is_stale; /* only the message itself can tell `oldest_at` */
+    /* Format 1 stored no deadlines. Its messages, those below `undated_end`, keep the TTL that
+     * their queue had at the upgrade, which is TTL_UNDECIDED until a broker has recorded it. */
+    uint64_t undated_end, undated_ttl_ms;
+};
+
+#define TTL_UNDECIDED (UINT64_MAX - 1)
+
+enum death_reason {
+    DEATH_REJECTED,
+    DEATH_EXPIRED,
+    DEATH_MAXLEN,
+    DEATH_DELIVERY_LIMIT,
+    DEATH_COUNT
+};
+
+/* As `x-death` has it. */
+const char *death_reason_name(enum death_reason reason);
+
+/* What a queue has decided about its own copy of a message. Zeroed, it says nothing. */
+struct copy_terms {
+    uint64_t deadline; /* when the TTL that the queue had at the enqueueing runs out */
+    bool is_parked;
+    uint8_t parked_for; /* an enum death_reason */
 };
 
 /* Where a message lies. */
@@ -95,6 +121,18 @@ enum message_state { MESSAGE_READY, MESSAGE_UNACKED, MESSAGE_DELAYED, MESSAGE_PA
 
 const char *message_state_name(enum message_state state);
 
+/* The state of a subqueue's messages, unless they are unacked. */
+static inline enum message_state subqueue_state(uint16_t number) {
+    return number < SUBQUEUE_PARKED    ? MESSAGE_READY
+           : number == SUBQUEUE_PARKED ? MESSAGE_PARKED
+                                       : MESSAGE_DELAYED;
+}
+
+/* A bit for each state that they can have. */
+static inline unsigned subqueue_states(uint16_t number) {
+    return 1U << subqueue_state(number) | (number < SUBQUEUE_PARKED ? 1U << MESSAGE_UNACKED : 0);
+}
+
 /* A message as a reader finds it. */
 struct stored_message {
     struct message *message; /* NULL if it is damaged */
@@ -106,6 +144,7 @@ struct stored_message {
     uint32_t returns;    /* how often a consumer gave it back, or died holding it */
     bool has_key;
     struct key_hash key;
+    struct copy_terms terms;
     uint64_t held_since;       /* when unacked */
     struct amqp_bytes held_by; /* when unacked: see holder_decode. Lent for the visit only. */
 };

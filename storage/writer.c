@@ -92,7 +92,8 @@ bool writer_open(struct writer *writer, const struct store_options *options,
         return false;
     writer->env = generation_open(directory, writer->generation,
                                   is_new ? GENERATION_CREATE : GENERATION_WRITE, error);
-    if (writer->env == NULL || !begin_boot(writer, is_new, options, error) ||
+    if (writer->env == NULL || !directory_upgrade(directory, error) ||
+        !begin_boot(writer, is_new, options, error) ||
         (is_new && !directory_switch(directory, writer->generation, error)))
         return false;
     space_init(&writer->space, writer->env, options->reserve);

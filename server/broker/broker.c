@@ -85,6 +85,7 @@ static void broker_free(struct broker *broker) {
     backlogs_free(broker->backlogs);
     committer_free(broker->committer);
     timers_free(&broker->clock.timers);
+    timers_free(&broker->clock.steady_timers);
     free(broker);
 }
 
@@ -150,6 +151,7 @@ struct jobs *broker_jobs(const struct broker *broker) {
 
 void broker_set_time(struct broker *broker, uint64_t wall_ms, uint64_t monotonic_us) {
     broker->clock.now = wall_ms + broker->clock_offset_ms;
+    broker->clock.steady = monotonic_us / 1000 + broker->clock_offset_ms;
     broker->clock.now_us = monotonic_us;
 }
 
@@ -183,8 +185,7 @@ void broker_charge_memory(struct broker *broker, int64_t bytes) {
 }
 
 static bool has_due_work(const struct broker *broker) {
-    return queues_have_work(broker->queues) ||
-           timers_next(&broker->clock.timers) <= broker->clock.now;
+    return queues_have_work(broker->queues) || clock_until_timer(&broker->clock) == 0;
 }
 
 static bool is_at_rest(const struct broker *broker) {
@@ -199,10 +200,11 @@ static void advance_clock(struct broker *broker) {
         commit_sync(broker->committer);
         return;
     }
-    uint64_t step = min_u64(broker->advance_left_ms, timers_next(&clock->timers) - clock->now);
+    uint64_t step = min_u64(broker->advance_left_ms, clock_until_timer(clock));
     broker->advance_left_ms -= step;
     broker->clock_offset_ms += step;
     clock->now += step;
+    clock->steady += step;
     if (broker->advance_left_ms > 0)
         return;
     commit_add_command(broker->committer, &(struct command){.kind = COMMAND_SET_CLOCK_OFFSET,
@@ -218,6 +220,7 @@ static void do_due_work(struct broker *broker) {
     if (has_due_work(broker))
         commit_note_progress(broker->committer);
     timers_fire(&broker->clock.timers, broker->clock.now);
+    timers_fire(&broker->clock.steady_timers, broker->clock.steady);
     queues_work(broker->queues);
     jobs_turn(broker->jobs);
     queues_work(broker->queues);
@@ -239,7 +242,7 @@ uint64_t broker_turn(struct broker *broker) {
         const struct broker_clock *clock = &broker->clock;
         has_more |= has_due_work(broker) || jobs_have_work(broker->jobs) ||
                     (broker->advance_left_ms > 0 && is_at_rest(broker));
-        next_us = min_u64(next_us, clock_monotonic_at(clock, timers_next(&clock->timers)));
+        next_us = min_u64(next_us, clock_monotonic_after(clock, clock_until_timer(clock)));
     }
     return has_more ? 0 : min_u64(next_us, commit_due_us(committer));
 }

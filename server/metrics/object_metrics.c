@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "server/broker/topology/declare.h"
+#include "server/metrics/drop_metrics.h"
 #include "server/metrics/format.h"
 #include "server/metrics/metrics.h"
 #include "server/session/sessions.h"
@@ -13,8 +14,9 @@
 
 static const struct family queue_families[] = {
     {"wqd_queue_oldest_message_age_seconds", "How long the next ready message has waited"},
-    {"wqd_queue_messages_delayed", "Messages waiting out a backoff or, in the sum, any delay"},
-    {"wqd_queue_messages_parked", "Messages parked at the delivery limit"},
+    {"wqd_queue_messages_delayed",
+     "Messages that wait for a backoff or room or, in the sum, any delay"},
+    {"wqd_queue_messages_parked", "Messages that are parked"},
     {"wqd_queue_paused", "1 for each paused queue"},
     {"rabbitmq_queue_messages", "Ready and unacked messages"},
     {"rabbitmq_queue_messages_ready", "Ready messages"},
@@ -90,6 +92,7 @@ struct object_metrics {
     const struct node *node;
     struct pool pool;
     bool per_object;
+    struct drop_metrics *drops;
     struct group groups[GROUP_COUNT];
     size_t group, family, object; /* the next sample to write */
 };
@@ -97,6 +100,7 @@ struct object_metrics {
 void object_metrics_free(struct object_metrics *job) {
     for (size_t i = 0; i < GROUP_COUNT; i++)
         free(job->groups[i].objects);
+    drop_metrics_free(job->drops);
     pool_free(&job->pool);
     free(job);
 }
@@ -244,7 +248,7 @@ bool object_metrics_write(struct object_metrics *job, struct evbuffer *out, size
             }
         }
     }
-    return true;
+    return drop_metrics_write(job->drops, out, count - done);
 }
 
 struct object_metrics *object_metrics_new(const struct node *node, bool per_object) {
@@ -252,6 +256,7 @@ struct object_metrics *object_metrics_new(const struct node *node, bool per_obje
     *job = (struct object_metrics){
         .node = node,
         .per_object = per_object,
+        .drops = drop_metrics_new(node->broker, per_object),
         .groups = {[QUEUES] = {queue_families, .family_count = ARRAY_COUNT(queue_families)},
                    [EXCHANGES] = {exchange_families,
                                   .family_count = ARRAY_COUNT(exchange_families)},

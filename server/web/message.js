@@ -22,6 +22,11 @@ const REASONS = {
   backoff: "backing off after a return",
   delay: "published with a delay",
   delivery_limit: "over its delivery limit",
+  expired: "expired, and no dead-letter queue took it",
+  maxlen: "over the length limit, and no dead-letter queue took it",
+  queue_full: "waiting for room in the queue",
+  rejected: "rejected, and no dead-letter queue took it",
+  unknown: "parked before wqd recorded why",
 };
 
 /**

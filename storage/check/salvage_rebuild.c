@@ -99,6 +99,7 @@ static void append(struct rebuild *rebuild, const struct stored_message *found) 
     struct change *change = batch_add_change(&rebuild->batch, subqueue_in_batch(rebuild), sequence);
     batch_append(&rebuild->batch, change, found->message, false);
     change->time = found->place.due_at;
+    change->terms = found->terms;
     change->deliveries = (uint16_t)found->deliveries;
     change->returns = (uint16_t)found->returns;
     if (found->redelivered && !is_delayed)
@@ -112,7 +113,8 @@ static void append(struct rebuild *rebuild, const struct stored_message *found) 
     if (record->count++ == 0)
         record->oldest_at = found->message->enqueued_at;
     record->bytes += found->message->body.size;
-    record->may_expire |= found->message->expiration_ms != MESSAGE_NEVER_EXPIRES;
+    record->may_expire |=
+        found->message->expiration_ms != MESSAGE_NEVER_EXPIRES || found->terms.deadline != 0;
     if (sequence >= record->next_sequence)
         record->next_sequence = sequence + 1;
 }
@@ -161,8 +163,10 @@ static void copy_subqueue(struct rebuild *rebuild, struct subqueue_id subqueue) 
     if (subqueue.number == SUBQUEUE_DELAYED)
         scan.schedule = latest_schedule(rebuild, subqueue.owner, old.schedule);
     struct subqueue_record *record = &rebuild->record;
-    *record =
-        (struct subqueue_record){.next_sequence = old.next_sequence, .schedule = scan.schedule};
+    *record = (struct subqueue_record){.next_sequence = old.next_sequence,
+                                       .schedule = scan.schedule,
+                                       .undated_end = counted ? old.undated_end : 0,
+                                       .undated_ttl_ms = old.undated_ttl_ms};
     rebuild->subqueue = subqueue;
     rebuild->is_in_batch = false;
     note_id(rebuild, scan.schedule);
@@ -197,12 +201,12 @@ static void copy_open_window(struct rebuild *rebuild, struct item item,
 }
 
 static void copy_owner(struct rebuild *rebuild, uint64_t owner) {
-    bool has_subqueue[SUBQUEUE_DELAYED + 1] = {false};
+    bool has_subqueue[SUBQUEUE_LAST + 1] = {false};
     struct key prefix = key_owner(KEY_SPACE_DURABLE, owner);
     struct item item = {.key = key_bytes(&prefix)};
     while (db_seek_after(&rebuild->view.db, &prefix, item.key, &item)) {
         struct owner_key at;
-        if (!owner_key_parse(item.key, &at) || at.subqueue.number > SUBQUEUE_DELAYED)
+        if (!owner_key_parse(item.key, &at) || at.subqueue.number > SUBQUEUE_LAST)
             continue;
         if (at.section == SECTION_KEY)
             copy_open_window(rebuild, item, &at);

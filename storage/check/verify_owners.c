@@ -21,7 +21,7 @@ struct owner {
     uint32_t key_space;
     uint64_t id;
     bool is_dead;
-    struct tally subqueues[SUBQUEUE_DELAYED + 1];
+    struct tally subqueues[SUBQUEUE_LAST + 1];
     struct block block;
 };
 
@@ -207,7 +207,7 @@ void check_owners(struct check *check) {
     struct key area = key_area(AREA_OWNER);
     for (struct item item = {0}; check_next(check, &area, &item);) {
         struct owner_key at;
-        if (!owner_key_parse(item.key, &at) || at.subqueue.number > SUBQUEUE_DELAYED) {
+        if (!owner_key_parse(item.key, &at) || at.subqueue.number > SUBQUEUE_LAST) {
             check_note_damage(check, item);
             continue;
         }

@@ -234,3 +234,15 @@ def test_direct_reply_to_needs_exactly_one_auto_ack_consumer(server, channel, qu
 def test_a_reply_to_an_unknown_address_is_returned(channel):
     channel.put(REPLY_TO + ".nobody", "answer", mandatory=True)
     assert [back.body for back in channel.take("basic.return")] == [b"answer"]
+
+
+@pytest.mark.portable
+def test_each_unroutable_publish_has_a_confirm_of_its_own_behind_its_return(channel):
+    channel.call("confirm.select")  # Not select_confirms, which takes the acks out of the inbox.
+    nowhere = unique()
+    for _ in range(200):
+        channel.publish(nowhere, mandatory=True)
+    for tag in range(1, 201):
+        assert channel.receive("basic.return", "basic.ack").name == "basic.return"
+        ack = channel.receive("basic.return", "basic.ack")
+        assert (ack.name, ack.delivery_tag, ack.multiple) == ("basic.ack", tag, False)

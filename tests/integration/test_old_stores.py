@@ -120,3 +120,22 @@ def test_everything_falls_due_on_time(old, crash_first):
     assert not is_taken("acked")
     old.advance(HOUR)
     assert is_taken("acked") and not is_taken("live")
+
+
+def test_old_messages_keep_the_ttl_that_their_queue_had_at_the_upgrade(old):
+    start_when_made(old)
+    for queue, ttl in ("states", 1), ("ttl-policy", TEN_YEARS):
+        old.api("PUT", f"/policies/%2F/new-{queue}", {
+            "pattern": f"^{queue}$", "priority": 100, "definition": {"message-ttl": ttl}})
+    channel = old.crash()
+    old.advance(1000 * HOUR)
+    old.expect("ttl-policy")
+    assert channel.drain_bodies("states") == READY["states"]
+
+
+def test_the_first_start_marks_the_store_as_one_that_the_release_must_refuse(old):
+    current = old.data_dir / "CURRENT"
+    old.wqdump()
+    assert current.read_text().startswith("format 1\n")
+    old.start()
+    assert current.read_text().startswith("format 2\n")

@@ -48,9 +48,9 @@ def test_a_store_of_a_newer_format_is_refused_untouched(broker):
 
     broker.stop()
     current = broker.data_dir / "CURRENT"
-    current.write_text(current.read_text().replace("format 1", "format 2"))
+    current.write_text(current.read_text().replace("format 2", "format 3"))
     before = contents()
-    assert "format 2" in failed_start(broker.data_dir)
+    assert "format 3" in failed_start(broker.data_dir)
     assert contents() == before
 
 

@@ -36,9 +36,10 @@ static void put_holder(struct buffer *out, const struct stored_message *found, u
 static void put_note(struct buffer *out, const struct stored_message *found, uint64_t now) {
     char wait[TEXT_SHORT_SIZE];
     const char *reason = stored_message_reason(found);
-    if (found->state == MESSAGE_DELAYED && found->place.due_at > now)
+    bool has_due_time = found->place.subqueue.number == SUBQUEUE_DELAYED;
+    if (has_due_time && found->place.due_at > now)
         put_format(out, "%s, due in %s", reason, format_age(found->place.due_at - now, wait));
-    else if (found->state == MESSAGE_DELAYED)
+    else if (has_due_time)
         put_format(out, "%s, due now", reason);
     else if (reason != NULL || found->redelivered)
         put_bytes(out, bytes_of(reason != NULL ? reason : "redelivered"));

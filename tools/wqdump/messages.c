@@ -21,7 +21,7 @@ struct search {
 
 struct dump {
     const struct options *options;
-    struct scan scans[SUBQUEUE_DELAYED + 1]; /* of the subqueues that held messages at the start */
+    struct scan scans[SUBQUEUE_LAST + 1]; /* of the subqueues that held messages at the start */
     size_t scan_count;
     uint64_t total, seen, wanted, printed, damaged;
     struct grid *grid; /* NULL unless it is a table */
@@ -73,7 +73,7 @@ static void add_subqueue(void *context, uint16_t number, const struct subqueue_r
 
 static int delivery_rank(const struct scan *scan) {
     uint16_t number = scan->subqueue.number;
-    return number == SUBQUEUE_PARKED ? -2 : number == SUBQUEUE_DELAYED ? -1 : number;
+    return number < SUBQUEUE_PARKED ? number : number - (SUBQUEUE_LAST + 1);
 }
 
 static int in_delivery_order(const void *left, const void *right) {
@@ -95,10 +95,7 @@ static bool plan(struct dump *dump) {
 }
 
 static bool subqueue_can_match(const struct filter *filter, uint16_t number) {
-    unsigned states = number == SUBQUEUE_PARKED    ? 1U << MESSAGE_PARKED
-                      : number == SUBQUEUE_DELAYED ? 1U << MESSAGE_DELAYED
-                                                   : 1U << MESSAGE_READY | 1U << MESSAGE_UNACKED;
-    return filter->states == 0 || (filter->states & states) != 0;
+    return filter->states == 0 || (filter->states & subqueue_states(number)) != 0;
 }
 
 static bool collect(void *context, struct stored_message *found) {

@@ -26,7 +26,7 @@ struct listing {
 static void add_subqueue(void *context, uint16_t number, const struct subqueue_record *record) {
     struct row *row = context;
     row->bytes += record->bytes;
-    if (number == SUBQUEUE_DELAYED) {
+    if (subqueue_state(number) == MESSAGE_DELAYED) {
         row->delayed += record->count;
     } else if (number == SUBQUEUE_PARKED) {
         row->parked += record->count;

@@ -8,13 +8,14 @@ static void restore(void *backlog, uint16_t number, const struct subqueue_record
 }
 
 struct backlog *backlog_new(struct backlogs *backlogs, uint64_t id, bool stored,
+                            const struct backlog_settings *settings,
                             const struct backlog_events *events, void *queue) {
     struct backlog *backlog = must_malloc(sizeof *backlog);
     *backlog = (struct backlog){
         .all = backlogs,
         .events = events,
         .queue = queue,
-        .settings.message_ttl_ms = MESSAGE_NEVER_EXPIRES,
+        .settings = *settings,
         .id = id,
         .stored = stored,
         .references = 1,
@@ -24,13 +25,15 @@ struct backlog *backlog_new(struct backlogs *backlogs, uint64_t id, bool stored,
     return backlog;
 }
 
-static void forget_expiry(struct subqueue *subqueue) {
-    subqueue->unexpired_until = 0;
+/* Otherwise the next start would give the new TTL to what format 1 stored. */
+static void record_undated_ttl(struct subqueue *subqueue) {
+    if (subqueue->undated_end > 0)
+        subqueue_enlist(subqueue);
 }
 
 void backlog_configure(struct backlog *backlog, const struct backlog_settings *settings) {
     if (settings->message_ttl_ms != backlog->settings.message_ttl_ms)
-        backlog_each_subqueue(backlog, forget_expiry);
+        backlog_each_subqueue(backlog, record_undated_ttl);
     backlog->settings = *settings;
 }
 
@@ -61,16 +64,17 @@ void backlog_purge(struct backlog *backlog) {
     backlog_each_subqueue(backlog, subqueue_purge);
 }
 
-static uint64_t waiting_in(const struct subqueue *subqueue) {
-    return subqueue != NULL ? subqueue->waiting.count : 0;
+static uint64_t queued_in(const struct subqueue *subqueue) {
+    return subqueue != NULL ? subqueue->queued.count : 0;
 }
 
 struct backlog_counts backlog_counts(struct backlog *backlog) {
     struct backlog_counts counts = {
         .ready = backlog->ready,
         .unacked = backlog->unacked,
-        .delayed = waiting_in(backlog->delayed) + backlog->deferred.count,
-        .parked = waiting_in(backlog->parked),
+        .delayed =
+            queued_in(backlog->delayed) + queued_in(backlog->waiting) + backlog->deferred.count,
+        .parked = queued_in(backlog->parked),
         .memory = sizeof *backlog + backlog->unacked.count * UNACKED_SIZE,
     };
     for (size_t i = 0; i < backlog->subqueue_count; i++) {
@@ -89,20 +93,44 @@ struct tally backlog_ready(const struct backlog *backlog) {
     return backlog->ready;
 }
 
+struct tally backlog_excess(const struct backlog *backlog) {
+    return backlog->waiting != NULL ? backlog->waiting->queued : (struct tally){0};
+}
+
+void backlog_refresh_ages(struct backlog *backlog) {
+    if (!backlog->has_stale_age)
+        return;
+    backlog->has_stale_age = false;
+    for (size_t i = 0; i < backlog->subqueue_count; i++) {
+        struct subqueue *subqueue = backlog->subqueues[i];
+        if (!subqueue->oldest_is_stale)
+            continue;
+        if (subqueue->queued.count > 0 && subqueue_peek(subqueue) == NULL)
+            head_fill(subqueue);
+        subqueue->oldest_is_stale = subqueue->queued.count > 0 && subqueue_peek(subqueue) == NULL;
+        backlog->has_stale_age |= subqueue->oldest_is_stale;
+        if (!subqueue->oldest_is_stale && subqueue_oldest_at(subqueue) != 0)
+            subqueue_enlist(subqueue);
+    }
+}
+
+struct subqueue *backlog_waiting(const struct backlog *backlog) {
+    return queued_in(backlog->waiting) > 0 ? backlog->waiting : NULL;
+}
+
 struct subqueue *backlog_highest(const struct backlog *backlog, uint16_t below) {
     for (size_t i = 0; i < backlog->subqueue_count; i++)
-        if (backlog->subqueues[i]->waiting.count > 0 && backlog->subqueues[i]->number < below)
+        if (backlog->subqueues[i]->queued.count > 0 && backlog->subqueues[i]->number < below)
             return backlog->subqueues[i];
     return NULL;
 }
 
 struct entry *backlog_first_expired(struct backlog *backlog, uint64_t *next) {
     uint64_t now = backlog->all->clock->now;
-    bool has_ttl = backlog->settings.message_ttl_ms != MESSAGE_NEVER_EXPIRES;
     *next = UINT64_MAX;
-    for (size_t i = 0; (has_ttl || backlog->may_expire) && i < backlog->subqueue_count; i++) {
+    for (size_t i = 0; backlog->may_expire && i < backlog->subqueue_count; i++) {
         struct subqueue *subqueue = backlog->subqueues[i];
-        if (subqueue->waiting.count == 0 || !(has_ttl || subqueue->may_expire))
+        if (subqueue->queued.count == 0 || !subqueue->may_expire)
             continue;
         if (subqueue->unexpired_until <= now) {
             struct entry *entry = subqueue_first(subqueue);

@@ -1,6 +1,7 @@
 /* A backlog is one queue's messages, in memory and in the store. It keeps them in subqueues: two
- * for each priority, one of delayed messages and one of parked ones. It records each change in the
- * open batch, and decides nothing about where a message goes. Event thread only. */
+ * for each priority, and one each for those that are delayed, are parked or wait for room. It
+ * records each change in the open batch, and decides nothing about where a message goes. Event
+ * thread only. */
 #pragma once
 
 #include "server/broker/backlog/entry.h"
@@ -47,12 +48,13 @@ struct backlog_events {
 
 struct backlog_settings {
     bool is_busy;            /* something takes its messages, so more are worth having in memory */
-    uint64_t message_ttl_ms; /* or MESSAGE_NEVER_EXPIRES */
+    uint64_t message_ttl_ms; /* for what format 1 stored without a deadline */
     uint64_t deduplication_window_ms;
 };
 
 /* `id` names it in the store, where it outlives a restart if `stored`. */
 struct backlog *backlog_new(struct backlogs *backlogs, uint64_t id, bool stored,
+                            const struct backlog_settings *settings,
                             const struct backlog_events *events, void *queue);
 void backlog_configure(struct backlog *backlog, const struct backlog_settings *settings);
 /* Lets go of all its entries but the held ones. With `drop`, its messages leave the store too. */
@@ -68,14 +70,21 @@ void backlog_purge(struct backlog *backlog);
 struct backlog_counts {
     struct tally ready, unacked;
     struct tally durable; /* among those two */
-    uint64_t delayed, parked;
+    uint64_t delayed;     /* those that wait for room included */
+    uint64_t parked;
     uint64_t memory;
     uint64_t oldest_enqueued_at; /* of the next ready messages; 0 if there are none */
 };
 
 struct backlog_counts backlog_counts(struct backlog *backlog);
 struct tally backlog_ready(const struct backlog *backlog);
+/* Those that wait for room. */
+struct tally backlog_excess(const struct backlog *backlog);
+/* Reads what it must for `oldest_enqueued_at` to be true. The queue is woken to call it again. */
+void backlog_refresh_ages(struct backlog *backlog);
 
+/* The subqueue of those that wait for room, or NULL if there are none. */
+struct subqueue *backlog_waiting(const struct backlog *backlog);
 /* The highest subqueue with a number under `below` that has a ready message, or NULL. */
 struct subqueue *backlog_highest(const struct backlog *backlog, uint16_t below);
 /* An expired or damaged entry that is first in its subqueue. If there is none at hand, it returns

@@ -28,6 +28,7 @@ void subqueue_record_append(struct subqueue *subqueue, struct change *change,
     change->flags |=
         (uint8_t)((arrival->durable ? 0 : CHANGE_SPILLED) | (arrival->has_key ? CHANGE_KEYED : 0));
     change->key = arrival->key;
+    change->terms = arrival->terms;
     change->deliveries = arrival->deliveries;
     change->returns = arrival->returns;
     subqueue->backlog->has_written = true;

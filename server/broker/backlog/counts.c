@@ -1,16 +1,16 @@
 /* A subqueue's counts, which stand for its cold messages. */
 #include "server/broker/backlog/internal.h"
 
-void subqueue_count_waiting(struct subqueue *subqueue, struct tally tally, bool add) {
+void subqueue_count_queued(struct subqueue *subqueue, struct tally tally, bool add) {
     struct tally *ready = &subqueue->backlog->ready;
     if (subqueue_delivers(subqueue))
-        tally_remove(ready, subqueue->waiting);
+        tally_remove(ready, subqueue->queued);
     if (add)
-        tally_add(&subqueue->waiting, tally);
+        tally_add(&subqueue->queued, tally);
     else
-        tally_remove(&subqueue->waiting, tally);
+        tally_remove(&subqueue->queued, tally);
     if (subqueue_delivers(subqueue))
-        tally_add(ready, subqueue->waiting);
+        tally_add(ready, subqueue->queued);
 }
 
 struct entry *subqueue_peek(const struct subqueue *subqueue) {
@@ -23,7 +23,20 @@ uint64_t subqueue_oldest_at(struct subqueue *subqueue) {
     const struct entry *entry = subqueue_peek(subqueue);
     if (entry != NULL)
         subqueue->oldest_at = entry->enqueued_at;
-    return subqueue->waiting.count > 0 ? subqueue->oldest_at : 0;
+    return subqueue->queued.count > 0 ? subqueue->oldest_at : 0;
+}
+
+void subqueue_forget_oldest(struct subqueue *subqueue) {
+    if (subqueue_delivers(subqueue))
+        subqueue->oldest_is_stale = subqueue->backlog->has_stale_age = true;
+}
+
+struct copy_terms subqueue_terms_of(const struct subqueue *subqueue,
+                                    const struct stored_message *found) {
+    struct copy_terms terms = found->terms;
+    if (found->place.sequence < subqueue->undated_end && found->message != NULL)
+        terms.deadline = deadline_of(found->message->enqueued_at, subqueue->undated_ttl_ms);
+    return terms;
 }
 
 static struct tally tally_of(const struct stored_message *found) {
@@ -41,14 +54,14 @@ static struct tally count_out(struct tally *cold, struct tally one) {
 void subqueue_count_out(struct subqueue *subqueue, const struct stored_message *found) {
     struct tally unknown = count_out(&subqueue->cold, tally_of(found));
     if (unknown.count + unknown.bytes > 0)
-        subqueue_count_waiting(subqueue, unknown, true);
+        subqueue_count_queued(subqueue, unknown, true);
     if (!found->place.spilled)
         tally_add(&subqueue->durable, count_out(&subqueue->cold_durable, tally_of(found)));
 }
 
 void subqueue_close_cold(struct subqueue *subqueue) {
     if (subqueue->cold.count + subqueue->cold.bytes > 0) {
-        subqueue_count_waiting(subqueue, subqueue->cold, false);
+        subqueue_count_queued(subqueue, subqueue->cold, false);
         tally_remove(&subqueue->durable, subqueue->cold_durable);
         subqueue_enlist(subqueue);
         backlog_wake(subqueue->backlog);
@@ -65,7 +78,7 @@ struct arrival subqueue_take_cold(struct subqueue *subqueue, const struct stored
     if (subqueue->delays != NULL)
         commit_edit(committer_of(subqueue))->weight += BATCH_PAGE_WEIGHT / 4;
     subqueue_count_out(subqueue, found);
-    subqueue_count_waiting(subqueue, tally_of(found), false);
+    subqueue_count_queued(subqueue, tally_of(found), false);
     if (!found->place.spilled)
         tally_remove(&subqueue->durable, tally_of(found));
     if (found->has_key)
@@ -78,6 +91,7 @@ struct arrival subqueue_take_cold(struct subqueue *subqueue, const struct stored
         .after_commit = true,
         .has_key = found->has_key,
         .key = found->key,
+        .terms.deadline = subqueue_terms_of(subqueue, found).deadline,
         .deliveries = (uint16_t)max_u64(found->deliveries, found->redelivered),
         .returns = (uint16_t)found->returns,
     };

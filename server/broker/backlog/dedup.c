@@ -92,9 +92,9 @@ static bool find_record(struct backlog *backlog, struct key_hash key, struct key
         *record = recent->record;
         return recent->exists;
     }
-    struct store *store = commit_store(backlog->all->committer);
-    bool found = view_find_key(store_begin_view(store), backlog->id, !backlog->stored, key, record);
-    store_end_view(store);
+    struct view *view = store_begin_view(commit_store(backlog->all->committer));
+    bool found = view_find_key(view, backlog->id, !backlog->stored, key, record);
+    read_end_view(backlog->all->committer, view);
     return found;
 }
 

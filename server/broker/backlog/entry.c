@@ -4,6 +4,8 @@
 
 #include "server/broker/backlog/internal.h"
 
+#define DEADLINE_MASK ((UINT64_C(1) << 48) - 1)
+
 bool entry_is(const struct entry *entry, enum entry_flag flags) {
     return (entry->flags & flags) != 0;
 }
@@ -28,11 +30,10 @@ uint16_t entry_returns(const struct entry *entry) {
     return entry->returns;
 }
 
-/* The clock leaves out the part of a millisecond that had passed when it came. */
 uint64_t entry_expires_at(const struct entry *entry) {
-    uint64_t lifetime =
-        min_u64(entry->subqueue->backlog->settings.message_ttl_ms, entry->message->expiration_ms);
-    return lifetime == 0 ? 0 : time_after(entry->enqueued_at + 1, lifetime);
+    uint64_t own = deadline_of(entry->enqueued_at, entry->message->expiration_ms);
+    return min_u64(own != 0 ? own : UINT64_MAX,
+                   entry->deadline != 0 ? entry->deadline : UINT64_MAX);
 }
 
 static uint16_t count_up(uint16_t count) {
@@ -68,6 +69,7 @@ struct entry *entry_new(struct subqueue *subqueue, uint64_t sequence,
         .size = (uint32_t)arrival->message->body.size,
         .deliveries = arrival->deliveries,
         .returns = arrival->returns,
+        .deadline = arrival->terms.deadline & DEADLINE_MASK,
         .flags = (uint16_t)((arrival->durable ? ENTRY_DURABLE : 0) |
                             (arrival->has_key ? ENTRY_KEYED : 0) |
                             (arrival->deliveries > 0 ? ENTRY_REDELIVERED : 0)),
@@ -125,6 +127,7 @@ static struct arrival arrival_of(const struct entry *entry) {
         .durable = entry_is(entry, ENTRY_DURABLE),
         .after_commit = true,
         .has_key = entry_is(entry, ENTRY_KEYED),
+        .terms.deadline = entry->deadline,
         .deliveries = entry->deliveries,
         .returns = entry->returns,
     };

@@ -29,10 +29,18 @@ struct arrival {
     struct message *message; /* lent */
     bool durable;            /* is stored whatever its delivery mode, where the queue is */
     bool after_commit;       /* is delivered only then, as a crash could undo its arrival */
+    bool must_keep;          /* nobody can send it again, so a full queue lets it wait for room */
     bool has_key;
     struct key_hash key;
+    struct copy_terms terms;
     uint16_t deliveries, returns;
 };
+
+/* The deadline of a message that was enqueued then with this TTL: 0 for none, and 1 for "unless a
+ * consumer takes it at once". The clock leaves out the part of a millisecond that has passed. */
+static inline uint64_t deadline_of(uint64_t enqueued_at, uint64_t ttl_ms) {
+    return ttl_ms == MESSAGE_NEVER_EXPIRES ? 0 : ttl_ms == 0 ? 1 : enqueued_at + 1 + ttl_ms;
+}
 
 /* A consumer, as the store records it. The consumer keeps one, zeroed but for `encoded`. */
 struct holder_record {
@@ -53,7 +61,8 @@ uint16_t entry_subqueue_number(const struct entry *entry);
 struct message *entry_message(const struct entry *entry);
 uint32_t entry_size(const struct entry *entry);
 uint16_t entry_returns(const struct entry *entry);
-/* The first time at which it has expired. It must have its message. */
+/* The first time at which it has expired, by its deadline or its own `expiration`. It must have its
+ * message. */
 uint64_t entry_expires_at(const struct entry *entry);
 
 /* Whether the first entry of a subqueue may go out now. If not, a commit is on its way. */

@@ -12,7 +12,7 @@ struct extraction {
     /* For each of `found` that was delivered once, its entry. */
     struct located {
         struct entry *entry;
-        bool is_waiting;
+        bool is_queued;
     } located[];
 };
 
@@ -28,16 +28,10 @@ void backlog_write_all(struct backlog *backlog) {
         entry_write(entry_heap_at(&backlog->deferred, i));
 }
 
-static unsigned states_in(const struct subqueue *subqueue) {
-    if (subqueue_delivers(subqueue))
-        return 1U << MESSAGE_READY | 1U << MESSAGE_UNACKED;
-    return 1U << (subqueue->number == SUBQUEUE_PARKED ? MESSAGE_PARKED : MESSAGE_DELAYED);
-}
-
 static size_t plan_scan(struct scan *scan, const struct subqueue *subqueue, unsigned states) {
     if (subqueue == NULL ||
-        subqueue->waiting.count + subqueue->held + subqueue->backlog->deferred.count == 0 ||
-        (states != 0 && (states & states_in(subqueue)) == 0))
+        subqueue->queued.count + subqueue->held + subqueue->backlog->deferred.count == 0 ||
+        (states != 0 && (states & subqueue_states(subqueue->number)) == 0))
         return 0;
     *scan = (struct scan){
         .subqueue = subqueue_id(subqueue),
@@ -49,10 +43,11 @@ static size_t plan_scan(struct scan *scan, const struct subqueue *subqueue, unsi
 }
 
 struct scan *backlog_plan_scans(const struct backlog *backlog, unsigned states, size_t *count) {
-    struct scan *scans = must_calloc(backlog->subqueue_count + 2, sizeof *scans);
+    struct scan *scans = must_calloc(backlog->subqueue_count + 3, sizeof *scans);
     *count = 0;
     for (size_t i = 0; i < backlog->subqueue_count; i++)
         *count += plan_scan(scans + *count, backlog->subqueues[i], states);
+    *count += plan_scan(scans + *count, backlog->waiting, states);
     *count += plan_scan(scans + *count, backlog->delayed, states);
     *count += plan_scan(scans + *count, backlog->parked, states);
     return scans;
@@ -64,13 +59,13 @@ static int by_sequence(const void *sequence, const void *found) {
     return (wanted > other) - (wanted < other);
 }
 
-static void locate(struct extraction *extraction, struct entry *entry, bool is_waiting) {
+static void locate(struct extraction *extraction, struct entry *entry, bool is_queued) {
     if (entry->subqueue != extraction->subqueue)
         return;
     const struct stored_message *found =
         bsearch(&entry->sequence, extraction->found, extraction->count, sizeof *found, by_sequence);
     if (found != NULL)
-        extraction->located[found - extraction->found] = (struct located){entry, is_waiting};
+        extraction->located[found - extraction->found] = (struct located){entry, is_queued};
 }
 
 static bool is_cold(const struct subqueue *subqueue, const struct stored_message *found) {
@@ -127,8 +122,8 @@ struct arrival extraction_take(struct extraction *extraction, size_t index) {
         return subqueue_take_cold(extraction->subqueue, found);
     if (entry_is(entry, ENTRY_HELD))
         entry_unhold(entry);
-    if (extraction->located[index].is_waiting)
-        subqueue_count_waiting(extraction->subqueue, (struct tally){1, entry->size}, false);
+    if (extraction->located[index].is_queued)
+        subqueue_count_queued(extraction->subqueue, (struct tally){1, entry->size}, false);
     entry_keep_message(entry, found->message);
     struct arrival arrival = entry_depart(entry);
     entry_drop_body(entry);
@@ -140,6 +135,7 @@ static void renew_reads(struct subqueue *subqueue) {
     subqueue_enlist(subqueue);
     subqueue->cache.readable_after = subqueue->batch;
     subqueue->unexpired_until = 0;
+    subqueue_forget_oldest(subqueue);
     if (subqueue->delays == NULL)
         subqueue->cache.version++;
     if (subqueue->cold.count == 0)

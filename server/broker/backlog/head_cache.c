@@ -33,7 +33,7 @@ bool head_admits(const struct subqueue *subqueue, const struct arrival *arrival)
     if (budget_allows(subqueue, size) &&
         (!arrival->durable || subqueue->cache.memory + size <= head_size(backlog)))
         return true;
-    return subqueue->waiting.count == 0 && backlog->events->has_demand(backlog->queue);
+    return subqueue->queued.count == 0 && backlog->events->has_demand(backlog->queue);
 }
 
 static struct entry *bring_in(struct subqueue *subqueue, const struct stored_message *found) {
@@ -42,6 +42,7 @@ static struct entry *bring_in(struct subqueue *subqueue, const struct stored_mes
         .durable = !found->place.spilled,
         .has_key = found->has_key,
         .key = found->key,
+        .terms = subqueue_terms_of(subqueue, found),
         .deliveries = (uint16_t)found->deliveries,
         .returns = (uint16_t)found->returns,
     };
@@ -119,6 +120,7 @@ static void take_from_batch(struct subqueue *subqueue, const struct pending_batc
             .returns = change->returns,
             .has_key = change->flags & CHANGE_KEYED,
             .key = change->key,
+            .terms = change->terms,
         };
         struct entry *entry = bring_in(subqueue, &found);
         entry->change = pending->first_change + i;

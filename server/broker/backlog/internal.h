@@ -17,7 +17,7 @@ struct entry {
     uint64_t enqueued_at;
     uint32_t size; /* of the body */
     uint16_t deliveries, returns;
-    uint16_t flags;
+    uint64_t flags : 16, deadline : 48;
     struct key_hash key[]; /* with ENTRY_KEYED */
 };
 
@@ -71,13 +71,14 @@ struct subqueue {
     struct entry_ring head;
     uint64_t cold_from; /* the cold messages are numbered from here to `next_sequence` */
 
-    struct tally waiting; /* returned, head and cold together */
+    struct tally queued; /* returned, head and cold together */
     struct tally cold, cold_durable;
     struct tally durable; /* held ones included */
     uint64_t held, durable_held;
     uint64_t oldest_at;       /* of the first message, when that was last in memory */
     uint64_t unexpired_until; /* likewise; 0 when it is not known */
-    bool may_expire;
+    bool may_expire, oldest_is_stale;
+    uint64_t undated_end, undated_ttl_ms; /* as in its record */
 
     /* Its part in batches. Sequence numbers below `committed_next` were appended by batches that
      * are committed, and those below `sealed_next` by them or the one being committed. */
@@ -99,11 +100,11 @@ struct backlog {
     struct backlog_settings settings;
     uint64_t id;
     uint32_t references; /* its queue, batches and reads */
-    bool stored, has_written, may_expire, is_closed;
+    bool stored, has_written, may_expire, has_stale_age, is_closed;
 
     struct subqueue **subqueues; /* the ready ones, highest first */
     size_t subqueue_count;
-    struct subqueue *delayed, *parked;
+    struct subqueue *delayed, *parked, *waiting;
     struct heap deferred; /* see backlog_defer_move */
     struct tally ready, unacked;
     uint64_t purge_batch;
@@ -231,10 +232,15 @@ void entry_heap_free(struct heap *heap);
 
 /* counts.c */
 
-void subqueue_count_waiting(struct subqueue *subqueue, struct tally tally, bool add);
+void subqueue_count_queued(struct subqueue *subqueue, struct tally tally, bool add);
 /* The next entry if it is in memory, with or without its message. */
 struct entry *subqueue_peek(const struct subqueue *subqueue);
 uint64_t subqueue_oldest_at(struct subqueue *subqueue);
+/* Only a read can now tell when its next message was enqueued. */
+void subqueue_forget_oldest(struct subqueue *subqueue);
+/* Those of a message that a read has found. */
+struct copy_terms subqueue_terms_of(const struct subqueue *subqueue,
+                                    const struct stored_message *found);
 /* Counts a message out of the cold ones. */
 void subqueue_count_out(struct subqueue *subqueue, const struct stored_message *found);
 /* Call it when no cold message is left. */

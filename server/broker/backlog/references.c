@@ -10,6 +10,8 @@ void backlog_each_subqueue(struct backlog *backlog, void (*visit)(struct subqueu
         visit(backlog->delayed);
     if (backlog->parked != NULL)
         visit(backlog->parked);
+    if (backlog->waiting != NULL)
+        visit(backlog->waiting);
 }
 
 static void free_subqueue(struct subqueue *subqueue) {

@@ -38,7 +38,16 @@ struct subqueue *subqueue_restore(struct backlog *backlog, uint16_t number,
         .may_expire = record->may_expire,
         .watermark.redelivered_below = record->redelivered_below,
     };
-    subqueue_count_waiting(subqueue, stored, true);
+    if (record->undated_end > 0 && stored.count > 0) {
+        subqueue->undated_end = record->undated_end;
+        subqueue->undated_ttl_ms = record->undated_ttl_ms != TTL_UNDECIDED
+                                       ? record->undated_ttl_ms
+                                       : backlog->settings.message_ttl_ms;
+        subqueue->may_expire |= subqueue->undated_ttl_ms != MESSAGE_NEVER_EXPIRES;
+    }
+    if (record->oldest_is_stale)
+        subqueue_forget_oldest(subqueue);
+    subqueue_count_queued(subqueue, stored, true);
     backlog->may_expire |= subqueue->may_expire;
     if (number == SUBQUEUE_DELAYED) {
         backlog->delayed = subqueue;
@@ -46,6 +55,8 @@ struct subqueue *subqueue_restore(struct backlog *backlog, uint16_t number,
         reset_delays(subqueue, record->schedule, stored.count > 0 ? 0 : UINT64_MAX);
     } else if (number == SUBQUEUE_PARKED) {
         backlog->parked = subqueue;
+    } else if (number == SUBQUEUE_WAITING) {
+        backlog->waiting = subqueue;
     } else {
         insert_by_number(backlog, subqueue);
     }
@@ -53,9 +64,10 @@ struct subqueue *subqueue_restore(struct backlog *backlog, uint16_t number,
 }
 
 struct subqueue *subqueue_get(struct backlog *backlog, uint16_t number) {
-    struct subqueue *subqueue = number == SUBQUEUE_DELAYED  ? backlog->delayed
-                                : number == SUBQUEUE_PARKED ? backlog->parked
-                                                            : NULL;
+    struct subqueue *subqueue = number == SUBQUEUE_DELAYED   ? backlog->delayed
+                                : number == SUBQUEUE_PARKED  ? backlog->parked
+                                : number == SUBQUEUE_WAITING ? backlog->waiting
+                                                             : NULL;
     for (size_t i = 0; subqueue == NULL && i < backlog->subqueue_count; i++)
         if (backlog->subqueues[i]->number == number)
             subqueue = backlog->subqueues[i];
@@ -77,7 +89,7 @@ static void append_to_head(struct subqueue *subqueue, uint64_t sequence,
                            const struct arrival *arrival) {
     const struct backlog *backlog = subqueue->backlog;
     struct entry *entry = entry_new(subqueue, sequence, arrival);
-    if (entry_expires_at(entry) == 0)
+    if (entry_expires_at(entry) == deadline_of(0, 0))
         entry_set(entry, ENTRY_AWAITED, backlog->events->has_demand(backlog->queue));
     if (arrival->durable || is_staged(arrival->message))
         entry_write(entry);
@@ -103,14 +115,14 @@ void subqueue_append(struct subqueue *subqueue, const struct arrival *arrival, u
             tally_add(&subqueue->cold_durable, one);
     }
     subqueue->next_sequence++;
-    if (subqueue->waiting.count == 0) {
+    if (subqueue->queued.count == 0) {
         subqueue->oldest_at = message->enqueued_at;
         subqueue->unexpired_until = 0;
         subqueue->may_expire = subqueue->may_expire && subqueue->held > 0;
     }
-    if (message->expiration_ms != MESSAGE_NEVER_EXPIRES)
+    if (message->expiration_ms != MESSAGE_NEVER_EXPIRES || arrival->terms.deadline != 0)
         subqueue->may_expire = backlog->may_expire = true;
-    subqueue_count_waiting(subqueue, one, true);
+    subqueue_count_queued(subqueue, one, true);
     if (arrival->durable)
         tally_add(&subqueue->durable, one);
     if (arrival->has_key)
@@ -138,23 +150,25 @@ void subqueue_pop(struct entry *first) {
         entry_heap_pop(&subqueue->returned);
     else
         ring_pop_first(&subqueue->head);
-    subqueue_count_waiting(subqueue, (struct tally){1, first->size}, false);
+    subqueue_count_queued(subqueue, (struct tally){1, first->size}, false);
     subqueue->oldest_at = first->enqueued_at;
     subqueue->unexpired_until = 0;
     subqueue->cache.used_us = subqueue->backlog->all->clock->now_us;
     if (subqueue->cold_from < subqueue->next_sequence)
         head_read_ahead(subqueue);
+    if (subqueue->queued.count > 0 && subqueue_peek(subqueue) == NULL)
+        subqueue_forget_oldest(subqueue);
 }
 
 void subqueue_put_back(struct entry *entry) {
     struct subqueue *subqueue = entry->subqueue;
     entry_heap_push(&subqueue->returned, entry);
-    subqueue_count_waiting(subqueue, (struct tally){1, entry->size}, true);
+    subqueue_count_queued(subqueue, (struct tally){1, entry->size}, true);
     subqueue->unexpired_until = 0;
 }
 
 static void purge_entry(struct entry *entry) {
-    subqueue_count_waiting(entry->subqueue, (struct tally){1, entry->size}, false);
+    subqueue_count_queued(entry->subqueue, (struct tally){1, entry->size}, false);
     entry_end(entry, ENDING_DROPPED);
     entry_free(entry);
 }
@@ -202,6 +216,8 @@ void subqueue_seal(struct subqueue *subqueue, struct batch_subqueue *part) {
     part->has_record =
         subqueue->backlog->stored && (subqueue->needs_record || subqueue->durable.count > 0);
     subqueue->needs_record = subqueue->durable.count > 0;
+    if (subqueue->durable.count == 0)
+        subqueue->undated_end = 0;
     part->record = (struct subqueue_record){
         .next_sequence = subqueue->next_sequence,
         .watermark = watermark_seal(subqueue),
@@ -213,6 +229,9 @@ void subqueue_seal(struct subqueue *subqueue, struct batch_subqueue *part) {
         .schedule = part->schedule,
         .boot = store_boot(commit_store(committer_of(subqueue))),
         .may_expire = subqueue->may_expire,
+        .oldest_is_stale = subqueue->oldest_is_stale,
+        .undated_end = subqueue->undated_end,
+        .undated_ttl_ms = subqueue->undated_ttl_ms,
     };
 }
 

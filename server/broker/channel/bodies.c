@@ -13,7 +13,7 @@ static void drop_bodies(struct channel *channel) {
         if (!queue_is_deleted(entry_queue(entry))) {
             if (!entry_is(entry, ENTRY_WRITTEN) && is_disk_full)
                 continue;
-            entry_write_held(entry, &unacked->consumer->holder, unacked->since);
+            unacked_write(unacked);
         }
         entry_drop_body(entry);
     }

@@ -32,7 +32,7 @@ void channel_close(struct channel *channel) {
     unacked_settle_all(channel, DISPOSITION_REJECT_REQUEUE);
     consumers_close(channel);
     bodies_forget_channel(channel);
-    timer_cancel(&all->clock->timers, &channel->timer);
+    timer_cancel(&all->clock->steady_timers, &channel->timer);
     LIST_REMOVE(channel, link);
     free(channel->publish.targets.items);
     free(channel->unacked.items);

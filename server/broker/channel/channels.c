@@ -66,7 +66,7 @@ static void each_unacked(struct channels *channels, struct queue *queue,
 
 static void write_unacked(void *context, struct unacked *unacked) {
     (void)context;
-    entry_write_held(unacked->entry, &unacked->consumer->holder, unacked->since);
+    unacked_write(unacked);
 }
 
 void channels_write_unacked(struct channels *channels, struct queue *queue) {

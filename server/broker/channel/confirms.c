@@ -35,6 +35,42 @@ static void accept_tag(struct channel *channel, uint64_t tag) {
     channel->all->counters.confirmed++;
 }
 
+static void stop_sending(struct channel *channel) {
+    if (channel->confirms.is_sending)
+        TAILQ_REMOVE(&channel->all->confirms_sending, channel, confirms.sending_link);
+    channel->confirms.is_sending = false;
+    channel->confirms.accepted_count = 0;
+}
+
+/* One ack covers all below the first tag that is undecided, as nacks have gone already. */
+static void send_accepted(struct channel *channel) {
+    const struct confirms *confirms = &channel->confirms;
+    const struct pending_confirm *first = TAILQ_FIRST(&confirms->pending);
+    uint64_t undecided = first != NULL ? first->tag : UINT64_MAX;
+    uint64_t highest = 0;
+    size_t covered = 0;
+    for (size_t i = 0; i < confirms->accepted_count; i++) {
+        if (confirms->accepted[i] < undecided) {
+            highest = max_u64(highest, confirms->accepted[i]);
+            covered++;
+        }
+    }
+    if (covered > 0)
+        channel->events->confirm(channel->context, highest, covered > 1, true);
+    for (size_t i = 0; covered < confirms->accepted_count && i < confirms->accepted_count; i++)
+        if (confirms->accepted[i] > undecided)
+            channel->events->confirm(channel->context, confirms->accepted[i], false, true);
+    stop_sending(channel);
+}
+
+/* As in RabbitMQ, right behind its return: some clients wait once for each return and its confirm.
+ */
+static void send_alone(struct channel *channel, uint64_t tag) {
+    send_accepted(channel);
+    accept_tag(channel, tag);
+    send_accepted(channel);
+}
+
 static bool acks_keep_up(const struct targets *targets, uint64_t now_us) {
     for (size_t i = 0; i < targets->count; i++) {
         const struct consumer_set *set = queue_consumers(targets->items[i].queue);
@@ -51,6 +87,10 @@ void confirms_note(struct channel *channel, struct message *message, const struc
     uint64_t tag = ++confirms->last_tag;
     if (result->refused > 0) {
         channel->events->confirm(channel->context, tag, false, false);
+        return;
+    }
+    if (result->accepted + result->duplicates == 0) {
+        send_alone(channel, tag);
         return;
     }
     /* A duplicate waits for the commit of the first, which may still be on its way. */
@@ -115,34 +155,6 @@ void confirms_committed(struct channels *channels, uint64_t batch) {
         next = TAILQ_NEXT(channel, confirms.waiting_link);
         take_pending(channel, batch, true);
     }
-}
-
-static void stop_sending(struct channel *channel) {
-    if (channel->confirms.is_sending)
-        TAILQ_REMOVE(&channel->all->confirms_sending, channel, confirms.sending_link);
-    channel->confirms.is_sending = false;
-    channel->confirms.accepted_count = 0;
-}
-
-/* One ack covers all below the first tag that is undecided, as nacks have gone already. */
-static void send_accepted(struct channel *channel) {
-    const struct confirms *confirms = &channel->confirms;
-    const struct pending_confirm *first = TAILQ_FIRST(&confirms->pending);
-    uint64_t undecided = first != NULL ? first->tag : UINT64_MAX;
-    uint64_t highest = 0;
-    size_t covered = 0;
-    for (size_t i = 0; i < confirms->accepted_count; i++) {
-        if (confirms->accepted[i] < undecided) {
-            highest = max_u64(highest, confirms->accepted[i]);
-            covered++;
-        }
-    }
-    if (covered > 0)
-        channel->events->confirm(channel->context, highest, covered > 1, true);
-    for (size_t i = 0; covered < confirms->accepted_count && i < confirms->accepted_count; i++)
-        if (confirms->accepted[i] > undecided)
-            channel->events->confirm(channel->context, confirms->accepted[i], false, true);
-    stop_sending(channel);
 }
 
 void channels_send_confirms(struct channels *channels) {

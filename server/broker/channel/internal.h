@@ -111,6 +111,13 @@ static inline bool unacked_is_void(const struct unacked *unacked) {
     return entry_is(unacked->entry, ENTRY_ENDED) || queue_is_deleted(entry_queue(unacked->entry));
 }
 
+/* Writes its message if that is only in memory. */
+static inline void unacked_write(const struct unacked *unacked) {
+    const struct broker_clock *clock = unacked->consumer->channel->all->clock;
+    entry_write_held(unacked->entry, &unacked->consumer->holder,
+                     clock->now - (clock->steady - unacked->since));
+}
+
 static inline uint64_t consumer_timeout_ms(const struct consumer *consumer,
                                            const struct queue *queue) {
     return consumer->timeout_ms != QUEUE_UNSET ? consumer->timeout_ms

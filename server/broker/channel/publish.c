@@ -33,7 +33,8 @@ static bool is_admitted(struct channel *channel, const struct route *route) {
         pending->is_routed = true;
     }
     return disk_admits(all->committer, targets_weight(&pending->targets, message)) &&
-           pending_has_warm_keys(pending);
+           pending_has_warm_keys(pending) &&
+           (channel->transaction != NULL || !targets_are_catching_up(&pending->targets, message));
 }
 
 static void publish_now(struct channel *channel, struct message *message, bool mandatory) {
@@ -83,11 +84,13 @@ enum outcome channels_import(struct channels *channels, struct queue *queue,
     if (is_staged(message) ? !pending_stage(channels, &channels->import)
                            : !disk_admits(channels->committer, message_footprint(message)))
         return OUTCOME_LATER;
+    bool is_full = queue_is_full(queue, message->body.size);
+    if (is_full && queue_is_catching_up(queue))
+        return OUTCOME_LATER;
     message = accept(channels, message, hidden_keys);
     message->has_died = rewrite_last_queue(message).size > 0;
-    bool fits = !queue_overflows(queue, (struct tally){1, message->body.size}) ||
-                amqp_fail(error, AMQP_PRECONDITION_FAILED, QUEUE_FORMAT " is full",
-                          QUEUE_ARGS(queue_identity(queue)));
+    bool fits = !is_full || amqp_fail(error, AMQP_PRECONDITION_FAILED, QUEUE_FORMAT " is full",
+                                      QUEUE_ARGS(queue_identity(queue)));
     if (fits)
         queue_enqueue(queue, (struct arrival){.message = message, .after_commit = true},
                       &(struct enqueue_result){0});

@@ -9,7 +9,8 @@ void timeouts_note_delivery(struct channel *channel, uint64_t timeout_ms) {
     if (timeout_ms == QUEUE_UNSET)
         return;
     channel->shortest_timeout_ms = min_u64(channel->shortest_timeout_ms, timeout_ms);
-    timer_fire_by(&clock->timers, &channel->timer, time_after(clock->now + 1, timeout_ms));
+    timer_fire_by(&clock->steady_timers, &channel->timer,
+                  time_after(clock->steady + 1, timeout_ms));
 }
 
 void timeouts_shorten(struct consumer_set *set, uint64_t timeout_ms) {
@@ -20,7 +21,7 @@ void timeouts_shorten(struct consumer_set *set, uint64_t timeout_ms) {
     LIST_FOREACH (channel, &set->channels->open, link) {
         channel->shortest_timeout_ms = min_u64(channel->shortest_timeout_ms, timeout_ms);
         if (channel->unacked.count > 0)
-            timer_fire_by(&clock->timers, &channel->timer, clock->now);
+            timer_fire_by(&clock->steady_timers, &channel->timer, clock->steady);
     }
 }
 
@@ -54,11 +55,11 @@ void timeouts_check(struct timer *timer) {
             continue;
         uint64_t timeout_ms = consumer_timeout_ms(unacked->consumer, entry_queue(unacked->entry));
         uint64_t deadline = time_after(since + 1, timeout_ms);
-        if (deadline <= clock->now) {
+        if (deadline <= clock->steady) {
             fail_channel(channel, unacked, timeout_ms);
             return;
         }
         next = min_u64(next, deadline);
     }
-    timer_fire_by(&clock->timers, timer, next);
+    timer_fire_by(&clock->steady_timers, timer, next);
 }

@@ -173,6 +173,8 @@ enum outcome channel_commit(struct channel *channel, struct amqp_error *error) {
         return OUTCOME_LATER;
     const struct queue *full = plan(transaction, false);
     plan(transaction, true);
+    if (full != NULL && queue_is_catching_up(full))
+        return OUTCOME_LATER;
     if (full != NULL) {
         amqp_fail(error, AMQP_PRECONDITION_FAILED,
                   QUEUE_FORMAT " is full, so no part of the transaction was committed",

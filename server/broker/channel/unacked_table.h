@@ -7,7 +7,7 @@
 
 struct unacked {
     uint64_t tag;
-    uint64_t since : 63;
+    uint64_t since : 63;         /* on the steady clock */
     uint64_t in_transaction : 1; /* it has a disposition that is not committed */
     struct entry *entry;         /* NULL once it is settled */
     struct consumer *consumer;

@@ -126,8 +126,10 @@ uint64_t disk_turn(struct committer *committer) {
     const struct disk *disk = &committer->disk;
     if (committer->sealed != NULL)
         return UINT64_MAX;
-    uint64_t due_us = min_u64(min_u64(disk->probe_us, disk->compact_us),
-                              clock_monotonic_at(committer->clock, disk->next_window_end));
+    uint64_t due_us =
+        min_u64(min_u64(disk->probe_us, disk->compact_us),
+                clock_monotonic_after(committer->clock,
+                                      time_until(disk->next_window_end, committer->clock->now)));
     if (due_us > committer->clock->now_us)
         return due_us;
     commit_call_writer(committer);

@@ -24,6 +24,17 @@ void read_keep(struct read *read, const struct stored_message *found) {
     read->bytes += found->message != NULL ? message_footprint(found->message) : 1;
 }
 
+static void fail(struct committer *committer, const char *fault) {
+    store_fail(&committer->fatal, "cannot read the store in %s: %s; " DAMAGE_ADVICE,
+               committer->options->data_directory, fault);
+}
+
+void read_end_view(struct committer *committer, struct view *view) {
+    if (view_fault(view) != NULL)
+        fail(committer, view_fault(view));
+    store_end_view(committer->store);
+}
+
 bool reads_are_running(const struct committer *committer) {
     return committer->read_count > 0;
 }
@@ -44,8 +55,7 @@ void reads_collect(struct committer *committer) {
     for (struct store_read *job; (job = store_take_read(committer->store)) != NULL;) {
         struct read *read = CONTAINER_OF(job, struct read, job);
         if (job->fault.text[0] != '\0')
-            store_fail(&committer->fatal, "cannot read the store in %s: %s; " DAMAGE_ADVICE,
-                       committer->options->data_directory, job->fault.text);
+            fail(committer, job->fault.text);
         read->done(read);
         for (size_t i = 0; i < read->count; i++) {
             message_release(read->found[i].message);

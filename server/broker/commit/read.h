@@ -17,4 +17,6 @@ struct read {
 void read_start(struct committer *committer, struct read *read);
 /* Reader thread: adds to `found`, and takes over the message. */
 void read_keep(struct read *read, const struct stored_message *found);
+/* Ends a view that the event thread began. If that met a fault, the store has failed. */
+void read_end_view(struct committer *committer, struct view *view);
 bool reads_are_running(const struct committer *committer);

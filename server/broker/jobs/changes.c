@@ -1,6 +1,7 @@
 /* The changes that a job makes to a queue. */
 #include "server/broker/backlog/extract.h"
 #include "server/broker/jobs/internal.h"
+#include "server/broker/queue/drops.h"
 #include "server/broker/queue/enqueue.h"
 #include "server/broker/queue/rewrite.h"
 #include "server/broker/topology/vhost.h"
@@ -25,7 +26,7 @@ static struct queue *destination(const struct job_request *request,
     struct queue *queue = request->queue;
     struct message *message = found->message;
     if (is_unparked(request, found))
-        return queue_overflows(queue, (struct tally){1, message->body.size}) ? NULL : queue;
+        return queue_is_full(queue, message->body.size) ? NULL : queue;
     struct queue *target = vhost_queue_named(
         queue_identity(queue)->vhost,
         request->action == JOB_MOVE ? request->target : rewrite_last_queue(message));
@@ -67,6 +68,8 @@ static void change_one(struct job *job, struct extraction *extraction,
     struct arrival arrival = extraction_take(extraction, index);
     if (target != NULL)
         put(job, &found[index], target, arrival);
+    else
+        queue_count_drops(request->queue, DROP_REMOVED, 1);
     message_release(arrival.message);
 }
 

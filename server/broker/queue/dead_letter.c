@@ -8,14 +8,39 @@
 /* A full queue may dead-letter a dead letter that it refuses, and so on: this many times. */
 enum { REFUSALS_IN_A_ROW_MAX = 8 };
 
+static bool is_cycle(const struct target *target, const struct message *letter) {
+    return target->delay_ms == 0 && rewrite_is_cycle(letter, target->queue->identity->name);
+}
+
 static void drop_cycles(struct targets *targets, const struct message *letter) {
     size_t kept = 0;
     for (size_t i = 0; i < targets->count; i++) {
-        const struct target *target = &targets->items[i];
-        if (target->delay_ms > 0 || !rewrite_is_cycle(letter, target->queue->identity->name))
-            targets->items[kept++] = *target;
+        if (is_cycle(&targets->items[i], letter))
+            queue_count_drops(targets->items[i].queue, DROP_CYCLE, 1);
+        else
+            targets->items[kept++] = targets->items[i];
     }
     targets->count = kept;
+}
+
+static bool has_taker(const struct targets *targets, struct message *letter) {
+    for (size_t i = 0; i < targets->count; i++)
+        if (!is_cycle(&targets->items[i], letter) &&
+            !queue_turns_away(targets->items[i].queue, letter))
+            return true;
+    return false;
+}
+
+static enum letter_fate send_letter(struct queues *all, struct targets *targets,
+                                    const struct arrival *letter) {
+    if (letter->must_keep ? !has_taker(targets, letter->message) : targets->count == 0)
+        return LETTER_UNSENT;
+    drop_cycles(targets, letter->message);
+    all->dead_letter_depth++;
+    struct enqueue_result result = targets_enqueue(targets, letter);
+    all->dead_letter_depth--;
+    return result.accepted + result.duplicates + result.diverted > 0 ? LETTER_TAKEN
+                                                                     : LETTER_DROPPED;
 }
 
 /* The caller releases it. */
@@ -37,40 +62,51 @@ static struct message *make_letter(struct queue *queue, struct message *message,
     return letter;
 }
 
-bool dead_letter(struct queue *queue, const struct arrival *arrival, enum death_reason reason) {
+enum letter_fate dead_letter(struct queue *queue, const struct arrival *arrival,
+                             enum death_reason reason) {
     struct queues *all = queue->all;
     if (!queue->settings.has_dead_letter_exchange ||
         all->dead_letter_depth == REFUSALS_IN_A_ROW_MAX)
-        return false;
+        return LETTER_UNSENT;
     struct message *letter = make_letter(queue, arrival->message, reason);
     struct route route = route_of(letter);
     route.ignore_cc = queue->settings.has_dead_letter_key;
     struct targets targets = {0};
     all->router->route(queue->identity->vhost, letter->exchange, &route, &targets);
-    drop_cycles(&targets, letter);
-    all->dead_letter_depth++;
-    struct enqueue_result result = targets_enqueue(
-        &targets,
-        &(struct arrival){.message = letter, .durable = arrival->durable, .after_commit = true});
-    all->dead_letter_depth--;
+    enum letter_fate fate = send_letter(all, &targets,
+                                        &(struct arrival){.message = letter,
+                                                          .durable = arrival->durable,
+                                                          .after_commit = true,
+                                                          .must_keep = arrival->must_keep});
     free(targets.items);
     message_release(letter);
-    bool was_taken = result.accepted + result.duplicates + result.diverted > 0;
-    all->dead_lettered[reason] += was_taken;
-    return was_taken;
+    all->dead_lettered[reason] += fate == LETTER_TAKEN;
+    return fate;
+}
+
+static void park(struct queue *queue, struct arrival arrival, enum death_reason reason) {
+    arrival.terms = (struct copy_terms){.is_parked = true, .parked_for = (uint8_t)reason};
+    backlog_append(queue->backlog, SUBQUEUE_PARKED, &arrival);
+    queue_count_parked(queue, reason);
 }
 
 void entry_die(struct entry *entry, enum death_reason reason) {
     struct queue *queue = entry_queue(entry);
     if (entry_message(entry) == NULL) {
-        entry_end(entry, entry_is(entry, ENTRY_DAMAGED) ? ENDING_DAMAGED : ENDING_DROPPED);
+        bool is_damaged = entry_is(entry, ENTRY_DAMAGED);
+        entry_end(entry, is_damaged ? ENDING_DAMAGED : ENDING_DROPPED);
         entry_free(entry);
+        queue_count_drops(queue, (enum drop_reason)reason, !is_damaged);
         return;
     }
     struct arrival arrival = entry_depart(entry);
     entry_free(entry);
-    if (!dead_letter(queue, &arrival, reason) &&
-        (reason == DEATH_DELIVERY_LIMIT || queue->settings.parks_dead_letters))
-        backlog_append(queue->backlog, SUBQUEUE_PARKED, &arrival);
+    arrival.must_keep = reason == DEATH_DELIVERY_LIMIT || queue->settings.parks_dead_letters;
+    if (dead_letter(queue, &arrival, reason) == LETTER_UNSENT) {
+        if (arrival.must_keep)
+            park(queue, arrival, reason);
+        else
+            queue_count_drops(queue, (enum drop_reason)reason, 1);
+    }
     message_release(arrival.message);
 }

@@ -91,7 +91,11 @@ enum outcome queue_peek(struct queue *queue, struct entry **entry) {
     *entry = NULL;
     if (queue->settings.paused || queue->all->is_stopping)
         return OUTCOME_DONE;
-    return trim(queue) ? find_deliverable(queue, false, entry) : OUTCOME_LATER;
+    enum outcome outcome = trim(queue) ? find_deliverable(queue, false, entry) : OUTCOME_LATER;
+    if (outcome != OUTCOME_DONE || *entry != NULL || backlog_waiting(queue->backlog) == NULL)
+        return outcome;
+    queue_admit_waiting(queue, true);
+    return OUTCOME_LATER;
 }
 
 uint64_t queue_finish_get(struct queue *queue) {
@@ -101,15 +105,27 @@ uint64_t queue_finish_get(struct queue *queue) {
     return backlog_ready(queue->backlog).count;
 }
 
+static void set_catching_up(struct queue *queue, bool is_catching_up) {
+    if (queue->is_catching_up && !is_catching_up && queue_has_length_limit(&queue->settings))
+        commit_note_progress(queue->all->committer);
+    queue->is_catching_up = is_catching_up;
+}
+
 static void work(struct queue *queue) {
     struct queues *all = queue->all;
     uint64_t next = UINT64_MAX;
     queue_move_deferred(queue);
     /* What a consumer is waiting for is not dropped for the time that the disk takes. */
-    if (deliver_all(queue)) {
+    bool has_delivered_all = deliver_all(queue);
+    if (has_delivered_all) {
         trim(queue);
         next = expire(queue);
     }
+    bool waiting_are_wanted = backlog_waiting(queue->backlog) != NULL &&
+                              backlog_ready(queue->backlog).count == 0 && queue_has_demand(queue);
+    queue_admit_waiting(queue, waiting_are_wanted);
+    set_catching_up(queue, !has_delivered_all || waiting_are_wanted);
+    backlog_refresh_ages(queue->backlog);
     next = min_u64(next, queue_release_due(queue));
     if (queue->consumer_count == 0 && queue->settings.expires_ms != QUEUE_UNSET) {
         uint64_t unused_at = time_after(queue->used_at + 1, queue->settings.expires_ms);

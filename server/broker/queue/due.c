@@ -2,27 +2,23 @@
 #include "server/broker/queue/internal.h"
 #include "server/broker/queue/rewrite.h"
 
-enum { FULL_TARGET_RETRY_MS = 1000 };
-
 static void route_due(struct queue *delay_queue, const struct arrival *waited) {
     struct queues *all = delay_queue->all;
     struct arrival arrival = *waited;
+    arrival.must_keep = true; /* Its publisher has had a confirm. */
     arrival.message = rewrite_due(waited->message);
     arrival.message->enqueued_at = all->clock->now;
     struct route route = route_of(arrival.message);
     all->router->route_due(delay_queue->exchange, &route, &all->due_targets);
-    struct enqueue_result result = targets_enqueue(&all->due_targets, &arrival);
+    targets_enqueue(&all->due_targets, &arrival);
     message_release(arrival.message);
-    /* Its publisher has had a confirm, and cannot be told now that the queue is full. */
-    if (result.refused > 0 && result.accepted + result.duplicates + result.diverted == 0)
-        backlog_delay(delay_queue->backlog, waited, FULL_TARGET_RETRY_MS);
-    all->due_unroutable += all->due_targets.count == 0;
+    queue_count_drops(delay_queue, DROP_UNROUTABLE, all->due_targets.count == 0);
 }
 
 bool queue_take_due(void *context, const struct arrival *arrival) {
     struct queue *queue = context;
     if (queue->exchange == NULL) {
-        queue_append_ready(queue, arrival, true);
+        queue_append_retry(queue, arrival);
         return true;
     }
     route_due(queue, arrival);

@@ -19,11 +19,37 @@ bool queue_overflows(const struct queue *queue, struct tally more) {
     return more.count > queue->settings.max_length || more.bytes > queue->settings.max_length_bytes;
 }
 
+static bool overflows_behind_waiting(const struct queue *queue, struct tally more) {
+    tally_add(&more, backlog_excess(queue->backlog));
+    return queue_overflows(queue, more);
+}
+
+bool queue_is_full(const struct queue *queue, uint64_t size) {
+    return overflows_behind_waiting(queue, (struct tally){1, size});
+}
+
+static bool rejects(const struct queue *queue, const struct message *message) {
+    return queue->settings.overflow != OVERFLOW_DROP_HEAD &&
+           queue_is_full(queue, message->body.size);
+}
+
+bool queue_is_catching_up(const struct queue *queue) {
+    return queue->is_catching_up && queue->identity != NULL;
+}
+
+bool targets_are_catching_up(const struct targets *targets, const struct message *message) {
+    for (size_t i = 0; i < targets->count; i++)
+        if (queue_is_catching_up(targets->items[i].queue) &&
+            rejects(targets->items[i].queue, message))
+            return true;
+    return false;
+}
+
 bool queue_plan(struct queue *queue, uint64_t size) {
     if (queue->identity == NULL || queue->settings.overflow == OVERFLOW_DROP_HEAD)
         return false;
     tally_add(&queue->planned, (struct tally){1, size});
-    return queue_overflows(queue, queue->planned);
+    return overflows_behind_waiting(queue, queue->planned);
 }
 
 void queue_forget_plan(struct queue *queue) {
@@ -36,7 +62,7 @@ static bool is_duplicate(struct queue *queue, struct arrival *arrival) {
 }
 
 bool queue_has_place(struct queue *queue, struct message *message) {
-    return !queue_overflows(queue, (struct tally){1, message->body.size}) &&
+    return !queue_is_full(queue, message->body.size) &&
            !is_duplicate(queue, &(struct arrival){.message = message});
 }
 
@@ -59,42 +85,67 @@ static void count_accepted(struct enqueue_result *result, const struct arrival *
     result->durable += arrival->durable;
 }
 
-/* Dead letters wait for their commit in the queue. Nobody would send a refused one again, so that
- * wait is not held against them while a consumer has room. */
-static bool refuses(struct queue *queue, const struct arrival *arrival) {
-    return queue->settings.overflow != OVERFLOW_DROP_HEAD &&
-           queue_overflows(queue, (struct tally){1, arrival->message->body.size}) &&
-           !(arrival->message->has_died && queue_has_demand(queue));
+bool queue_turns_away(struct queue *queue, struct message *message) {
+    return rejects(queue, message) && !queue_has_demand(queue) &&
+           !(queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX &&
+             queue->settings.has_dead_letter_exchange) &&
+           !is_duplicate(queue, &(struct arrival){.message = message});
 }
 
-void queue_append_ready(struct queue *queue, const struct arrival *arrival, bool retry) {
-    uint16_t number =
-        queue->order->subqueue_for(arrival->message, queue->settings.max_priority, retry);
-    backlog_append(queue->backlog, number, arrival);
+static uint16_t subqueue_for(const struct queue *queue, const struct message *message, bool retry) {
+    return queue->order->subqueue_for(message, queue->settings.max_priority, retry);
 }
 
+void queue_append_retry(struct queue *queue, const struct arrival *arrival) {
+    backlog_append(queue->backlog, subqueue_for(queue, arrival->message, true), arrival);
+}
+
+/* As in RabbitMQ the deadline is fixed here, and no later policy moves it. */
 void queue_append(struct queue *queue, const struct arrival *arrival) {
-    queue_append_ready(queue, arrival, false);
+    struct arrival dated = *arrival;
+    dated.terms = (struct copy_terms){
+        .deadline = deadline_of(arrival->message->enqueued_at, queue->settings.message_ttl_ms)};
+    backlog_append(queue->backlog, subqueue_for(queue, arrival->message, false), &dated);
+}
+
+/* For a full queue. Returns false if the message is to wait for room instead.
+ *
+ * Dead letters and due messages come many to a commit, and fill the queue before any of them may be
+ * delivered. That is not held against them while a consumer has room. */
+static bool refuse(struct queue *queue, const struct arrival *arrival,
+                   struct enqueue_result *result) {
+    if ((arrival->must_keep || arrival->message->has_died) && queue_has_demand(queue))
+        return false;
+    enum letter_fate fate = queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX
+                                ? dead_letter(queue, arrival, DEATH_MAXLEN)
+                                : LETTER_UNSENT;
+    if (fate == LETTER_UNSENT && arrival->must_keep)
+        return false;
+    queue_count_drops(queue, DROP_REFUSED, fate == LETTER_UNSENT);
+    result->refused++;
+    result->diverted += fate == LETTER_TAKEN;
+    return true;
 }
 
 void queue_enqueue(struct queue *queue, struct arrival arrival, struct enqueue_result *result) {
     if (is_duplicate(queue, &arrival)) {
         result->duplicates++;
-        queue->all->duplicates++;
+        queue_count_drops(queue, DROP_DUPLICATE, 1);
         return;
     }
     arrival.durable = stays_durable(queue, &arrival);
     arrival.after_commit |= arrival.has_key;
-    if (refuses(queue, &arrival)) {
-        result->refused++;
-        if (queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX)
-            result->diverted += dead_letter(queue, &arrival, DEATH_MAXLEN);
+    arrival.terms = (struct copy_terms){0};
+    bool is_full = rejects(queue, arrival.message);
+    if (is_full && refuse(queue, &arrival, result))
         return;
-    }
     if (queue->identity->stored && !arrival.durable && !queue->has_warned)
         warn_of_transient(queue);
     queue->counters.published++;
-    queue_append(queue, &arrival);
+    if (is_full || (arrival.must_keep && backlog_waiting(queue->backlog) != NULL))
+        backlog_append(queue->backlog, SUBQUEUE_WAITING, &arrival);
+    else
+        queue_append(queue, &arrival);
     count_accepted(result, &arrival);
 }
 

@@ -19,13 +19,21 @@ uint64_t targets_weight(const struct targets *targets, const struct message *mes
 struct enqueue_result targets_enqueue(const struct targets *targets, const struct arrival *arrival);
 /* Adds to `result`. */
 void queue_enqueue(struct queue *queue, struct arrival arrival, struct enqueue_result *result);
-/* For a message that has only left this queue to go to its tail: no limit or key is checked. */
+/* For a message that has only left this queue to go to its tail: no limit or key is checked, and
+ * it gets a new deadline. */
 void queue_append(struct queue *queue, const struct arrival *arrival);
 /* Lets the queues do the work that dropping as many messages as were just published would take. */
 void queues_credit_work(struct queues *queues, size_t copies);
 
 /* Whether it would be past its length limits with `more`. */
 bool queue_overflows(const struct queue *queue, struct tally more);
+/* The same for one more message of this size, which leaves room for those that wait for it. */
+bool queue_is_full(const struct queue *queue, uint64_t size);
+/* Whether it is about to make room by itself: a consumer is ready for messages that only the disk
+ * holds up. A publisher then waits, and hears what it would have heard from a faster disk. */
+bool queue_is_catching_up(const struct queue *queue);
+/* Whether one of them would refuse the message only because it is catching up. */
+bool targets_are_catching_up(const struct targets *targets, const struct message *message);
 /* Whether it would take the message with no loss, of it or of another. */
 bool queue_has_place(struct queue *queue, struct message *message);
 /* For a transaction: whether it would refuse a message of this size after those planned so far. */

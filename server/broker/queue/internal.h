@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/broker/queue/delivery.h"
+#include "server/broker/queue/drops.h"
 #include "server/broker/queue/enqueue.h"
 #include "server/broker/queue/order.h"
 #include "server/broker/queue/queues.h"
@@ -16,6 +17,8 @@ struct queue {
     struct exchange *exchange; /* if this is its delay queue */
     uint32_t references;       /* its declaration, unacked deliveries, jobs and routes */
     bool has_warned;
+    bool is_catching_up; /* a consumer has room, and its next message waits only for the disk */
+    struct drops *drops; /* NULL before the first */
 
     const struct order *order;
     struct order_state order_state;
@@ -48,7 +51,8 @@ struct queues {
     unsigned dead_letter_depth;
     struct targets due_targets; /* reused */
     uint64_t dead_lettered[DEATH_COUNT];
-    uint64_t duplicates, due_unroutable;
+    struct drop_counts drops;
+    uint64_t log_second, log_lines;
 };
 
 /* Each file calls only those above it here, but a full queue can dead-letter what it refuses. */
@@ -63,16 +67,31 @@ bool queue_may_step(struct queue *queue);
 /* The same for a step that routes a message, which can then take more disk than before. */
 bool queue_may_route(struct queue *queue);
 
+/* drops.c */
+
+void queue_count_parked(struct queue *queue, enum death_reason reason);
+/* Logs what is left to say, while the queue still has its name. */
+void queue_close_drops(struct queue *queue);
+
 /* enqueue.c */
 
 struct route route_of(const struct message *message);
-/* Appends it to the subqueue of its priority. */
-void queue_append_ready(struct queue *queue, const struct arrival *arrival, bool retry);
+/* Appends one that is back from a backoff, ahead of the new ones of its priority. */
+void queue_append_retry(struct queue *queue, const struct arrival *arrival);
+/* Whether it is full, and neither a consumer nor a dead-letter exchange would take the excess. */
+bool queue_turns_away(struct queue *queue, struct message *message);
 
 /* dead_letter.c */
 
-/* Returns whether any queue took it. */
-bool dead_letter(struct queue *queue, const struct arrival *arrival, enum death_reason reason);
+enum letter_fate {
+    LETTER_TAKEN,
+    LETTER_DROPPED, /* by each queue that it was routed to, and counted there */
+    LETTER_UNSENT,  /* it is still the caller's to keep or to count */
+};
+
+/* One that it `must_keep` is never dropped. */
+enum letter_fate dead_letter(struct queue *queue, const struct arrival *arrival,
+                             enum death_reason reason);
 /* Takes an entry that is neither ready nor held, and dead-letters, parks or drops it. */
 void entry_die(struct entry *entry, enum death_reason reason);
 
@@ -82,12 +101,21 @@ bool entry_is_poison(const struct entry *entry);
 /* Moves on the entries that were given back when that could not be done at once. */
 void queue_move_deferred(struct queue *queue);
 
+/* waiting.c */
+
+/* `is_wanted` says that a client would take a message now. */
+void queue_admit_waiting(struct queue *queue, bool is_wanted);
+
 /* due.c */
 
 /* The backlog's event. */
 bool queue_take_due(void *context, const struct arrival *arrival);
 /* Releases what is due, and returns when more will be. */
 uint64_t queue_release_due(struct queue *queue);
+
+static inline bool queue_has_length_limit(const struct queue_settings *settings) {
+    return (settings->max_length & settings->max_length_bytes) != QUEUE_UNSET;
+}
 
 static inline bool queue_has_demand(const struct queue *queue) {
     return queue->consumer_count > 0 && !queue->settings.paused && !queue->all->is_stopping &&

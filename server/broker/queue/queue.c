@@ -20,8 +20,9 @@ static bool has_demand(void *queue) {
 }
 
 static void on_damaged(void *context, uint16_t subqueue, uint64_t sequence, uint64_t claimed_id) {
-    const struct queue *queue = context;
+    struct queue *queue = context;
     char id[MESSAGE_ID_TEXT_SIZE];
+    queue_count_drops(queue, DROP_DAMAGED, 1);
     log_error("set aside a damaged message of %s '%.*s' in vhost '%.*s' (id %s, lane %u, sequence "
               "number %" PRIu64 "); see wqdump --verify",
               queue->exchange != NULL ? "exchange" : "queue", QUEUE_ARGS(queue->identity),
@@ -31,16 +32,18 @@ static void on_damaged(void *context, uint16_t subqueue, uint64_t sequence, uint
 static const struct backlog_events backlog_events = {
     .wake = on_wake, .has_demand = has_demand, .due = queue_take_due, .damaged = on_damaged};
 
+static struct backlog_settings backlog_settings_of(const struct queue_settings *settings,
+                                                   size_t consumer_count) {
+    return (struct backlog_settings){
+        .is_busy = consumer_count > 0 || queue_has_length_limit(settings),
+        .message_ttl_ms = settings->message_ttl_ms,
+        .deduplication_window_ms = settings->deduplication_window_ms,
+    };
+}
+
 static void configure_backlog(struct queue *queue) {
-    const struct queue_settings *settings = &queue->settings;
-    bool has_limit = (settings->message_ttl_ms & settings->max_length &
-                      settings->max_length_bytes) != QUEUE_UNSET;
-    backlog_configure(queue->backlog,
-                      &(struct backlog_settings){
-                          .is_busy = queue->consumer_count > 0 || has_limit,
-                          .message_ttl_ms = settings->message_ttl_ms,
-                          .deduplication_window_ms = settings->deduplication_window_ms,
-                      });
+    struct backlog_settings settings = backlog_settings_of(&queue->settings, queue->consumer_count);
+    backlog_configure(queue->backlog, &settings);
 }
 
 static void free_settings(struct queue_settings *settings) {
@@ -60,6 +63,8 @@ void queue_configure(struct queue *queue, const struct queue_settings *settings)
     free_settings(&before);
     queue->order = settings->quorum ? &quorum_order : &classic_order;
     configure_backlog(queue);
+    if (queue->is_catching_up) /* Publishers may wait for a limit that has changed. */
+        commit_note_progress(queue->all->committer);
     if (settings->expires_ms != before.expires_ms)
         queue_touch(queue);
     if (settings->consumer_timeout_ms < before.consumer_timeout_ms && queue->consumers != NULL)
@@ -72,8 +77,9 @@ struct queue *queue_new(struct queues *queues, const struct queue_identity *iden
     struct queue *queue = must_malloc(sizeof *queue);
     *queue = (struct queue){
         .all = queues, .identity = identity, .references = 1, .timer.fire = on_timer};
-    queue->backlog =
-        backlog_new(queues->backlogs, identity->id, identity->stored, &backlog_events, queue);
+    struct backlog_settings first = backlog_settings_of(settings, 0);
+    queue->backlog = backlog_new(queues->backlogs, identity->id, identity->stored, &first,
+                                 &backlog_events, queue);
     queue_touch(queue);
     queue_configure(queue, settings);
     return queue;
@@ -108,6 +114,7 @@ void queue_release(struct queue *queue) {
 }
 
 static void close_queue(struct queue *queue, bool drops_messages) {
+    queue_close_drops(queue);
     queue->identity = NULL;
     if (queue->consumers != NULL)
         queue->hooks->close(queue->consumers);
@@ -119,7 +126,14 @@ static void close_queue(struct queue *queue, bool drops_messages) {
     queue_release(queue);
 }
 
+static uint64_t count_all_but_unacked(struct queue *queue) {
+    struct backlog_counts counts = backlog_counts(queue->backlog);
+    return counts.ready.count + counts.delayed + counts.parked;
+}
+
 void queue_delete(struct queue *queue) {
+    queue_count_drops(queue, DROP_QUEUE_DELETED,
+                      count_all_but_unacked(queue) + queue_counts(queue).unacked);
     close_queue(queue, true);
 }
 
@@ -153,7 +167,9 @@ void queue_touch(struct queue *queue) {
 
 uint64_t queue_purge(struct queue *queue) {
     uint64_t ready = queue_counts(queue).ready;
+    queue_count_drops(queue, DROP_PURGED, count_all_but_unacked(queue));
     backlog_purge(queue->backlog);
+    queue_wake(queue);
     return ready;
 }
 

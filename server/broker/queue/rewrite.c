@@ -7,13 +7,6 @@
 
 #define EXPIRATION_MAX UINT64_C(315360000000)
 
-static const char *const reason_names[] = {
-    [DEATH_REJECTED] = "rejected",
-    [DEATH_EXPIRED] = "expired",
-    [DEATH_MAXLEN] = "maxlen",
-    [DEATH_DELIVERY_LIMIT] = "delivery_limit",
-};
-
 static bool parse_expiration(struct amqp_bytes text, uint64_t *expiration,
                              struct amqp_error *error) {
     bool has_sign = text.size > 0 && (text.data[0] == '-' || text.data[0] == '+');
@@ -155,7 +148,7 @@ static void put_new_death(struct buffer *fields, const struct message *message,
     if (properties->present & AMQP_EXPIRATION)
         table_put_text(fields, "original-expiration", properties->expiration);
     table_put_integer(fields, "count", 1);
-    table_put_text(fields, "reason", bytes_of(reason_names[death->reason]));
+    table_put_text(fields, "reason", bytes_of(death_reason_name(death->reason)));
     table_put_text(fields, "queue", death->queue);
     table_put_timestamp(fields, "time", death->at / 1000);
     table_put_text(fields, "exchange", message->exchange);
@@ -184,7 +177,7 @@ static void put_deaths(struct buffer *headers, const struct message *message,
     for (struct cursor deaths = deaths_of(message);
          message->has_died && next_death(&deaths, &earlier);) {
         if (latest.size == 0 && bytes_equal(table_text(earlier, "queue"), death->queue) &&
-            bytes_are(table_text(earlier, "reason"), reason_names[death->reason]))
+            bytes_are(table_text(earlier, "reason"), death_reason_name(death->reason)))
             put_repeated_death(&latest, earlier);
         else
             put_value(&others, (struct amqp_value){'F', earlier});
@@ -214,7 +207,7 @@ struct message *rewrite_dead(struct message *message, const struct death *death)
         if (!is_rewritten_at_death(field.name, message))
             table_put_field(&headers, field);
     put_deaths(&headers, message, &properties, death);
-    struct amqp_bytes reason = bytes_of(reason_names[death->reason]);
+    struct amqp_bytes reason = bytes_of(death_reason_name(death->reason));
     if (!message->has_died) {
         table_put_text(&headers, "x-first-death-exchange", message->exchange);
         table_put_text(&headers, "x-first-death-queue", death->queue);
@@ -243,7 +236,7 @@ struct message *rewrite_dead(struct message *message, const struct death *death)
 bool rewrite_is_cycle(const struct message *letter, struct amqp_bytes queue) {
     struct amqp_bytes death;
     for (struct cursor deaths = deaths_of(letter); next_death(&deaths, &death);) {
-        if (bytes_are(table_text(death, "reason"), reason_names[DEATH_REJECTED]))
+        if (bytes_are(table_text(death, "reason"), death_reason_name(DEATH_REJECTED)))
             return false;
         if (bytes_equal(table_text(death, "queue"), queue))
             return true;

@@ -112,6 +112,7 @@ void queues_stop(struct queues *queues) {
 
 void queues_report(const struct queues *queues, struct broker_stats *stats) {
     memcpy(stats->dead_lettered, queues->dead_lettered, sizeof stats->dead_lettered);
-    stats->duplicates = queues->duplicates;
-    stats->messages.dropped_unroutable += queues->due_unroutable;
+    stats->drops = queues->drops;
+    stats->duplicates = queues->drops.dropped[DROP_DUPLICATE];
+    stats->messages.dropped_unroutable += queues->drops.dropped[DROP_UNROUTABLE];
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "storage/types.h"
 
 struct tally {
     uint64_t count, bytes;
@@ -23,12 +24,23 @@ struct message_counters {
     uint64_t delivered, delivered_no_ack, got, got_no_ack, got_empty, redelivered, acked;
 };
 
-enum death_reason {
-    DEATH_REJECTED,
-    DEATH_EXPIRED,
-    DEATH_MAXLEN,
-    DEATH_DELIVERY_LIMIT,
-    DEATH_COUNT
+/* Why a message left the broker without an ack. The first are those of enum death_reason, for a
+ * message that had no dead-letter queue to go to. */
+enum drop_reason {
+    DROP_REFUSED = DEATH_COUNT, /* by a full queue */
+    DROP_DUPLICATE,
+    DROP_UNROUTABLE, /* when its delay had ended */
+    DROP_CYCLE,
+    DROP_PURGED,
+    DROP_REMOVED,
+    DROP_QUEUE_DELETED,
+    DROP_DAMAGED,
+    DROP_COUNT
+};
+
+struct drop_counts {
+    uint64_t dropped[DROP_COUNT];
+    uint64_t parked[DEATH_COUNT];
 };
 
 enum { HISTOGRAM_BUCKETS = 16 };
@@ -54,6 +66,7 @@ static inline void histogram_add(struct histogram *histogram, uint64_t value) {
 struct broker_stats {
     struct message_counters messages;
     uint64_t dead_lettered[DEATH_COUNT];
+    struct drop_counts drops;
     uint64_t duplicates, damaged, compactions;
     uint64_t acked_before_written;
     uint64_t consumers;

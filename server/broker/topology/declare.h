@@ -115,6 +115,8 @@ struct exchange_description {
 };
 
 struct exchange_description exchange_describe(const struct exchange *exchange);
+/* Holds what it delays. NULL unless it is an x-delayed-message exchange. */
+struct queue *exchange_delay_queue(const struct exchange *exchange);
 
 typedef void exchange_visitor(void *context, struct exchange *exchange);
 

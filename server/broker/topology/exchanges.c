@@ -213,6 +213,10 @@ struct exchange_description exchange_describe(const struct exchange *exchange) {
     };
 }
 
+struct queue *exchange_delay_queue(const struct exchange *exchange) {
+    return exchange->delay_queue;
+}
+
 void vhost_each_exchange(struct vhost *vhost, exchange_visitor *visit, void *context) {
     struct exchange *exchange;
     NAME_INDEX_FOREACH (exchange, &vhost->exchanges)

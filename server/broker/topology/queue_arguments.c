@@ -266,7 +266,12 @@ static uint8_t max_priority_of(struct amqp_bytes arguments) {
     return wanted > 0 ? wanted : 1;
 }
 
-static enum overflow overflow_of(struct amqp_bytes name) {
+/* As in RabbitMQ, this is the one setting in which a quorum queue's policy beats its argument. */
+static enum overflow overflow_of(const struct declared_queue *declared) {
+    struct amqp_value value;
+    if (!declared->quorum || !find_in_policy(declared, "x-overflow", &value))
+        value = chosen(declared, "x-overflow");
+    struct amqp_bytes name = value.bytes;
     if (bytes_are(name, "reject-publish"))
         return OVERFLOW_REJECT_PUBLISH;
     return bytes_are(name, "reject-publish-dlx") ? OVERFLOW_REJECT_PUBLISH_DLX : OVERFLOW_DROP_HEAD;
@@ -289,7 +294,7 @@ struct queue_settings queue_settings_of(const struct declared_queue *declared) {
         .delivery_limit = limit(declared, "x-delivery-limit",
                                 declared->quorum ? QUORUM_DELIVERY_LIMIT : QUEUE_UNSET),
         .consumer_timeout_ms = limit(declared, "x-consumer-timeout", QUEUE_UNSET),
-        .overflow = overflow_of(chosen(declared, "x-overflow").bytes),
+        .overflow = overflow_of(declared),
         .max_priority = max_priority_of(declared->arguments),
         .quorum = declared->quorum,
         .single_active_consumer = table_flag(declared->arguments, "x-single-active-consumer"),

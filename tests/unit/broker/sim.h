@@ -20,13 +20,15 @@ enum side { SIDE_WORK, SIDE_DEAD, SIDE_COUNT };
 struct family {
     char names[SIDE_COUNT][8];
     bool durable, is_in_fanout;
+    bool has_policy; /* which sets its TTL and its length, and changes while it lives */
     struct queue_settings rules;
+    uint64_t longest_ttl_ms;
 };
 
 enum whereabouts {
     UNBORN = 1 << 0,
-    IN_LINE = 1 << 1, /* in the delaying exchange */
-    QUEUED = 1 << 2,  /* in the work queue: ready, unacked or backing off */
+    IN_EXCHANGE = 1 << 1, /* in the delaying exchange */
+    QUEUED = 1 << 2,      /* in the work queue: ready, unacked or backing off */
     PARKED = 1 << 3,
     DEAD = 1 << 4,
     GONE = 1 << 5,
@@ -57,7 +59,7 @@ struct copy {
     struct family *family;
     bool is_durable;
     bool may_miss, has_missed; /* its queue was deleted while it was on its way */
-    uint64_t expires_from;
+    uint64_t expires_from, longest_ttl_ms;
     struct fate fate;
     struct sighting sighting;
 
@@ -134,8 +136,11 @@ struct simulation {
     struct store *store;
     int commit_errno; /* what every commit fails with, or 0 */
     uint64_t sync_batch, sync_batch_step;
-    bool has_crowds;     /* in few runs, as the store then holds much more disk */
-    unsigned large_odds; /* one message in this many has megabytes */
+    bool has_crowds;                 /* in few runs, as the store then holds much more disk */
+    bool has_tap;                    /* a small, full queue that gets every dead letter too */
+    bool is_careful;                 /* every family dead-letters at least once */
+    uint64_t entered, entered_maybe; /* the copies that this boot has had to answer for */
+    unsigned large_odds;             /* one message in this many has megabytes */
 
     struct family families[FAMILY_COUNT];
     struct family *hashed[HASH_KEY_COUNT];
@@ -179,6 +184,9 @@ uint64_t now_ms(void);
 struct vhost *sim_vhost(void);
 struct queue *queue_of(const struct family *family, enum side side);
 void family_declare(const struct family *family);
+void family_change_policy(struct family *family);
+/* NULL unless `sim.has_tap`. */
+struct queue *tap_queue(void);
 /* Follows every call into the broker, once the model knows of it. */
 void step_end(void);
 void world_pass_time(uint64_t microseconds);
@@ -210,6 +218,8 @@ void model_widen(void);
 void model_note_synced(uint64_t step);
 void model_publish(struct task *task, const bool is_full[FAMILY_COUNT]);
 void model_settle(const struct held *held, enum disposition disposition, bool counts);
+/* The copy may be enqueued anew from now on, and so get the TTL of the moment. */
+void model_allow_new_ttl(struct copy *copy);
 void model_purge(const struct family *family, enum side side);
 void model_delete(const struct family *family);
 void model_start_job(void);
@@ -232,6 +242,8 @@ void check_delivery(struct client *client, struct copy *copy, enum side side,
                     const struct delivery *delivery);
 void check_confirm(const struct task *task, bool accepted);
 void check_timeout(const struct client *client);
+/* Needs a survey of the store. */
+uint64_t count_copies(void);
 void check_at_rest(void);
 void check_idle_memory(void);
 void check_drained(void);

@@ -3,6 +3,8 @@
 
 #include "protocol/properties.h"
 #include "protocol/table.h"
+#include "server/broker/backlog/backlog.h"
+#include "server/broker/queue/drops.h"
 #include "tests/unit/broker/sim.h"
 
 static unsigned rank_of(const struct copy *copy) {
@@ -49,8 +51,7 @@ static void check_rules(const struct copy *copy, struct fate *fate,
             COPY_FORMAT " claims %" PRIu64 " returns, after %" PRIu64, COPY_ARGS(copy), returns,
             fate->returns);
     REQUIRE(now_ms() >= fate->not_before, COPY_FORMAT " is early", COPY_ARGS(copy));
-    uint64_t lifetime = rules->message_ttl_ms < message->expiration_ms ? rules->message_ttl_ms
-                                                                       : message->expiration_ms;
+    uint64_t lifetime = min_u64(copy->longest_ttl_ms, message->expiration_ms);
     REQUIRE(lifetime == 0 || now_ms() - message->enqueued_at <= lifetime,
             COPY_FORMAT " has expired", COPY_ARGS(copy));
 }
@@ -153,19 +154,61 @@ static void check_limits(const struct family *family, const struct queue_counts 
         stored += copy->family == family && copy->sighting.place == QUEUED &&
                   copy->sighting.state == MESSAGE_READY;
     REQUIRE(stored <= counts->ready, "%s stores more than its length", family->names[SIDE_WORK]);
-    REQUIRE(counts->ready == 0 ||
-                now_ms() - counts->oldest_enqueued_at <= family->rules.message_ttl_ms,
+    REQUIRE(counts->ready == 0 || now_ms() - counts->oldest_enqueued_at <= family->longest_ttl_ms,
             "%s keeps an expired message at its head", family->names[SIDE_WORK]);
+}
+
+static uint64_t count_in(struct queue *queue) {
+    struct backlog_counts counts = backlog_counts(queue_backlog(queue));
+    return counts.ready.count + counts.unacked.count + counts.delayed + counts.parked;
+}
+
+uint64_t count_copies(void) {
+    uint64_t count = sim.has_tap ? count_in(tap_queue()) : 0;
+    count += exchange_describe(vhost_exchange_named(sim_vhost(), bytes_of("later"))).delayed;
+    /* There one message can stand for several copies, which lie side by side here. */
+    for (size_t i = 1; i < sim.copy_count; i++)
+        count += sim.copies[i].sighting.place == IN_EXCHANGE &&
+                 sim.copies[i].task == sim.copies[i - 1].task;
+    EACH_FAMILY (family)
+        count += count_in(queue_of(family, SIDE_WORK)) + count_in(queue_of(family, SIDE_DEAD));
+    return count;
+}
+
+/* Every copy is still there, was acked, or was dropped for a reason that is counted. */
+static void check_balance(void) {
+    const struct broker_stats stats = *broker_stats(sim.broker);
+    uint64_t entered = sim.entered;
+    for (size_t reason = 0; sim.has_tap && reason < DEATH_COUNT; reason++)
+        entered += stats.dead_lettered[reason];
+    uint64_t known = count_copies() + stats.messages.acked + stats.messages.delivered_no_ack +
+                     stats.messages.got_no_ack;
+    for (size_t reason = 0; reason < DROP_COUNT; reason++)
+        known += stats.drops.dropped[reason];
+    REQUIRE(entered <= known && known <= entered + sim.entered_maybe,
+            "%" PRIu64 " copies came in, and %" PRIu64 " are there, acked or counted as dropped",
+            entered, known);
+    const struct drop_counts *tap = sim.is_careful ? queue_drops(tap_queue()) : NULL;
+    REQUIRE(tap == NULL || tap->dropped[DROP_REFUSED] == 0,
+            "a full queue has dropped a dead letter that was to arrive at least once");
+}
+
+static void check_age(const struct family *family, const struct queue_counts *counts) {
+    REQUIRE((counts->ready > 0) == (counts->oldest_enqueued_at != 0), "%s has the wrong age",
+            family->names[SIDE_WORK]);
 }
 
 void check_at_rest(void) {
     check_store_at_rest();
+    check_balance();
     EACH_CLIENT (client)
         check_client_at_rest(client);
     EACH_FAMILY (family) {
         struct queue_counts work = queue_counts(queue_of(family, SIDE_WORK));
         struct queue_counts dead = queue_counts(queue_of(family, SIDE_DEAD));
         check_limits(family, &work);
+        check_age(family, &work);
+        check_age(family, &dead);
         check_count(family, QUEUED, false, work.ready + work.delayed);
         check_count(family, QUEUED, true, work.unacked);
         check_count(family, PARKED, false, work.parked);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "server/broker/backlog/backlog.h"
 #include "tests/unit/broker/sim.h"
 
 enum event_kind { EVENT_DELIVER, EVENT_CONFIRM, EVENT_RETURN, EVENT_CANCEL, EVENT_TIMEOUT };
@@ -139,13 +140,18 @@ void client_close(struct client *client, bool is_shutdown) {
     step_end();
 }
 
+/* Those that wait for room come before a new publish. */
+static uint64_t length_of(struct queue *queue) {
+    return backlog_ready(queue_backlog(queue)).count + backlog_excess(queue_backlog(queue)).count;
+}
+
 static enum outcome publish(struct client *client, struct amqp_error *error) {
     struct task *task = client->call.task;
     bool is_full[FAMILY_COUNT];
     EACH_FAMILY (family)
         is_full[family - sim.families] =
             family->rules.overflow != OVERFLOW_DROP_HEAD &&
-            queue_counts(queue_of(family, SIDE_WORK)).ready >= family->rules.max_length;
+            length_of(queue_of(family, SIDE_WORK)) >= family->rules.max_length;
     enum outcome outcome =
         channel_publish(client->channel, client->call.message, task->mandatory, error);
     if (outcome != OUTCOME_DONE)

@@ -1,6 +1,7 @@
 /* The model knows nothing of batches, windows or marks: only what the manual allows. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "tests/unit/broker/sim.h"
 
 /* Each fate as it was before a step changed it, since the last step that is known to be on disk. */
@@ -57,6 +58,12 @@ static bool job_changes(void) {
     return sim.job.action != JOB_BROWSE && !sim.job.dry_run;
 }
 
+void model_allow_new_ttl(struct copy *copy) {
+    uint64_t ttl_ms = copy->family->rules.message_ttl_ms;
+    copy->expires_from = min_u64(copy->expires_from, time_after(now_ms(), ttl_ms));
+    copy->longest_ttl_ms = max_u64(copy->longest_ttl_ms, ttl_ms);
+}
+
 static void widen_for_job(struct copy *copy, struct fate *fate) {
     if (!job_matches(copy) || !job_changes() || !(fate->places & places_of(sim.job.side)))
         return;
@@ -67,13 +74,14 @@ static void widen_for_job(struct copy *copy, struct fate *fate) {
         fate->places |= buries ? DEAD : QUEUED;
         fate->may_be_reset = copy->may_be_moved = true;
         fate->position = 0;
+        model_allow_new_ttl(copy);
     }
 }
 
 static bool widen(struct copy *copy, size_t possibly_ready) {
     const struct queue_settings *rules = &copy->family->rules;
     struct fate fate = copy->fate;
-    if (fate.places & IN_LINE && now_ms() >= fate.not_before)
+    if (fate.places & IN_EXCHANGE && now_ms() >= fate.not_before)
         fate.places |= QUEUED;
     widen_for_job(copy, &fate);
     if (fate.holder == NULL && fate.places & QUEUED) {
@@ -129,7 +137,7 @@ static enum likelihood is_duplicate(const struct copy *copy) {
 static unsigned birthplaces(struct copy *copy, bool is_full) {
     const struct family *family = copy->family;
     if (copy->task->way == WAY_DELAY)
-        return IN_LINE;
+        return IN_EXCHANGE;
     enum likelihood duplicate = is_duplicate(copy);
     if (copy->has_missed || duplicate == YES)
         return GONE;
@@ -147,7 +155,9 @@ void model_publish(struct task *task, const bool is_full[FAMILY_COUNT]) {
         struct copy *copy = task->copies[i];
         if (copy == NULL)
             continue;
-        uint64_t lifetime = copy->family->rules.message_ttl_ms;
+        sim.entered += !copy->may_miss;
+        sim.entered_maybe += copy->may_miss;
+        uint64_t lifetime = copy->longest_ttl_ms = copy->family->rules.message_ttl_ms;
         lifetime = task->expiration_ms < lifetime ? task->expiration_ms : lifetime;
         copy->expires_from =
             lifetime == UINT64_MAX ? lifetime : now_ms() + task->delay_ms + lifetime;

@@ -249,6 +249,18 @@ static void pause_or_resume(void) {
     step_end();
 }
 
+static void change_policy(void) {
+    struct family *family = any_family();
+    if (!family->has_policy)
+        return;
+    trace("change the policy of %s", family->names[SIDE_WORK]);
+    family_change_policy(family);
+    /* What a running job was sure to do may now be kept from it by a limit or a deadline. */
+    EACH_COPY (copy)
+        copy->awaits_job &= copy->family != family;
+    step_end();
+}
+
 /* These two stand for busy queues outside the model, which use up the turn or fill the batch. */
 static void spend_work_budget(void) {
     broker_queues(sim.broker)->work_budget = below(3);
@@ -309,6 +321,7 @@ static const struct operation {
     {2, false, .by_world = delete_and_declare},
     {10, false, .by_world = job},
     {3, false, .by_world = pause_or_resume},
+    {6, false, .by_world = change_policy},
     {20, false, .by_world = spend_work_budget},
     {6, false, .by_world = crowd_batch},
     {8, false, .by_world = fill_or_free_disk},
@@ -364,6 +377,24 @@ static void drain_once(struct family *family) {
             take_all(&sim.clients[0], family, side);
 }
 
+static uint64_t count_waiting(void) {
+    uint64_t count = 0;
+    EACH_FAMILY (family)
+        count += backlog_excess(queue_backlog(queue_of(family, SIDE_WORK))).count;
+    return count;
+}
+
+/* Each message that expires can let in one that has waited for room, whose TTL then begins. */
+static void let_time_run_out(void) {
+    for (int rounds = 0; rounds < IDLE_ROUNDS; rounds++) {
+        uint64_t waiting = count_waiting();
+        world_rest();
+        world_pass_time(LONGEST_WAIT_US);
+        if (count_waiting() != waiting)
+            rounds = 0;
+    }
+}
+
 static void finish(void) {
     inspect();
     EACH_FAMILY (family)
@@ -371,10 +402,7 @@ static void finish(void) {
     EACH_CLIENT (client)
         if (client->channel != NULL)
             die(client);
-    for (int i = 0; i < IDLE_ROUNDS; i++) {
-        world_rest();
-        world_pass_time(LONGEST_WAIT_US);
-    }
+    let_time_run_out();
     inspect();
     check_idle_memory();
     for (unsigned rounds = 0; !is_all_drained(); rounds++) {
@@ -384,6 +412,8 @@ static void finish(void) {
         EACH_FAMILY (family)
             drain_once(family);
     }
+    if (sim.has_tap)
+        queue_purge(tap_queue());
     inspect();
     check_drained();
     world_stop(false);

@@ -13,24 +13,27 @@ struct survey {
     enum side side;
 };
 
-static bool sight(void *context, struct stored_message *found) {
-    const struct survey *survey = context;
-    const struct family *family = survey->family;
-    unsigned place = survey->side == SIDE_DEAD        ? DEAD
-                     : found->state == MESSAGE_PARKED ? PARKED
-                                                      : QUEUED;
-    if (family == NULL) {
-        place = IN_LINE;
-        for (family = sim.families; !task_of(found->message)->copies[family - sim.families];)
-            family++;
-    }
-    struct copy *copy = copy_of(found->message, family);
+static void sight_copy(struct copy *copy, unsigned place, const struct stored_message *found) {
     REQUIRE(copy->sighting.place == 0, COPY_FORMAT " is stored twice", COPY_ARGS(copy));
     REQUIRE(copy->is_durable != found->place.spilled, COPY_FORMAT " is stored in the wrong space",
             COPY_ARGS(copy));
     copy->sighting = (struct sighting){place, found->state, found->returns, found->place.due_at, 0};
     if (found->state == MESSAGE_UNACKED)
         copy->sighting.holder_number = (unsigned)(holder_decode(found->held_by).peer.data[0] - '0');
+}
+
+/* A message in the delaying exchange stands for all its copies. */
+static bool sight(void *context, struct stored_message *found) {
+    const struct survey *survey = context;
+    unsigned place = survey->side == SIDE_DEAD        ? DEAD
+                     : found->state == MESSAGE_PARKED ? PARKED
+                                                      : QUEUED;
+    if (survey->family != NULL)
+        sight_copy(copy_of(found->message, survey->family), place, found);
+    else
+        EACH (copy, task_of(found->message)->copies, FAMILY_COUNT)
+            if (*copy != NULL)
+                sight_copy(*copy, IN_EXCHANGE, found);
     message_release(found->message);
     return true;
 }
@@ -50,7 +53,8 @@ static void survey_subqueue(void *survey, uint16_t number, const struct subqueue
 static bool survey_owner(void *context, const struct definition *definition) {
     struct survey *survey = context;
     struct amqp_bytes name = table_text(definition->fields, "name");
-    if (definition->kind != DEFINITION_QUEUE && definition->kind != DEFINITION_EXCHANGE)
+    if ((definition->kind != DEFINITION_QUEUE && definition->kind != DEFINITION_EXCHANGE) ||
+        bytes_are(name, "tap"))
         return true;
     survey->owner = definition->id;
     survey->family = NULL;
@@ -102,8 +106,7 @@ static const char *mismatch(const struct copy *copy) {
         return NULL;
     if (counts_returns(copy->family) && seen->returns != fate->returns)
         return "has the wrong count of returns";
-    return seen->state == MESSAGE_DELAYED && seen->due_at < fate->not_before ? "is due early"
-                                                                             : NULL;
+    return seen->due_at != 0 && seen->due_at < fate->not_before ? "is due early" : NULL;
 }
 
 static const struct copy *first_mismatch(void) {
@@ -129,7 +132,7 @@ void check_store_at_rest(void) {
     EACH_COPY (copy) {
         const struct sighting *seen = &copy->sighting;
         REQUIRE(mismatch(copy) == NULL, COPY_FORMAT " %s", COPY_ARGS(copy), mismatch(copy));
-        REQUIRE(seen->state != MESSAGE_DELAYED || seen->due_at > now_ms(), COPY_FORMAT " is late",
+        REQUIRE(seen->due_at == 0 || seen->due_at > now_ms(), COPY_FORMAT " is late",
                 COPY_ARGS(copy));
         if (seen->place != 0 ||
             (copy->is_durable && copy->fate.places & ~(unsigned)(UNBORN | GONE)))

@@ -54,6 +54,21 @@ static struct family *hashed_family(unsigned key, const char *text) {
     return sim.hashed[key] = found;
 }
 
+/* For one family or, with NULL, for each that is durable. */
+static void add_delayed_copies(struct task *task, struct message_parts *parts,
+                               const struct family *only_for) {
+    task->key = 0;
+    task->delay_ms = 1 + below(one_in(2) ? 5 : 1500);
+    parts->exchange = bytes_of("later");
+    if (only_for == NULL)
+        parts->routing_key = bytes_of("all");
+    /* The model has a copy durable or not for all its life. */
+    task->persistent |= only_for == NULL || only_for->rules.quorum;
+    EACH_FAMILY (family)
+        if (only_for == NULL ? family->durable : family == only_for)
+            add_copy(task, family);
+}
+
 static void choose_way(struct task *task, struct message_parts *parts) {
     static const enum way ways[] = {WAY_DIRECT, WAY_DIRECT, WAY_DIRECT, WAY_DIRECT, WAY_DIRECT,
                                     WAY_FANOUT, WAY_FANOUT, WAY_HASH,   WAY_DELAY,  WAY_NOWHERE};
@@ -80,12 +95,7 @@ static void choose_way(struct task *task, struct message_parts *parts) {
         add_copy(task, hashed_family(key, keys[key]));
         break;
     case WAY_DELAY:
-        /* The model has it durable or not for all its life. */
-        task->persistent |= family->rules.quorum;
-        task->key = 0;
-        task->delay_ms = 1 + below(one_in(2) ? 5 : 1500);
-        parts->exchange = bytes_of("later");
-        add_copy(task, family);
+        add_delayed_copies(task, parts, one_in(3) ? NULL : family);
         break;
     case WAY_NOWHERE:
         parts->routing_key = bytes_of("nowhere");

@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "protocol/table.h"
+#include "server/broker/topology/policy.h"
 #include "tests/unit/broker/sim.h"
 
 enum { REST_TURNS_MAX = 20000, REST_PATIENCE_US = 3000000, SOON_US = 1000 };
@@ -64,6 +65,16 @@ static uint64_t sometimes(unsigned odds, unsigned least, unsigned spread) {
     return one_in(odds) ? least + below(spread) : QUEUE_UNSET;
 }
 
+static void choose_limits(struct family *family) {
+    struct queue_settings *rules = &family->rules;
+    rules->message_ttl_ms = sometimes(family->has_policy ? 2 : 5, 0, one_in(4) ? 1 : 2000);
+    rules->max_length = sometimes(family->has_policy ? 2 : 4, 1, one_in(2) ? 4 : 30);
+    rules->overflow = sim.is_careful
+                          ? OVERFLOW_REJECT_PUBLISH
+                          : (enum overflow)(one_in(2) ? 0 : below(rules->quorum ? 2 : 3));
+    family->longest_ttl_ms = max_u64(family->longest_ttl_ms, rules->message_ttl_ms);
+}
+
 static void choose_family(struct family *family, unsigned number) {
     struct queue_settings *rules = &family->rules;
     snprintf(family->names[SIDE_WORK], sizeof family->names[0], "work%c", (char)('0' + number));
@@ -73,9 +84,8 @@ static void choose_family(struct family *family, unsigned number) {
     rules->quorum = family->durable && one_in(6);
     rules->max_priority = !rules->quorum && one_in(3) ? 3 : 0;
     rules->has_dead_letter_exchange = !one_in(3);
-    rules->message_ttl_ms = sometimes(5, 0, one_in(4) ? 1 : 2000);
-    rules->max_length = sometimes(4, 1, 30);
-    rules->overflow = (enum overflow)(one_in(2) ? 0 : below(rules->quorum ? 2 : 3));
+    family->has_policy = one_in(3);
+    choose_limits(family);
     rules->delivery_limit = sometimes(rules->quorum ? 1 : 3, 0, 3);
     rules->consumer_timeout_ms = sometimes(5, 1, 1500);
     rules->retry_type = (enum retry_type)(one_in(3) ? 1 + below(3) : 0);
@@ -91,20 +101,46 @@ static void put_limit(struct buffer *table, const char *name, uint64_t limit) {
         table_put_integer(table, name, (int64_t)limit);
 }
 
-static void put_arguments(struct buffer *table, const struct family *family) {
+/* A policy's keys may keep the "x-" too. */
+static void put_limits(struct buffer *table, const struct queue_settings *rules) {
     static const char *const overflows[] = {"drop-head", "reject-publish", "reject-publish-dlx"};
-    static const char *const retry_types[] = {"disabled", "failed", "returned", "all"};
-    const struct queue_settings *rules = &family->rules;
-    table_put_text(table, "x-queue-type", bytes_of(rules->quorum ? "quorum" : "classic"));
     table_put_text(table, "x-overflow", bytes_of(overflows[rules->overflow]));
     put_limit(table, "x-message-ttl", rules->message_ttl_ms);
     put_limit(table, "x-max-length", rules->max_length);
+}
+
+static void put_policy(const struct family *family) {
+    struct buffer definition = {0};
+    put_limits(&definition, &family->rules);
+    struct amqp_bytes name = bytes_of(family->names[SIDE_WORK]);
+    struct policy_spec spec = {name, .pattern = name, .definition = buffer_bytes(&definition)};
+    struct amqp_error error;
+    REQUIRE(vhost_put_policy(sim_vhost(), &spec, &error), "%s", error.text);
+    buffer_free(&definition);
+}
+
+void family_change_policy(struct family *family) {
+    choose_limits(family);
+    put_policy(family);
+    EACH_COPY (copy)
+        if (copy->family == family && (copy->task->way == WAY_DELAY || copy->may_be_moved))
+            model_allow_new_ttl(copy);
+}
+
+static void put_arguments(struct buffer *table, const struct family *family) {
+    static const char *const retry_types[] = {"disabled", "failed", "returned", "all"};
+    const struct queue_settings *rules = &family->rules;
+    table_put_text(table, "x-queue-type", bytes_of(rules->quorum ? "quorum" : "classic"));
+    if (!family->has_policy)
+        put_limits(table, rules);
+    if (sim.is_careful)
+        table_put_text(table, "x-dead-letter-strategy", bytes_of("at-least-once"));
     put_limit(table, "x-delivery-limit", rules->delivery_limit);
     put_limit(table, "x-consumer-timeout", rules->consumer_timeout_ms);
     if (rules->max_priority > 0)
         put_limit(table, "x-max-priority", rules->max_priority);
     if (rules->has_dead_letter_exchange) {
-        table_put_text(table, "x-dead-letter-exchange", bytes_of(""));
+        table_put_text(table, "x-dead-letter-exchange", bytes_of(sim.has_tap ? "amq.direct" : ""));
         table_put_text(table, "x-dead-letter-routing-key", bytes_of(family->names[SIDE_DEAD]));
     }
     if (rules->retry_type != RETRY_DISABLED) {
@@ -120,10 +156,9 @@ static void put_arguments(struct buffer *table, const struct family *family) {
         put_limit(table, "x-deduplication-window", rules->deduplication_window_ms);
 }
 
-static void bind_family(const struct family *family, const char *exchange, const char *key) {
-    struct binding_spec spec = {.source = bytes_of(exchange),
-                                .destination = bytes_of(family->names[SIDE_WORK]),
-                                .routing_key = bytes_of(key)};
+static void bind_queue(const char *queue, const char *exchange, const char *key) {
+    struct binding_spec spec = {
+        .source = bytes_of(exchange), .destination = bytes_of(queue), .routing_key = bytes_of(key)};
     struct amqp_error error;
     REQUIRE(vhost_bind(sim_vhost(), &spec, NULL, &error), "%s", error.text);
 }
@@ -141,10 +176,15 @@ void family_declare(const struct family *family) {
     }
     buffer_free(&arguments);
     if (family->is_in_fanout)
-        bind_family(family, "amq.fanout", "");
+        bind_queue(family->names[SIDE_WORK], "amq.fanout", "");
     if (family->durable) {
-        bind_family(family, "hash", "1");
-        bind_family(family, "later", family->names[SIDE_WORK]);
+        bind_queue(family->names[SIDE_WORK], "hash", "1");
+        bind_queue(family->names[SIDE_WORK], "later", family->names[SIDE_WORK]);
+        bind_queue(family->names[SIDE_WORK], "later", "all");
+    }
+    if (sim.has_tap) {
+        bind_queue(family->names[SIDE_DEAD], "amq.direct", family->names[SIDE_DEAD]);
+        bind_queue("tap", "amq.direct", family->names[SIDE_DEAD]);
     }
 }
 
@@ -152,6 +192,21 @@ static void declare_exchange(const char *name, const char *type, struct amqp_byt
     struct exchange_spec spec = {bytes_of(name), bytes_of(type), arguments, .durable = true};
     struct amqp_error error;
     REQUIRE(vhost_declare_exchange(sim_vhost(), &spec, &error), "%s", error.text);
+}
+
+struct queue *tap_queue(void) {
+    return vhost_queue_named(sim_vhost(), bytes_of("tap"));
+}
+
+static void declare_tap(void) {
+    struct buffer arguments = {0};
+    put_limits(&arguments, &(struct queue_settings){.message_ttl_ms = QUEUE_UNSET,
+                                                    .max_length = 2,
+                                                    .overflow = OVERFLOW_REJECT_PUBLISH});
+    struct queue_spec spec = {bytes_of("tap"), buffer_bytes(&arguments), .durable = true};
+    struct amqp_error error;
+    REQUIRE(vhost_declare_queue(sim_vhost(), &spec, NULL, &error), "%s", error.text);
+    buffer_free(&arguments);
 }
 
 static void declare_all(void) {
@@ -163,8 +218,13 @@ static void declare_all(void) {
     declare_exchange("later", "x-delayed-message", buffer_bytes(&delaying));
     buffer_free(&delaying);
     declare_exchange("hash", "x-consistent-hash", (struct amqp_bytes){0});
-    EACH_FAMILY (family)
+    if (sim.has_tap)
+        declare_tap();
+    EACH_FAMILY (family) {
+        if (family->has_policy)
+            put_policy(family);
         family_declare(family);
+    }
 }
 
 static int before_commit(void *context) {
@@ -206,6 +266,8 @@ void world_begin(uint64_t seed, const char *directory, bool is_traced) {
                                           .max_transaction_size = UINT32_MAX,
                                           .hooks = &hooks};
     sim.has_crowds = one_in(15);
+    sim.has_tap = one_in(3);
+    sim.is_careful = sim.has_tap && one_in(2);
     sim.large_odds = has_large ? 15 : UINT_MAX;
     sim.options.max_unacked = one_in(5) ? 1 + below(20) : UINT32_MAX;
     sim.options.disk_reserve = one_in(2) ? 0 : 256 << 10;
@@ -343,9 +405,13 @@ void world_restart(bool is_crash) {
     EACH_FAMILY (family) {
         REQUIRE((queue_of(family, SIDE_WORK) != NULL) == family->durable,
                 "a restart has lost %s, or kept it though it is not durable", family->names[0]);
+        if (family->has_policy) /* The crash may have taken its last change back. */
+            put_policy(family);
         if (!family->durable)
             family_declare(family);
     }
+    sim.entered = count_copies();
+    sim.entered_maybe = 0;
     model_note_synced(sim.step);
     step_end();
 }

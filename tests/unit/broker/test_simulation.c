@@ -1,18 +1,17 @@
 /* Plays the simulation in sim.h. WQD_SEEDS=1-10000 picks the seeds, and WQD_SEEDS=17 replays one
- * and prints its every step. */
+ * and prints its every step. Without it, some fixed seeds are played and some new ones. */
 #include <ftw.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/unit/broker/sim.h"
 
-#define QUICK_SEEDS "1-60"
-
-enum { FAILURES_MAX = 10, SEED_SECONDS_MAX = 120 };
+enum { FIXED_SEEDS = 60, NEW_SEEDS = 40, FAILURES_MAX = 10, SEED_SECONDS_MAX = 120 };
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
     (void)status;
@@ -51,24 +50,35 @@ static bool passes(uint64_t seed, bool is_traced) {
     return status == 0;
 }
 
-int main(int count, char **arguments) {
-    (void)count;
-    const char *seeds = getenv("WQD_SEEDS");
-    char *rest;
-    uint64_t first = strtoull(seeds != NULL ? seeds : QUICK_SEEDS, &rest, 10);
-    uint64_t last = *rest == '-' ? strtoull(rest + 1, &rest, 10) : first;
-    if (*rest != '\0' || first == 0 || last < first) {
-        fprintf(stderr, "WQD_SEEDS is a seed from 1 up, or a range such as 1-10000\n");
-        return 2;
-    }
+static bool play(uint64_t first, uint64_t last, const char *program) {
+    printf("seeds %" PRIu64 " to %" PRIu64 "\n", first, last);
+    fflush(stdout);
     unsigned failures = 0;
     uint64_t seed = first;
     for (; seed <= last && failures < FAILURES_MAX; seed++) {
         if (passes(seed, first == last))
             continue;
-        fprintf(stderr, "FAILED; replay it with WQD_SEEDS=%" PRIu64 " %s\n", seed, arguments[0]);
+        fprintf(stderr, "FAILED; replay it with WQD_SEEDS=%" PRIu64 " %s\n", seed, program);
         failures++;
     }
     printf("%" PRIu64 " seeds, %u failed\n", seed - first, failures);
-    return failures > 0;
+    return failures == 0;
+}
+
+int main(int count, char **arguments) {
+    (void)count;
+    const char *seeds = getenv("WQD_SEEDS");
+    if (seeds == NULL) {
+        uint64_t fresh = (uint64_t)time(NULL) * NEW_SEEDS;
+        return !play(1, FIXED_SEEDS, arguments[0]) ||
+               !play(fresh, fresh + NEW_SEEDS - 1, arguments[0]);
+    }
+    char *rest;
+    uint64_t first = strtoull(seeds, &rest, 10);
+    uint64_t last = *rest == '-' ? strtoull(rest + 1, &rest, 10) : first;
+    if (*rest != '\0' || first == 0 || last < first) {
+        fprintf(stderr, "WQD_SEEDS is a seed from 1 up, or a range such as 1-10000\n");
+        return 2;
+    }
+    return !play(first, last, arguments[0]);
 }

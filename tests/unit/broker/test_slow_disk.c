@@ -1,20 +1,25 @@
-/* The engine on a disk that is slow or full, and with clients that ask for much at once. */
+/* The broker on a disk that is slow or full, with a clock that jumps, and with clients that ask for
+ * much at once. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <lmdb.h>
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "protocol/properties.h"
 #include "protocol/table.h"
 #include "server/broker/channel/channel.h"
+#include "storage/keys.h"
 #include "storage/store.h"
 #include "tests/unit/support/bare_broker.h"
 
 enum { KIB = 1024, MIB = 1024 * KIB, TURNS = 40 };
 
 static struct store *store;
-static uint64_t now_ms, confirmed;
+static uint64_t now_ms, confirmed, failures;
 static off_t disk_size;
+static bool reads_fail;
 static struct channel *channels[4];
 
 /* Stands in for the C library's, so that the store sees a disk of `disk_size`. */
@@ -22,6 +27,15 @@ int fallocate(int fd, int mode, off_t offset, off_t len) {
     (void)fd, (void)mode;
     errno = ENOSPC;
     return offset + len <= disk_size ? 0 : -1;
+}
+
+/* Stands in for LMDB's, so that a read can fail. */
+int mdb_cursor_get(MDB_cursor *cursor, MDB_val *key, MDB_val *data, MDB_cursor_op op) {
+    int (*real)(MDB_cursor *, MDB_val *, MDB_val *, MDB_cursor_op);
+    *(void **)&real = dlsym(RTLD_NEXT, "mdb_cursor_get");
+    return reads_fail && op == MDB_SET_KEY && *(const uint8_t *)key->mv_data == AREA_OWNER
+               ? EIO
+               : real(cursor, key, data, op);
 }
 
 static void note_store(void *context, struct store *opened) {
@@ -54,13 +68,18 @@ static void settle(void) {
         run_disk(1);
 }
 
+static void note_failure(void *context, const struct amqp_error *error) {
+    (void)context, (void)error;
+    failures++;
+}
+
 static int start(void **state) {
     static const struct store_hooks hooks = {
         .unsynced = true, .threadless = true, .stepped = true, .opened = note_store};
-    static const struct channel_events events = {.confirm = note_confirm};
+    static const struct channel_events events = {.confirm = note_confirm, .failed = note_failure};
     if (bare_prepare(state) != 0)
         return 1;
-    now_ms = confirmed = 0;
+    now_ms = confirmed = failures = 0;
     disk_size = (off_t)1024 * MIB;
     bare_options.hooks = &hooks;
     bare_options.memory_limit = (uint64_t)8 * MIB;
@@ -80,6 +99,10 @@ static int start(void **state) {
 static int finish(void **state) {
     for (size_t i = 0; i < ARRAY_COUNT(channels); i++)
         channel_close(channels[i]);
+    if (broker_fatal_error(bare_broker) != NULL) {
+        broker_close(bare_broker);
+        bare_broker = NULL;
+    }
     return bare_finish(state);
 }
 
@@ -277,19 +300,50 @@ static void a_delay_ends_on_time_after_the_clock_is_set_back(void **state) {
     }
 }
 
-#define HAZARD(test) cmocka_unit_test_setup_teardown(test, start, finish)
+static void a_step_of_the_wall_clock_times_no_consumer_out(void **state) {
+    (void)state;
+    struct queue *jobs = given_queue("jobs", "{'x-consumer-timeout': 60000}");
+    given_job(10);
+    assert_int_not_equal(get(channels[1], jobs), 0);
+    bare_options.wall_ms += 3600 * 1000;
+    turn_after(59 * 1000);
+    assert_int_equal(failures, 0);
+    bare_options.wall_ms -= 2 * 3600 * 1000;
+    turn_after(2 * 1000);
+    assert_int_equal(failures, 1);
+}
+
+static void a_key_that_cannot_be_read_stops_the_broker(void **state) {
+    (void)state;
+    static const char key[] = "{'x-deduplication-header': 'key'}";
+    given_queue("jobs", "{'x-message-deduplication': true}");
+    assert_int_equal(publish(channels[0], "", "jobs", key, 10), OUTCOME_DONE);
+    settle();
+    assert_int_equal(confirmed, 0);
+    channel_select_confirms(channels[1], &refusal);
+    reads_fail = true;
+    publish(channels[1], "", "jobs", key, 10);
+    reads_fail = false;
+    settle();
+    assert_non_null(broker_fatal_error(bare_broker));
+    assert_int_equal(confirmed, 0);
+}
+
+#define TEST(test) cmocka_unit_test_setup_teardown(test, start, finish)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        HAZARD(an_ack_in_a_transaction_sends_no_confirm_early),
-        HAZARD(a_get_is_answered_however_long_commits_take),
-        HAZARD(a_message_over_the_head_budget_is_got_however_slow_the_read),
-        HAZARD(open_transactions_share_the_memory_limit),
-        HAZARD(a_transaction_counts_every_copy_that_it_would_write),
-        HAZARD(dead_letters_stop_before_they_use_up_the_reserve),
-        HAZARD(delayed_messages_stop_before_they_use_up_the_reserve),
-        HAZARD(declares_stop_before_they_use_up_the_reserve),
-        HAZARD(a_delay_ends_on_time_after_the_clock_is_set_back),
+        TEST(an_ack_in_a_transaction_sends_no_confirm_early),
+        TEST(a_get_is_answered_however_long_commits_take),
+        TEST(a_message_over_the_head_budget_is_got_however_slow_the_read),
+        TEST(open_transactions_share_the_memory_limit),
+        TEST(a_transaction_counts_every_copy_that_it_would_write),
+        TEST(dead_letters_stop_before_they_use_up_the_reserve),
+        TEST(delayed_messages_stop_before_they_use_up_the_reserve),
+        TEST(declares_stop_before_they_use_up_the_reserve),
+        TEST(a_delay_ends_on_time_after_the_clock_is_set_back),
+        TEST(a_step_of_the_wall_clock_times_no_consumer_out),
+        TEST(a_key_that_cannot_be_read_stops_the_broker),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -69,8 +69,8 @@ static void a_second_writer_is_refused(void **state) {
 static void a_newer_format_is_refused_untouched(void **state) {
     struct store_fixture *fixture = *state;
     struct buffer before = harm_read(fixture);
-    write_file(fixture, "data/CURRENT", "format 2\nanything\n");
-    assert_refused(fixture, "has format 2");
+    write_file(fixture, "data/CURRENT", "format 3\nanything\n");
+    assert_refused(fixture, "has format 3");
     struct buffer after = harm_read(fixture);
     assert_true(bytes_equal(buffer_bytes(&before), buffer_bytes(&after)));
     buffer_free(&before);
