@@ -220,6 +220,6 @@ void queue_remove_consumer(struct queue *queue) {
 }
 
 void queue_note_demand(struct queue *queue) {
-    if (backlog_ready(queue->backlog).count > 0)
+    if (backlog_ready(queue->backlog).count > 0 || backlog_waiting(queue->backlog) != NULL)
         queue_wake(queue);
 }

@@ -84,6 +84,19 @@ def test_a_message_that_can_never_fit_still_reaches_a_worker(broker, channel, ar
     assert bodies(channel.deliveries(2)) == [b"1", b"2"]
 
 
+def test_a_worker_that_comes_later_gets_what_waits_in_an_empty_queue(broker, channel):
+    work = channel.declare_queue(arguments=limit(0))
+    delay_into(channel, [work], 3)
+    broker.advance(2 * HOUR)
+    broker.expect(work, delayed=3)
+    channel.qos(1)
+    channel.consume(work)
+    for body in numbers(3):
+        delivery = channel.delivery()
+        assert delivery.body == body
+        channel.ack(delivery)
+
+
 @pytest.mark.parametrize("arguments, requeue", [
     (AT_LEAST_ONCE, False),
     ({"x-dead-letter-exchange": "amq.fanout", "x-delivery-limit": 0}, True)])
