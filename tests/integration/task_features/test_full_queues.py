@@ -18,11 +18,15 @@ def numbers(count):
 
 
 def delay_into(channel, queues, count):
-    """Publishes through a delaying fanout exchange, with an hour to wait."""
+    """Publishes through a delaying fanout exchange, in one commit, so all are due in an hour."""
     exchange = channel.declare_exchange("x-delayed-message", arguments={"x-delayed-type": "fanout"})
     for queue in queues:
         channel.bind(queue, exchange)
-    channel.put("", *numbers(count), exchange=exchange, headers={"x-delay": HOUR})
+    sender = channel.client.channel()
+    sender.call("tx.select")
+    for body in numbers(count):
+        sender.publish("", body, exchange, delivery_mode=2, headers={"x-delay": HOUR})
+    sender.call("tx.commit")
 
 
 def bodies(messages):
@@ -36,9 +40,9 @@ def test_an_idle_consumer_gets_every_due_message(broker, channel, overflow):
     worker.consume(work)
     delay_into(channel, [audit, work], 1000)
     broker.advance(2 * HOUR)
+    broker.expect(audit, ready=1000)
     broker.expect(work, unacked=1000)
     assert bodies(worker.deliveries(1000)) == numbers(1000)
-    broker.expect(audit, ready=1000)
 
 
 def test_due_messages_wait_for_room_at_no_cost_and_outlive_a_crash(broker, channel):
