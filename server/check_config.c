@@ -17,7 +17,7 @@
 #include "storage/view.h"
 
 static bool check_tls(const struct settings *settings) {
-    if (settings->tls_port == PORT_UNSET && settings->https_port == PORT_UNSET)
+    if (settings->tls_port < 0 && settings->https_port < 0)
         return true;
     SSL_CTX *tls = tls_load(settings);
     bool sound = tls != NULL;

@@ -142,11 +142,14 @@ static bool start(struct server *server, const struct listener *listeners) {
         return false;
     if (!start_events(server) || !open_broker(server))
         return false;
+    if (settings->guest_from_anywhere && auth_user_named(loop->auth, bytes_of("guest")) != NULL)
+        log_warning("guest may log in from any address; give a real broker users of its own");
     loop->sessions = sessions_new(settings, loop->broker, loop->auth);
     if (!loop_start(loop))
         return false;
     server->connections = connections_new(loop);
-    server->amqp = acceptor_new(loop, server->connections, listeners[LISTENER_AMQP].fd, NULL);
+    if (listeners[LISTENER_AMQP].fd >= 0)
+        server->amqp = acceptor_new(loop, server->connections, listeners[LISTENER_AMQP].fd, NULL);
     if (amqps >= 0)
         server->amqps = acceptor_new(loop, server->connections, amqps, &server->tls);
     server->api = api_start(&(struct api_options){

@@ -126,7 +126,8 @@ bool auth_start(struct auth *auth, struct broker *broker, struct amqp_error *err
         done = ensure_vhost(auth, settings->vhosts[i], is_new, error);
     for (size_t i = 0; done && i < settings->user_count; i++)
         done = ensure_user(auth, &settings->users[i], is_new, error);
-    if (done && is_new && auth_user_named(auth, bytes_of(settings->default_user)) == NULL)
+    if (done && is_new && !settings->no_default_user &&
+        auth_user_named(auth, bytes_of(settings->default_user)) == NULL)
         done =
             create_administrator(auth, settings->default_user, settings->default_password, error);
     return done;

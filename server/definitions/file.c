@@ -49,7 +49,8 @@ static void warn_of_guest(const struct settings *settings, const json_t *file) {
         if (bytes_are(bytes_of_json(json_object_get(json_array_get(users, i), "name")), "guest"))
             return;
     }
-    if (json_array_size(users) > 0 && strcmp(settings->default_user, "guest") == 0)
+    if (json_array_size(users) > 0 && !settings->no_default_user &&
+        strcmp(settings->default_user, "guest") == 0)
         log_warning("user 'guest' was created beside the users in %s, as an administrator; remove "
                     "it with `wqctl user delete guest`",
                     settings->definitions);

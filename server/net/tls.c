@@ -43,12 +43,13 @@ static bool load_identity(SSL_CTX *context, const struct settings *settings) {
                                            : "the certificate's private key in PEM");
 }
 
-/* A client may show a certificate or not, but one that it shows must be good. */
-static bool load_authorities(SSL_CTX *context, const char *path) {
+/* A certificate that a client shows must be good, even if none is `required`. */
+static bool load_authorities(SSL_CTX *context, const char *path, bool required) {
     if (SSL_CTX_load_verify_file(context, path) != 1)
         return refuse_file("tls-ca", path, "certificates in PEM");
     SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(path));
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | (required ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0),
+                       NULL);
     return true;
 }
 
@@ -66,7 +67,8 @@ SSL_CTX *tls_load(const struct settings *settings) {
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_session_id_context(context, (const unsigned char *)"wqd", 3);
     if (load_identity(context, settings) &&
-        (settings->tls_ca == NULL || load_authorities(context, settings->tls_ca)))
+        (settings->tls_ca == NULL ||
+         load_authorities(context, settings->tls_ca, settings->tls_require_certificate)))
         return context;
     SSL_CTX_free(context);
     return NULL;

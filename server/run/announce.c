@@ -23,11 +23,9 @@ static const struct {
 void announce_in_log(const struct settings *settings, const struct listener *listeners) {
     for (int kind = 0; kind < LISTENER_COUNT; kind++) {
         if (listeners[kind].fd >= 0)
-            log_info("listening for %s on %s port %u", services[kind].purpose, settings->bind,
-                     listeners[kind].port);
+            log_info("listening for %s on %s port %u", services[kind].purpose,
+                     listeners[kind].address, listeners[kind].port);
     }
-    if (settings->guest_from_anywhere)
-        log_warning("guest may log in from any address; give a real broker users of its own");
     if (settings->test_controls && settings->command == NULL)
         log_warning("test controls are on: an administrator can crash and reset this broker");
     /* Testcontainers waits for these words, which are RabbitMQ's. */

@@ -26,20 +26,22 @@ __attribute__((format(printf, 2, 3))) static bool export(const char *name, const
 }
 
 static bool export_broker(const struct settings *settings, const struct listener *listeners) {
-    const struct listener *amqp = &listeners[LISTENER_AMQP];
-    const struct listener *http = &listeners[LISTENER_HTTP];
-    const char *bare_host = amqp->host[0] == '[' ? settings->bind : amqp->host;
+    bool amqps = listeners[LISTENER_AMQP].fd < 0, https = listeners[LISTENER_HTTP].fd < 0;
+    const struct listener *amqp = &listeners[amqps ? LISTENER_AMQPS : LISTENER_AMQP];
+    const struct listener *http = &listeners[https ? LISTENER_HTTPS : LISTENER_HTTP];
+    const char *bare_host = amqp->host[0] == '[' ? amqp->address : amqp->host;
     char *user = evhttp_encode_uri(settings->default_user);
     char *password = evhttp_encode_uri(settings->default_password);
     char *vhost = evhttp_encode_uri(settings->default_vhost);
     char *data_dir = realpath(settings->data_dir, NULL);
-    bool exported =
-        user != NULL && password != NULL && vhost != NULL && data_dir != NULL &&
-        export("AMQP_URL", "amqp://%s:%s@%s:%u/%s", user, password, amqp->host, amqp->port,
-               vhost) &&
-        export("AMQP_HOST", "%s", bare_host) && export("AMQP_PORT", "%u", amqp->port) &&
-        export("WQD_URL", "http://%s:%s@%s:%u", user, password, http->host, http->port) &&
-        export("WQD_DATA_DIR", "%s", data_dir);
+    bool exported = user != NULL && password != NULL && vhost != NULL && data_dir != NULL &&
+                    export("AMQP_URL", "%s://%s:%s@%s:%u/%s", amqps ? "amqps" : "amqp", user,
+                           password, amqp->host, amqp->port, vhost) &&
+                    export("AMQP_HOST", "%s", bare_host) && export("AMQP_PORT", "%u", amqp->port) &&
+                    (http->fd < 0 ? unsetenv("WQD_URL") == 0
+                                  : export("WQD_URL", "%s://%s:%s@%s:%u", https ? "https" : "http",
+                                           user, password, http->host, http->port)) &&
+                    export("WQD_DATA_DIR", "%s", data_dir);
     free(user);
     free(password);
     free(vhost);

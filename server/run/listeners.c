@@ -9,7 +9,12 @@
 
 #include "base/clock.h"
 
-enum { HTTP_PORT_DISTANCE = 10000, PORT_WAIT_US = 2000 * 1000, PORT_RETRY_US = 5000 };
+enum {
+    AMQP_PORT = 5672,
+    HTTP_PORT_DISTANCE = 10000,
+    PORT_WAIT_US = 2000 * 1000,
+    PORT_RETRY_US = 5000
+};
 
 union address {
     struct sockaddr any;
@@ -31,6 +36,7 @@ static void describe(struct listener *listener, const union address *address, co
     bool is_v6 = address->any.sa_family == AF_INET6;
     bool is_everywhere = is_v6 ? IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr)
                                : address->v4.sin_addr.s_addr == INADDR_ANY;
+    listener->address = text;
     listener->port = ntohs(is_v6 ? address->v6.sin6_port : address->v4.sin_port);
     snprintf(listener->host, sizeof listener->host, is_v6 && !is_everywhere ? "[%s]" : "%s",
              is_everywhere ? "127.0.0.1" : text);
@@ -77,7 +83,7 @@ static bool listen_on(struct listener *listener, const char *host, int port) {
 }
 
 static bool listen_or_log(struct listener *listener, const char *host, int port, const char *flag) {
-    if (port == PORT_UNSET || listen_on(listener, host, port))
+    if (port < 0 || listen_on(listener, host, port))
         return true;
     log_error("cannot listen on %s port %d: %s; see --%s", host, port, strerror(errno),
               errno == EADDRINUSE || errno == EACCES ? flag : "bind");
@@ -86,32 +92,34 @@ static bool listen_or_log(struct listener *listener, const char *host, int port,
 
 static bool listen_on_default_http_port(struct listener *listener,
                                         const struct settings *settings) {
-    int usual = settings->port + HTTP_PORT_DISTANCE;
+    const char *host = settings->http_bind != NULL ? settings->http_bind : settings->bind;
+    int usual = (settings->port == PORT_OFF ? AMQP_PORT : settings->port) + HTTP_PORT_DISTANCE;
     if (settings->port != 0 && usual <= UINT16_MAX) {
-        if (listen_on(listener, settings->bind, usual))
+        if (listen_on(listener, host, usual))
             return true;
         log_warning("management takes a free port, as port %d cannot be had: %s", usual,
                     strerror(errno));
     }
-    return listen_or_log(listener, settings->bind, 0, "http-port");
+    return listen_or_log(listener, host, 0, "http-port");
 }
 
 bool listeners_open(struct listener listeners[LISTENER_COUNT], const struct settings *settings) {
     const struct {
         int port;
-        const char *flag;
+        const char *flag, *address;
     } wanted[LISTENER_COUNT] = {
-        [LISTENER_AMQP] = {settings->port, "port"},
-        [LISTENER_AMQPS] = {settings->tls_port, "tls-port"},
-        [LISTENER_HTTP] = {settings->http_port, "http-port"},
-        [LISTENER_HTTPS] = {settings->https_port, "https-port"},
-        [LISTENER_METRICS] = {settings->metrics_port, "metrics-port"},
+        [LISTENER_AMQP] = {settings->port, "port", settings->amqp_bind},
+        [LISTENER_AMQPS] = {settings->tls_port, "tls-port", settings->tls_bind},
+        [LISTENER_HTTP] = {settings->http_port, "http-port", settings->http_bind},
+        [LISTENER_HTTPS] = {settings->https_port, "https-port", settings->https_bind},
+        [LISTENER_METRICS] = {settings->metrics_port, "metrics-port", settings->metrics_bind},
     };
     bool opened = true;
     for (int kind = 0; kind < LISTENER_COUNT; kind++) {
         listeners[kind] = (struct listener){.fd = -1};
-        opened = opened && listen_or_log(&listeners[kind], settings->bind, wanted[kind].port,
-                                         wanted[kind].flag);
+        const char *host = wanted[kind].address != NULL ? wanted[kind].address : settings->bind;
+        opened =
+            opened && listen_or_log(&listeners[kind], host, wanted[kind].port, wanted[kind].flag);
     }
     if (opened && settings->http_port == PORT_UNSET)
         opened = listen_on_default_http_port(&listeners[LISTENER_HTTP], settings);

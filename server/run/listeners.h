@@ -17,7 +17,8 @@ enum listener_kind {
 struct listener {
     int fd; /* Listening, non-blocking and close-on-exec; -1 if not configured. */
     uint16_t port;
-    char host[80]; /* As a local client writes it in a URL: "127.0.0.1", "[::1]". */
+    const char *address; /* What it is bound to; borrowed from the settings. */
+    char host[80];       /* As a local client writes it in a URL: "127.0.0.1", "[::1]". */
 };
 
 /* On failure, logs the cause and leaves nothing open. */

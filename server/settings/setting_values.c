@@ -40,7 +40,7 @@ struct quantity {
 };
 
 static const struct quantity quantities[] = {
-    [SETTING_PORT] = {no_units, 1, "", "a port number"},
+    [SETTING_PORT] = {no_units, 1, "", "a port number or off"},
     [SETTING_COUNT] = {no_units, 1, "", "a whole number"},
     [SETTING_SIZE] = {size_units, 1, " bytes", "a size, such as 4096, 50MB or 1.5GiB"},
     [SETTING_SECONDS] = {time_units, 1e3, " s", "a time in whole seconds, such as 30s or 2m"},
@@ -215,6 +215,21 @@ static bool add_vhost(struct settings *settings, const char *text, struct settin
     return true;
 }
 
+static bool add_rabbitmq_conf(struct settings *settings, const char *text) {
+    size_t count = ++settings->rabbitmq_conf_count;
+    settings->rabbitmq_confs =
+        allocated(reallocarray(settings->rabbitmq_confs, count, sizeof *settings->rabbitmq_confs));
+    settings->rabbitmq_confs[count - 1] = NULL;
+    return parse_path(&settings->rabbitmq_confs[count - 1], text);
+}
+
+static void free_list(char ***items, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        free((*items)[i]);
+    free(*items);
+    *items = NULL;
+}
+
 bool setting_parse(const struct setting *setting, struct settings *settings, const char *text,
                    struct setting_error *error) {
     void *field = (char *)settings + setting->offset;
@@ -237,6 +252,13 @@ bool setting_parse(const struct setting *setting, struct settings *settings, con
         return add_user(settings, text, error);
     case SETTING_VHOSTS:
         return add_vhost(settings, text, error);
+    case SETTING_RABBITMQ_CONFS:
+        return add_rabbitmq_conf(settings, text);
+    case SETTING_PORT:
+        if (strcasecmp(text, "off") != 0)
+            return parse_number(setting, field, text, error);
+        *(int *)field = PORT_OFF;
+        return true;
     default:
         return parse_number(setting, field, text, error);
     }
@@ -263,10 +285,10 @@ void setting_clear(const struct setting *setting, struct settings *settings) {
         settings->users = NULL;
         break;
     case SETTING_VHOSTS:
-        for (size_t i = 0; i < settings->vhost_count; i++)
-            free(settings->vhosts[i]);
-        free(settings->vhosts);
-        settings->vhosts = NULL;
+        free_list(&settings->vhosts, settings->vhost_count);
+        break;
+    case SETTING_RABBITMQ_CONFS:
+        free_list(&settings->rabbitmq_confs, settings->rabbitmq_conf_count);
         break;
     default:
         break;
@@ -275,5 +297,6 @@ void setting_clear(const struct setting *setting, struct settings *settings) {
 }
 
 bool setting_is_repeatable(const struct setting *setting) {
-    return setting->type == SETTING_USERS || setting->type == SETTING_VHOSTS;
+    return setting->type == SETTING_USERS || setting->type == SETTING_VHOSTS ||
+           setting->type == SETTING_RABBITMQ_CONFS;
 }

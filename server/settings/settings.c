@@ -1,5 +1,6 @@
 #include "server/settings/settings.h"
 
+#include "server/settings/rabbitmq_conf.h"
 #include "server/settings/settings_file.h"
 
 #include <ctype.h>
@@ -165,10 +166,15 @@ static bool check_ports_differ(const struct settings *settings, struct setting_e
 }
 
 static bool check_together(const struct settings *settings, struct setting_error *error) {
-    bool serves_tls = settings->tls_port != PORT_UNSET || settings->https_port != PORT_UNSET;
+    bool serves_tls = settings->tls_port >= 0 || settings->https_port >= 0;
     bool has_tls_file = settings->tls_cert || settings->tls_key || settings->tls_ca;
     if ((serves_tls || has_tls_file) && (settings->tls_cert == NULL || settings->tls_key == NULL))
         return setting_fail(error, "TLS needs both --tls-cert and --tls-key");
+    if (settings->port == PORT_OFF && settings->tls_port < 0)
+        return setting_fail(error, "with the plain AMQP port off, set --tls-port");
+    if ((settings->tls_require_certificate || settings->login_by == LOGIN_BY_CERTIFICATE) &&
+        settings->tls_ca == NULL)
+        return setting_fail(error, "client certificates need --tls-ca (ssl_options.cacertfile)");
     if (has_tls_file && !serves_tls)
         log_warning("the certificate is not used: set --tls-port or --https-port");
     return check_ports_differ(settings, error) &&
@@ -178,15 +184,19 @@ static bool check_together(const struct settings *settings, struct setting_error
            check_readable("definitions", settings->definitions, error);
 }
 
-/* `settings` holds the flags alone, which name the file. They are read again to lie over it. */
-static bool add_file_and_variables(struct settings *settings, struct command_line *line, int argc,
-                                   char **argv, struct setting_error *error) {
-    struct settings flags = *settings;
+/* `settings` names the files, and is replaced. The flags are read again to lie over the rest. */
+static bool read_all_sources(struct settings *settings, struct command_line *line, int argc,
+                             char **argv, struct buffer *ignored, struct setting_error *error) {
+    struct settings named = *settings;
     set_defaults(settings, line->run);
+    if (line->run)
+        setting_clear(setting_find("data-dir"), settings);
     bool read =
-        read_file(settings, flags.config ? flags.config : variable_value("WQD_CONFIG"), error) &&
+        (ignored == NULL || rabbitmq_conf_apply(settings, named.rabbitmq_confs,
+                                                named.rabbitmq_conf_count, ignored, error)) &&
+        read_file(settings, named.config ? named.config : variable_value("WQD_CONFIG"), error) &&
         read_variables(settings, line, error);
-    settings_free(&flags);
+    settings_free(&named);
 
     /* Only the flag gives a throwaway broker a lasting store. The variable is how wqctl finds
      * another broker, such as a real one or that of an enclosing `wqd run`. */
@@ -209,8 +219,15 @@ int settings_load(struct settings *settings, int argc, char **argv) {
         return status;
 
     struct setting_error error;
-    bool valid = add_file_and_variables(settings, &line, argc, argv, &error);
+    struct buffer ignored = {0};
+    /* Any source may name RabbitMQ's files, which lie under them all, so that takes two passes. */
+    bool valid = read_all_sources(settings, &line, argc, argv, NULL, &error) &&
+                 (settings->rabbitmq_conf_count == 0 ||
+                  read_all_sources(settings, &line, argc, argv, &ignored, &error));
     log_configure(settings->log_level, settings->log_format);
+    if (valid && ignored.size > 0)
+        log_warning("these keys of rabbitmq.conf have no effect in wqd: %.*s", BYTES_ARGS(ignored));
+    buffer_free(&ignored);
     if (!valid || !check_together(settings, &error)) {
         log_refusal("%s", error.text);
         return EXIT_FAILURE;

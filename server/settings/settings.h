@@ -1,5 +1,5 @@
-/* What the operator chose, from flags, WQD_* variables and the configuration file, in that order
- * of precedence. Read once at start and constant afterwards, so any thread may look.
+/* What the operator chose, from flags, WQD_* variables, the configuration file and RabbitMQ's, in
+ * that order of precedence. Read once at start and constant afterwards, so any thread may look.
  *
  * A new setting is a field here and a row in settings_table.c. */
 #pragma once
@@ -10,8 +10,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A port that nobody chose. Port 0 asks for a free one. */
-enum { PORT_UNSET = -1 };
+/* A port that nobody chose, and one that was turned off. Port 0 asks for a free one. */
+enum { PORT_UNSET = -1, PORT_OFF = -2 };
+
+enum login_by { LOGIN_BY_EITHER, LOGIN_BY_PASSWORD, LOGIN_BY_CERTIFICATE };
+
+/* Which part of a client's certificate is the name of its user. */
+enum certificate_user { NAMED_BY_EITHER, NAMED_BY_SUBJECT, NAMED_BY_COMMON_NAME };
+
+enum default_queue_type { DEFAULT_CLASSIC, DEFAULT_QUORUM };
 
 enum persist_mode {
     PERSIST_MARKED, /* A durable queue stores the messages with delivery mode 2. */
@@ -26,8 +33,11 @@ struct setting_user {
 /* Text is NULL when unset. Sizes are in bytes. No limit is 0. */
 struct settings {
     char *config;
+    char **rabbitmq_confs;
+    size_t rabbitmq_conf_count;
     char *data_dir;
     char *bind;
+    char *amqp_bind, *http_bind, *metrics_bind, *tls_bind, *https_bind; /* Unset: `bind`. */
     int port;
     int http_port;    /* Unset: `port` + 10000, or a free one if that cannot be. */
     int metrics_port; /* Unset: no such listener, as for the next two. */
@@ -36,6 +46,9 @@ struct settings {
     char *tls_cert;
     char *tls_key;
     char *tls_ca;
+    bool tls_require_certificate;
+    enum login_by login_by;
+    enum certificate_user certificate_user;
 
     struct setting_user *users; /* Created if missing, with full access. */
     size_t user_count;
@@ -44,11 +57,14 @@ struct settings {
     char *default_user; /* These three are what a new store starts with. */
     char *default_password;
     char *default_vhost;
+    bool no_default_user;
     bool guest_from_anywhere;
     char *definitions; /* A file to import at start. */
     bool definitions_skip_if_unchanged;
 
     enum persist_mode persist;
+    enum default_queue_type default_queue_type;
+    uint64_t consumer_timeout_ms;
     bool test_controls;
     enum log_level log_level;
     enum log_format log_format;

@@ -5,8 +5,6 @@
 #include <ini.h>
 #include <string.h>
 
-enum { LINE_SIZE = 8192 };
-
 struct reader {
     struct settings *settings;
     unsigned line_number;
@@ -19,7 +17,8 @@ static bool starts_comment(const char *text) {
 }
 
 /* A comment follows white space, so a password may hold '#'. Within quotes anything goes. */
-static bool bare_value(const char *text, char value[LINE_SIZE], struct setting_error *error) {
+static bool bare_value(const char *text, char value[SETTINGS_LINE_SIZE],
+                       struct setting_error *error) {
     const char *end = text;
     if (*text == '"' || *text == '\'') {
         end = strchr(text + 1, *text);
@@ -36,7 +35,7 @@ static bool bare_value(const char *text, char value[LINE_SIZE], struct setting_e
                !(isblank((unsigned char)*end) && starts_comment(end + strspn(end, " \t"))))
             end++;
     }
-    snprintf(value, LINE_SIZE, "%.*s", (int)(end - text), text);
+    snprintf(value, SETTINGS_LINE_SIZE, "%.*s", (int)(end - text), text);
     return true;
 }
 
@@ -55,7 +54,7 @@ static int take_pair(void *context, const char *section, const char *key, const 
         return setting_fail(&reader->cause, "%s: already set on line %u", key, *earlier_line);
     *earlier_line = reader->line_number;
 
-    char value[LINE_SIZE];
+    char value[SETTINGS_LINE_SIZE];
     struct setting_error error;
     if (!bare_value(text, value, &error) ||
         !setting_parse(setting, reader->settings, value, &error))
@@ -72,15 +71,14 @@ static void plain_spaces_outside_quotes(char *line) {
     }
 }
 
-/* A line ends with LF, CRLF or CR. */
-static bool read_line(FILE *file, char line[LINE_SIZE], struct setting_error *error) {
+bool settings_read_line(FILE *file, char line[SETTINGS_LINE_SIZE], struct setting_error *error) {
     size_t length = 0;
     int byte;
     while ((byte = getc(file)) != EOF && byte != '\n' && byte != '\r') {
         if (byte == '\0')
             return setting_fail(error, "the file is UTF-16 or binary; save it as UTF-8");
-        if (length == LINE_SIZE - 1)
-            return setting_fail(error, "the line is longer than %d bytes", LINE_SIZE - 1);
+        if (length == SETTINGS_LINE_SIZE - 1)
+            return setting_fail(error, "the line is longer than %d bytes", SETTINGS_LINE_SIZE - 1);
         line[length++] = (char)byte;
     }
     line[length] = '\0';
@@ -94,13 +92,13 @@ bool settings_read_file(struct settings *settings, FILE *file, const char *name,
                         struct setting_error *error) {
     /* Debian's inih takes its options at run time. It would cut a quoted value at " ;". */
     ini_allow_inline_comments = false;
-    ini_max_line = LINE_SIZE + 2;
+    ini_max_line = SETTINGS_LINE_SIZE + 2;
 
     struct reader reader = {.settings = settings, .cause = {"expected `key = value`"}};
-    char line[LINE_SIZE];
+    char line[SETTINGS_LINE_SIZE];
     while (!feof(file)) {
         reader.line_number++;
-        if (!read_line(file, line, &reader.cause) ||
+        if (!settings_read_line(file, line, &reader.cause) ||
             ini_parse_string(line, take_pair, &reader) != 0)
             return setting_fail(error, "%s:%u: %s", name, reader.line_number, reader.cause.text);
     }

@@ -4,19 +4,20 @@
 #include "server/settings/settings.h"
 
 enum setting_type {
-    SETTING_PATH,     /* char * */
-    SETTING_ADDRESS,  /* char * */
-    SETTING_NAME,     /* char * */
-    SETTING_PASSWORD, /* char * */
-    SETTING_SWITCH,   /* bool */
-    SETTING_CHOICE,   /* An enum, in the order of the words in `argument`. */
-    SETTING_PORT,     /* int */
-    SETTING_COUNT,    /* uint32_t */
-    SETTING_SIZE,     /* uint32_t or uint64_t, in bytes */
-    SETTING_SECONDS,  /* uint32_t */
-    SETTING_DURATION, /* uint64_t, in milliseconds */
-    SETTING_USERS,    /* Repeatable. */
-    SETTING_VHOSTS,   /* Repeatable. */
+    SETTING_PATH,           /* char * */
+    SETTING_ADDRESS,        /* char * */
+    SETTING_NAME,           /* char * */
+    SETTING_PASSWORD,       /* char * */
+    SETTING_SWITCH,         /* bool */
+    SETTING_CHOICE,         /* An enum, in the order of the words in `argument`. */
+    SETTING_PORT,           /* int */
+    SETTING_COUNT,          /* uint32_t */
+    SETTING_SIZE,           /* uint32_t or uint64_t, in bytes */
+    SETTING_SECONDS,        /* uint32_t */
+    SETTING_DURATION,       /* uint64_t, in milliseconds */
+    SETTING_USERS,          /* Repeatable. */
+    SETTING_VHOSTS,         /* Repeatable. */
+    SETTING_RABBITMQ_CONFS, /* Repeatable. */
 };
 
 struct setting {
@@ -33,7 +34,7 @@ struct setting {
     const char *heading; /* Starts a part of --help. */
 };
 
-enum { SETTINGS_MAX = 64 };
+enum { SETTINGS_MAX = 96 };
 
 /* Ends with a NULL flag. */
 extern const struct setting setting_table[];

@@ -198,3 +198,43 @@ def test_check_config_loads_the_certificate_and_its_key(keys):
     assert "valid" in run_program("wqd", *flags, keys / "server.key").stdout
     result = run_program("wqd", *flags, keys / "worker.key", status=1)
     assert "cannot use tls-key" in result.stderr and result.stdout == ""
+
+
+def start_from_rabbitmq_conf(start_broker, keys, tmp_path, lines):
+    (tmp_path / "rabbitmq.conf").write_text(f"""
+        listeners.ssl.default = 127.0.0.1:0
+        management.ssl.port = 0
+        ssl_options.certfile = {keys}/server.pem
+        ssl_options.keyfile = {keys}/server.key
+        ssl_options.cacertfile = {keys}/ca.pem
+        {lines}""")
+    return start_broker("--rabbitmq-conf", tmp_path / "rabbitmq.conf", "--bind", "127.0.0.1",
+                        "--port", "off", "--user", "worker:secret")
+
+
+def test_with_the_plain_ports_off_only_tls_is_served(start_broker, keys, tmp_path):
+    broker = start_from_rabbitmq_conf(start_broker, keys, tmp_path, "")
+    assert [broker.url.split(":")[0], broker.http_url.split(":")[0]] == ["amqps", "https"]
+    assert broker.log.count("listening for") == 2
+    broker.connect(tls=context(keys)).channel().declare_queue("jobs")
+
+
+@pytest.mark.parametrize("lines, identity, mechanism, admitted", [
+    ("", None, "PLAIN", False),
+    ("", "worker", "PLAIN", True),
+    ("", "worker", "EXTERNAL", False),
+    ("ssl_options.fail_if_no_peer_cert = false", None, "PLAIN", True),
+    ("auth_mechanisms.1 = EXTERNAL", "worker", "PLAIN", False),
+    ("auth_mechanisms.1 = EXTERNAL", "worker", "EXTERNAL", False),
+    ("auth_mechanisms.1 = EXTERNAL\nssl_cert_login_from = common_name", "worker", "EXTERNAL", True),
+])
+def test_a_rabbitmq_conf_admits_whom_rabbitmq_would(start_broker, keys, tmp_path, lines, identity,
+                                                    mechanism, admitted):
+    broker = start_from_rabbitmq_conf(start_broker, keys, tmp_path,
+                                      "ssl_options.verify = verify_peer\n" + lines)
+    try:
+        broker.connect(tls=context(keys, identity), mechanism=mechanism).channel()
+    except (Closed, OSError, EOFError):
+        assert not admitted
+    else:
+        assert admitted

@@ -32,7 +32,7 @@ static json_t *listeners(const struct request *request) {
             json_pack("{ss si sb s{}}", "protocol", protocols[kind], "port", listener->port, "tls",
                       kind == LISTENER_AMQPS || kind == LISTENER_HTTPS, "socket_opts");
         set_text(entry, "node", request->node->name);
-        set_text(entry, "ip_address", request->settings->bind);
+        set_text(entry, "ip_address", request->node->listeners[kind].address);
         json_array_append_new(list, entry);
     }
     return list;

@@ -34,13 +34,17 @@ static bool read_amqplain(struct session *session, struct amqp_bytes response,
            value_to_text(password, &credentials->password);
 }
 
-/* The user is named by the certificate's whole subject, or else by its common name. */
+/* Unless the settings choose, the user is named by the certificate's whole subject, or else by its
+ * common name. */
 static bool read_external(struct session *session, struct amqp_bytes response,
                           struct credentials *credentials) {
     (void)response;
     struct amqp_bytes subject = session->info.certificate_subject;
-    bool known = auth_user_named(session->sessions->auth, subject) != NULL;
-    credentials->user = known ? subject : session->common_name;
+    enum certificate_user part = session->sessions->settings->certificate_user;
+    bool by_subject = part == NAMED_BY_EITHER
+                          ? auth_user_named(session->sessions->auth, subject) != NULL
+                          : part == NAMED_BY_SUBJECT;
+    credentials->user = by_subject ? subject : session->common_name;
     credentials->certified = true;
     return has_certificate(session);
 }
@@ -57,7 +61,11 @@ static const struct mechanism {
 };
 
 const char *login_mechanisms(const struct session *session) {
-    return has_certificate(session) ? "PLAIN AMQPLAIN EXTERNAL" : "PLAIN AMQPLAIN";
+    enum login_by allowed = session->sessions->settings->login_by;
+    if (allowed == LOGIN_BY_CERTIFICATE)
+        return "EXTERNAL";
+    return has_certificate(session) && allowed == LOGIN_BY_EITHER ? "PLAIN AMQPLAIN EXTERNAL"
+                                                                  : "PLAIN AMQPLAIN";
 }
 
 static void refuse_login(struct session *session, const char *why) {
@@ -112,6 +120,11 @@ static void log_in(struct session *session, const struct mechanism *mechanism,
         return;
     }
     session->info.user = bytes_copy(credentials.user);
+    if (session->sessions->settings->login_by ==
+        (credentials.certified ? LOGIN_BY_PASSWORD : LOGIN_BY_CERTIFICATE)) {
+        refuse_login(session, "the settings do not allow this mechanism");
+        return;
+    }
     session->login.done = finish_login;
     enum outcome outcome = auth_login(session->sessions->auth, &session->login, &credentials);
     if (outcome == OUTCOME_LATER) {
