@@ -19,9 +19,9 @@ ENV PATH=/usr/bin WQD_DATA_DIR=/var/lib/rabbitmq/wqd
 RUN mkdir -p /tmp $WQD_DATA_DIR && chmod 1777 /tmp /var/lib/rabbitmq && chmod 700 $WQD_DATA_DIR \
     && chown -R 999:999 /var/lib/rabbitmq && ln -s $WQD_DATA_DIR /var/lib/wqd
 VOLUME /var/lib/rabbitmq
-USER 999:999
 
 EXPOSE 5672 15672 15692
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5s CMD ["rabbitmq-diagnostics", "-q", "ping"]
+# It starts as root, to take over a mounted folder, and runs wqd as the user 999.
 ENTRYPOINT ["docker-entrypoint.sh"]
 CMD ["wqd"]

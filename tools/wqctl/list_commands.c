@@ -98,7 +98,10 @@ static int list_route(const struct call *call, const char *route) {
     request_add_order(&request, NULL);
     bool found = request_send(&request);
     request_check_order(&request, request.reply);
-    if (found && call_has(call, OPT_JSON))
+    if (found && call_has(call, OPT_COLUMNS))
+        listing_print_columns(request.reply, call_text(call, OPT_COLUMNS, ""),
+                              call_has(call, OPT_JSON));
+    else if (found && call_has(call, OPT_JSON))
         listing_print_json(request.reply);
     else if (found)
         listing_print(call->command->listing, request.reply);
@@ -118,7 +121,7 @@ static int list_under_vhost(const struct call *call) {
     return list_route(call, route);
 }
 
-#define LISTING (OPTION(JSON) | OPTION(SORT))
+#define LISTING (OPTION(JSON) | OPTION(SORT) | OPTION(COLUMNS))
 #define BY_VHOST (LISTING | OPTION(VHOST))
 #define BY_NAME (LISTING | OPTION(NAME))
 #define BY_BOTH (BY_VHOST | OPTION(NAME))

@@ -114,3 +114,46 @@ void listing_print_json(const json_t *objects) {
     json_array_foreach (objects, index, object)
         print_json(stdout, object, JSON_COMPACT);
 }
+
+static void pick_field(const json_t *objects, const char *path, json_t *rows) {
+    bool known = json_array_size(objects) == 0;
+    for (size_t i = 0; i < json_array_size(objects); i++) {
+        json_t *value = field(json_array_get(objects, i), path);
+        known = known || value != NULL;
+        if (i == json_array_size(rows))
+            json_array_append_new(rows, json_object());
+        json_object_set(json_array_get(rows, i), path, value != NULL ? value : json_null());
+    }
+    if (!known)
+        complain("warning: nothing has the field '%s'; --json shows the fields", path);
+}
+
+static void print_tabbed(json_t *row) {
+    const char *path, *separator = "";
+    json_t *value;
+    json_object_foreach (row, path, value) {
+        struct buffer text = {0};
+        if (json_is_array(value))
+            put_text(&text, value);
+        else
+            put_plain(&text, value);
+        fputs(separator, stdout);
+        print_escaped(stdout, buffer_bytes(&text));
+        buffer_free(&text);
+        separator = "\t";
+    }
+    putchar('\n');
+}
+
+void listing_print_columns(const json_t *objects, const char *paths, bool as_json) {
+    json_t *rows = json_array();
+    struct amqp_bytes copy = bytes_copy(bytes_of(paths));
+    for (char *rest = (char *)copy.data, *path; (path = strsep(&rest, ",")) != NULL;)
+        pick_field(objects, path, rows);
+    if (as_json)
+        listing_print_json(rows);
+    for (size_t i = 0; !as_json && i < json_array_size(rows); i++)
+        print_tabbed(json_array_get(rows, i));
+    bytes_free(copy);
+    json_decref(rows);
+}

@@ -29,3 +29,5 @@ struct listing {
 
 void listing_print(const struct listing *listing, const json_t *objects);
 void listing_print_json(const json_t *objects);
+/* Only the fields that `paths` names, with commas: between tabs, or as JSON. */
+void listing_print_columns(const json_t *objects, const char *paths, bool as_json);
