@@ -76,6 +76,8 @@ struct broker_options broker_options_of(const struct settings *settings, struct 
     return (struct broker_options){
         .data_directory = settings->data_dir,
         .persist_all = settings->persist == PERSIST_ALL,
+        .quorum_by_default = settings->default_queue_type == DEFAULT_QUORUM,
+        .consumer_timeout_ms = settings->consumer_timeout_ms,
         .memory_limit = settings->memory_limit,
         .disk_reserve = settings->disk_reserve,
         .max_queues = settings->max_queues,

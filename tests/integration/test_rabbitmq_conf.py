@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import run_program
+from support import refused, run_program
 from support.programs import json_lines
 
 DEFINITIONS = {
@@ -97,3 +97,14 @@ def test_what_cannot_be_honoured_stops_the_start(tmp_path, line, cause):
     errors = run_program("wqd", "--rabbitmq-conf", "rabbitmq.conf", "--check-config", cwd=tmp_path,
                          status=1).stderr
     assert "rabbitmq.conf:2: " in errors and cause in errors
+
+
+def test_the_default_queue_type_and_consumer_timeout_hold_for_every_queue(start_with):
+    broker = start_with("default_queue_type = quorum\nconsumer_timeout = 50")
+    channel = broker.channel()
+    channel.declare_queue("jobs")
+    assert broker.api("GET", "/queues/%2F/jobs")["type"] == "quorum"
+    channel.put("jobs", b"task")
+    with refused(406):
+        channel.consume("jobs")
+        channel.deliveries(2)

@@ -131,7 +131,7 @@ static bool get_overview(struct request *request) {
         "rabbitmq_version", RABBITMQ_VERSION,
         "management_version", RABBITMQ_VERSION,
         "rates_mode", "basic",
-        "default_queue_type", "classic",
+        "default_queue_type", request->settings->default_queue_type == DEFAULT_QUORUM ? "quorum" : "classic",
         "disable_stats", false,
         "exchange_types", exchange_types(),
         "object_totals", objects,

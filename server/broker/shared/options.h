@@ -8,6 +8,8 @@ struct store_hooks;
 struct broker_options {
     const char *data_directory;
     bool persist_all;
+    bool quorum_by_default;       /* for a new vhost that names no queue type */
+    uint64_t consumer_timeout_ms; /* for a queue that sets none; 0 for no limit */
     uint64_t memory_limit;
     uint64_t disk_reserve;
     uint64_t max_queues, max_exchanges, max_bindings;

@@ -293,7 +293,9 @@ struct queue_settings queue_settings_of(const struct declared_queue *declared) {
         .max_length_bytes = limit(declared, "x-max-length-bytes", QUEUE_UNSET),
         .delivery_limit = limit(declared, "x-delivery-limit",
                                 declared->quorum ? QUORUM_DELIVERY_LIMIT : QUEUE_UNSET),
-        .consumer_timeout_ms = limit(declared, "x-consumer-timeout", QUEUE_UNSET),
+        .consumer_timeout_ms =
+            limit(declared, "x-consumer-timeout",
+                  declared->identity.vhost->topology->options->consumer_timeout_ms),
         .overflow = overflow_of(declared),
         .max_priority = max_priority_of(declared->arguments),
         .quorum = declared->quorum,

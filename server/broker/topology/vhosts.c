@@ -56,8 +56,9 @@ struct vhost *vhost_add(struct topology *topology, const struct vhost_spec *spec
     struct vhost_spec old = vhost->spec; /* `spec` may point into it */
     vhost->spec.description = bytes_copy(spec->description);
     vhost->spec.tags = bytes_copy(spec->tags);
-    vhost->spec.default_queue_type =
-        bytes_of(queue_type_name(bytes_are(spec->default_queue_type, "quorum")));
+    bool quorum = spec->default_queue_type.size > 0 ? bytes_are(spec->default_queue_type, "quorum")
+                                                    : topology->options->quorum_by_default;
+    vhost->spec.default_queue_type = bytes_of(queue_type_name(quorum));
     bytes_free(old.description);
     bytes_free(old.tags);
     return vhost;
