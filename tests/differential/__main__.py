@@ -13,8 +13,9 @@ import time
 from typing import NamedTuple
 
 from .departures import DEPARTURES, Seen
-from .operations import Operation, generate
-from .player import Player
+from .operations import Generator, Operation
+from .player import Player, Target
+from .quorum import QuorumGenerator
 
 # Brokers finish some work in the background, so they get this long to come to agree.
 CATCH_UP_SECONDS = 0.4
@@ -42,8 +43,9 @@ class Difference(NamedTuple):
         return "\n".join(lines)
 
 
-def play(urls: list[str], operations: list[Operation], pause: float = 0) -> Difference | None:
-    with Player(urls[0]) as reference, Player(urls[1]) as candidate:
+def play(targets: list[Target], operations: list[Operation],
+         pause: float = 0) -> Difference | None:
+    with Player(targets[0]) as reference, Player(targets[1]) as candidate:
         for done, operation in enumerate(operations, 1):
             reference.perform(operation)
             candidate.perform(operation)
@@ -56,7 +58,7 @@ def play(urls: list[str], operations: list[Operation], pause: float = 0) -> Diff
     return None
 
 
-def shrink(urls: list[str], difference: Difference) -> Difference:
+def shrink(targets: list[Target], difference: Difference) -> Difference:
     """Leaves out ever smaller runs of operations, for as long as an unlisted difference remains."""
     size = len(difference.operations)
     while size := size // 2:
@@ -64,29 +66,35 @@ def shrink(urls: list[str], difference: Difference) -> Difference:
         while end > 0:
             start = max(end - size, 0)
             fewer = difference.operations[:start] + difference.operations[end:]
-            found = play(urls, fewer, REPLAY_PAUSES[0])
+            found = play(targets, fewer, REPLAY_PAUSES[0])
             if found and not found.departure():
                 difference = found
             end = min(start, len(difference.operations) - 1)
     return difference
 
 
-def judge(urls: list[str], count: int, seed: int) -> tuple[str, str]:
+def judge(options: argparse.Namespace, seed: int) -> tuple[str, str]:
     """The verdict on one seed, and a report if it is "different"."""
-    operations = generate(seed, count)
+    targets = list(map(Target, (options.reference, options.candidate),
+                       options.policies or (None, None)))
+    generator = (QuorumGenerator if options.quorum else Generator)(seed, bool(options.policies))
+    operations = generator.operations(options.operations)
     for pause in (0, *REPLAY_PAUSES):
-        difference = play(urls, operations, pause)
+        difference = play(targets, operations, pause)
         if difference is None:
             return "alike at a slower pace" if pause else "alike", ""
         if departure := difference.departure():
             return f"alike up to a departure ({departure})", ""
-    return "different", f"seed {seed}:\n{shrink(urls, difference)}"
+    return "different", f"seed {seed}:\n{shrink(targets, difference)}"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m tests.differential", description=__doc__)
     parser.add_argument("reference", help="RabbitMQ's URL, such as amqp://127.0.0.1:5673")
     parser.add_argument("candidate", help="wqd's URL")
+    parser.add_argument("--policies", nargs=2, metavar="HTTP_URL",
+                        help="change policies too, through the HTTP APIs of the two")
+    parser.add_argument("--quorum", action="store_true", help="use quorum queues")
     parser.add_argument("--seed", type=int, default=1, help="of the first sequence (default: 1)")
     parser.add_argument("--sequences", type=int, default=1000, help="default: 1000")
     parser.add_argument("--operations", type=int, default=50, help="in each (default: 50)")
@@ -96,8 +104,7 @@ def main() -> int:
 
     verdicts: collections.Counter[str] = collections.Counter()
     seeds = range(options.seed, options.seed + options.sequences)
-    judge_seed = functools.partial(
-        judge, [options.reference, options.candidate], options.operations)
+    judge_seed = functools.partial(judge, options)
     with multiprocessing.Pool(options.jobs) as pool:
         for first in range(0, len(seeds), 10 * options.jobs):
             # A batch runs to its end, so that every play cleans up after itself.

@@ -4,6 +4,7 @@ Each rule sees the operations so far, and what each broker showed after the last
 """
 
 import itertools
+import re
 from typing import Any, Callable
 
 from .operations import CONNECTION_OF_CHANNEL, Operation
@@ -20,12 +21,28 @@ def redeliveries(seen: Seen) -> set[tuple[str, bytes]]:
             for delivery in seen[key] if delivery["redelivered"]}
 
 
-def queues_that_drop(operations: list[Operation]) -> set[str]:
-    declared = [(operation.fields["queue"].strip(), operation.fields.get("arguments", {}))
-                for operation in operations if operation.method == "queue.declare"]
-    return {queue for queue, arguments in declared
-            if arguments.keys() & {"x-max-length", "x-max-length-bytes"}
-            and arguments.get("x-overflow", "drop-head") == "drop-head"}
+def queues_with_limits(operations: list[Operation], rejecting: bool) -> set[str]:
+    """Those that reject, or else drop, under one of their declares and their latest policy."""
+    policies = {fields["name"]: {f"x-{key}": value for key, value in fields["definition"].items()}
+                for _, method, fields in operations if method == "policy"}
+    declared = [(fields["queue"].strip(), fields.get("arguments", {}))
+                for _, method, fields in operations if method == "queue.declare"]
+    settings = [(queue, policies.get(queue, {}) | arguments) for queue, arguments in declared]
+    return {queue for queue, setting in settings
+            if setting.keys() & {"x-max-length", "x-max-length-bytes"}
+            and (setting.get("x-overflow", "drop-head") != "drop-head") == rejecting}
+
+
+def ready(seen: Seen, queue: str) -> int:
+    return int((seen[f"queue {queue}"] or "0").split()[0])
+
+
+def is_policy_for_full_queue(operations: list[Operation], reference: Seen, candidate: Seen) -> bool:
+    queue = operations[-1].fields.get("name")
+    if queue not in queues_with_limits(operations, rejecting=True):
+        return False
+    is_exclusive = reference[f"queue {queue}"] == 405
+    return is_exclusive or ready(reference, queue) < ready(candidate, queue)
 
 
 def is_overflowing_transaction(_: list[Operation], reference: Seen, candidate: Seen) -> bool:
@@ -52,7 +69,7 @@ def is_publish_with_two_faults(operations: list[Operation], reference: Seen,
 
 def is_requeue_into_full_queue(operations: list[Operation], reference: Seen,
                                candidate: Seen) -> bool:
-    dropping = queues_that_drop(operations)
+    dropping = queues_with_limits(operations, rejecting=False)
     tags = {operation.fields["consumer_tag"] for operation in operations
             if operation.method == "basic.consume" and operation.fields["queue"] in dropping}
     disputed = redeliveries(reference) ^ redeliveries(candidate)
@@ -94,11 +111,52 @@ def is_closing_connection(operations: list[Operation], reference: Seen, candidat
             and (only_flags_more or is_lost_to_auto_ack(operations, reference, candidate)))
 
 
+def has_quorum_queues(operations: list[Operation]) -> bool:
+    return any(fields.get("arguments", {}).get("x-queue-type") == "quorum"
+               for _, _, fields in operations)
+
+
+def is_redeclare_with_two_faults(operations: list[Operation], reference: Seen,
+                                 candidate: Seen) -> bool:
+    named = {re.search("inequivalent arg '(x-.*?)'|$", reply_text(seen))[1]
+             for seen in (reference, candidate)}
+    return has_quorum_queues(operations) and None not in named and len(named) == 2
+
+
+def messages(seen: Seen) -> list[Seen]:
+    got = [seen["reply"]] if "body" in seen.get("reply", {}) else []
+    return got + [each for key in sorted(seen) if "basic.deliver" in key for each in seen[key]]
+
+
+def is_order_of_returns(operations: list[Operation], reference: Seen, candidate: Seen) -> bool:
+    disputed = [pair for pair in zip(messages(reference), messages(candidate))
+                if pair[0]["body"] != pair[1]["body"]]
+    if not disputed or not has_quorum_queues(operations):
+        return False
+    has_returns = any(fields.get("requeue") or method.endswith(".close")
+                      for _, method, fields in operations)
+    is_urgent = {each["properties"].get("priority", 0) > 4 for each in disputed[0]}
+    return all(each["redelivered"] for each in disputed[0]) or has_returns and len(is_urgent) == 2
+
+
+def is_count_before_expiry(operations: list[Operation], reference: Seen, candidate: Seen) -> bool:
+    if operations[-1].method != "basic.get" or not has_quorum_queues(operations):
+        return False
+    count = candidate["reply"].get("message_count", 0)
+    return (any(fields.get("expiration") == "0" for _, _, fields in operations)
+            and reference["reply"].get("message_count", 0) > count
+            and {**reference, "reply": {**reference["reply"], "message_count": count}} == candidate)
+
+
 DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
     "Atomic transactions": is_overflowing_transaction,
     "Commit to a deleted queue": is_commit_to_deleted_queue,
     "A publish with two faults": is_publish_with_two_faults,
     "A closing connection": is_closing_connection,
     "Requeue into a full queue": is_requeue_into_full_queue,
+    "A policy for a queue past its limit": is_policy_for_full_queue,
+    "A redeclare with two faults": is_redeclare_with_two_faults,
+    "Requeued messages": is_order_of_returns,
+    "`message_count` in `get-ok`": is_count_before_expiry,
     "Settling several at once": is_settling_several,
 }

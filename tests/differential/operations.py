@@ -5,7 +5,7 @@ by timing is kept out, so that any difference means something:
 - each consumer of a queue has its own priority, unless none of them can ever be held up;
 - each queue's dead letters go to a queue that nothing else feeds, or back to itself;
 - the channel with a channel-wide prefetch limit takes from one queue, by consuming with acks;
-- lifetimes are zero or outlast the play, and a message's own is zero only with no priority queues.
+- lifetimes are zero or outlast the play, and differ within a queue only if it has no priorities.
 """
 
 import random
@@ -50,8 +50,9 @@ class Operation(NamedTuple):
 
 
 class Generator:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, policies: bool) -> None:
         self.rng = random.Random(seed)
+        self.policies = policies
         self.serial = 0
         self.takes_turns = self.chance(0.15)
         self.has_priorities = self.chance(0.5)
@@ -207,6 +208,27 @@ class Generator:
                       ("channel.close", {}), ("connection.close", {})),
             ("basic.recover", {}), ("channel.flow", {}), ("channel.open", {}))
 
+    def queue_policy(self, queue: str) -> dict[str, Any]:
+        definition = self.some(0.3, {
+            "max-length": self.pick(0, 1, 2, 3), "max-length-bytes": self.pick(8, 20),
+            "overflow": self.pick("drop-head", "reject-publish", "reject-publish-dlx"),
+            "message-ttl": self.pick(LONG_MS, LONG_MS if self.has_priorities else 0),
+            "expires": LONG_MS})
+        if self.chance(0.5):
+            definition["dead-letter-exchange"] = self.pick("", "", "", "$missing")
+            definition["dead-letter-routing-key"] = self.pick(*[queue + "-dead"] * 3, queue)
+        return definition
+
+    def change_policy(self) -> tuple[str, dict[str, Any]]:
+        """Each queue and exchange has a policy of its own, which an empty definition removes."""
+        if self.chance(0.15):
+            kind, name = "exchanges", self.pick(*EXCHANGES)
+            definition = self.some(0.8, {"alternate-exchange": self.pick(*EXCHANGES)})
+        else:
+            kind, name = "queues", self.pick(*QUEUES, "$q0")
+            definition = self.queue_policy(name) if self.chance(0.8) else {}
+        return "policy", {"kind": kind, "name": name, "definition": definition}
+
     def opening(self) -> list[Operation]:
         """Something to work on. Channel 1 often starts in a transaction."""
         steps = [(0, "queue.declare", fields) for fields in self.queues.values()]
@@ -225,6 +247,7 @@ class Generator:
             self.publish: 30, self.settle: 20, self.get: 11, self.consume: 8, self.qos: 3,
             self.cancel: 2, self.bind: 4, self.unbind: 2, self.declare_queue: 4, self.purge: 1,
             self.declare_exchange: 2, self.delete: 2, self.change_mode: 2, self.give_back: 3,
+            self.change_policy: 10 if self.policies else 0,
             self.end_transaction: 5 if sequence[-1].method == "tx.select" else 0}
         for make in self.rng.choices(list(weights), list(weights.values()), k=count):
             self.serial += 1
@@ -232,8 +255,3 @@ class Generator:
             method, fields = make()
             sequence.append(Operation(self.channel, method, fields))
         return sequence
-
-
-def generate(seed: int, count: int) -> list[Operation]:
-    """An opening that declares, binds and publishes, then `count` random operations."""
-    return Generator(seed).operations(count)

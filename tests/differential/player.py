@@ -5,7 +5,8 @@ import re
 import secrets
 from typing import Any, NamedTuple
 
-from tests.integration.support import Channel, Client, Closed, Method, Typed
+from tests.integration.support import Channel, Client, Closed, Method, Typed, wait_until
+from tests.integration.support.management import Api
 
 from .operations import CONNECTION_OF_CHANNEL, EXCHANGES, MORGUES, QUEUES, Held, Operation
 
@@ -21,6 +22,13 @@ def map_text(value: Any, change: Any) -> Any:
     if isinstance(value, dict):
         return {key: map_text(item, change) for key, item in value.items()}
     return [map_text(item, change) for item in value] if isinstance(value, list) else value
+
+
+class Target(NamedTuple):
+    """A broker. Only policies need its HTTP API."""
+
+    url: str
+    http_url: str | None
 
 
 class Delivery(NamedTuple):
@@ -96,13 +104,17 @@ def describe_close(closed: Closed) -> dict[str, Any]:
 class Player:
     """Channels and connections that close are opened again when next needed."""
 
-    def __init__(self, url: str) -> None:
-        self.url = url
+    def __init__(self, target: Target) -> None:
+        self.url = target.url
         self.prefix = secrets.token_hex(5) + "-"
-        self.observer = Client(url)
+        self.observer = Client(self.url)
+        address = self.observer.address
+        self.api = Api(target.http_url or "", address.vhost, (address.user, address.password))
+        self.policies: set[str] = set()
         self.probes: dict[str, Channel] = {}
         self.clients: dict[int, Client] = {}
         self.seats: dict[int, Seat] = {}
+        self.counts_consumers = True
         self.step = 0
         self.seen: dict[str, Any] = {}
 
@@ -118,6 +130,8 @@ class Player:
                 for name in names:
                     with contextlib.suppress(Closed):
                         self.observer.channel().call(f"{kind}.delete", **{kind: self.real(name)})
+        for name in self.policies:
+            self.api.request("DELETE", f"policies/$V/{name}")
 
     def real(self, value: Any) -> Any:
         return map_text(value, lambda text: text.replace("$", self.prefix))
@@ -138,9 +152,30 @@ class Player:
         self.step += 1
         self.seen = {}
         try:
-            self._send(self.seat(operation.channel), operation)
+            if operation.method == "policy":
+                self._change_policy(**self.real(operation.fields))
+            else:
+                self._send(self.seat(operation.channel), operation)
         except Closed as closed:
             self.seen["reply"] = describe_close(closed)
+
+    def _change_policy(self, kind: str, name: str, definition: dict[str, Any]) -> None:
+        self.policies.add(name)
+        path = f"policies/$V/{name}"
+        if definition:
+            self.api.call("PUT", path,
+                          {"pattern": f"^{name}$", "apply-to": kind, "definition": definition})
+        else:
+            self.seen["status"] = self.api.status("DELETE", path)
+
+        def has_effect() -> bool:
+            reply = self.api.request("GET", f"{kind}/$V/{name}?disable_stats=true")
+            if reply.status == 404:
+                return True
+            shown = reply.json()
+            return (bool(shown.get("policy")) == bool(definition)
+                    and (shown.get("effective_policy_definition") or definition) == definition)
+        wait_until(has_effect, f"the effect of policy {name}")
 
     def _send(self, seat: Seat, operation: Operation) -> None:
         channel, method, fields = seat.channel, operation.method, self.real(operation.fields)
@@ -160,7 +195,12 @@ class Player:
             (channel if method == "channel.close" else channel.client).close()
         else:
             reply = channel.call(method, **fields)
+            # RabbitMQ's quorum queues count as a consumer whoever holds one of their messages.
+            if fields.get("arguments", {}).get("x-queue-type") == "quorum":
+                self.counts_consumers = False
             self.seen["reply"] = describe(reply)
+            if not self.counts_consumers:
+                self.seen["reply"].pop("consumer_count", None)
             seat.note(self.step, operation, reply)
             if method == "queue.declare" and reply.queue not in self.probes:
                 self.probes[reply.queue] = self.observer.channel()
@@ -188,7 +228,9 @@ class Player:
         for queue, probe in list(self.probes.items()):
             try:
                 reply = probe.receive("queue.declare-ok")
-                counts[queue] = f"{reply.message_count} ready, {reply.consumer_count} consumers"
+                counts[queue] = f"{reply.message_count} ready"
+                if self.counts_consumers:
+                    counts[queue] += f", {reply.consumer_count} consumers"
             except Closed as closed:
                 del self.probes[queue]
                 if closed.code != 404:

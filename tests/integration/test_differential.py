@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from support import ROOT
 
 
@@ -19,6 +21,15 @@ def test_two_wqds_agree_on_random_operations(start_broker):
     result = compare(start_broker(), start_broker(), "--sequences=12")
     assert result.returncode == 0, result.stdout + result.stderr
     assert sum(int(line.split()[0]) for line in result.stdout.splitlines()) == 12
+
+
+@pytest.mark.parametrize("options", [[], ["--quorum"]])
+def test_two_wqds_agree_under_changing_policies(start_broker, options):
+    one, other = start_broker(), start_broker()
+    result = compare(one, other, "--sequences=3", "--policies", one.http_url, other.http_url,
+                     *options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "policy" in other.log and other.api("GET", "/policies") == []
 
 
 def test_a_planted_difference_is_found_and_shrunk(start_broker):
