@@ -28,10 +28,20 @@ static bool add_state(struct filter *filter, const char *value, struct store_err
 }
 
 static bool add_id(struct filter *filter, const char *value, struct store_error *error) {
-    if (filter->id != 0)
-        return store_fail(error, "only one id can be given");
-    return (message_id_parse(value, &filter->id) && filter->id != 0) ||
-           store_fail(error, "'%s' is not a message's id, such as 3-1042", value);
+    if (filter->id_count > 0)
+        return store_fail(error, "only one id can be given, or one list of them with commas");
+    for (const char *rest = value; filter->id_count < FILTER_IDS_MAX; rest++) {
+        char word[MESSAGE_ID_TEXT_SIZE];
+        int size = (int)strcspn(rest, ",");
+        uint64_t *id = &filter->ids[filter->id_count++];
+        if (snprintf(word, sizeof word, "%.*s", size, rest) >= (int)sizeof word ||
+            !message_id_parse(word, id) || *id == 0)
+            return store_fail(error, "'%.*s' is not a message's id, such as 3-1042", size, rest);
+        rest += size;
+        if (*rest == '\0')
+            return true;
+    }
+    return store_fail(error, "at most %d ids can be given", FILTER_IDS_MAX);
 }
 
 /* An empty text is most often an unset shell variable, and would pick every message. */
@@ -67,7 +77,7 @@ bool filter_add(struct filter *filter, const char *part, const char *value,
 }
 
 bool filter_is_empty(const struct filter *filter) {
-    return filter->states == 0 && filter->id == 0 && filter->text.size == 0 &&
+    return filter->states == 0 && filter->id_count == 0 && filter->text.size == 0 &&
            filter->header_count == 0;
 }
 
@@ -118,10 +128,17 @@ static bool contains(struct amqp_bytes body, struct amqp_bytes text) {
     return body.size >= text.size && memmem(body.data, body.size, text.data, text.size) != NULL;
 }
 
+static bool id_matches(const struct filter *filter, uint64_t id) {
+    for (size_t i = 0; i < filter->id_count; i++)
+        if (filter->ids[i] == id)
+            return true;
+    return filter->id_count == 0;
+}
+
 bool filter_matches(const struct filter *filter, const struct stored_message *found) {
     const struct message *message = found->message;
     return message != NULL && (filter->states == 0 || (filter->states & 1U << found->state)) &&
-           (filter->id == 0 || filter->id == message->id) &&
+           id_matches(filter, message->id) &&
            (filter->header_count == 0 ||
             headers_match(filter, properties_headers(message->properties))) &&
            (filter->text.size == 0 || contains(message->body, filter->text));

@@ -5,13 +5,14 @@
 #include "storage/message.h"
 #include "storage/types.h"
 
-enum { FILTER_HEADERS_MAX = 16 };
+enum { FILTER_HEADERS_MAX = 16, FILTER_IDS_MAX = 32 };
 
 /* Borrows its bytes. A zeroed filter matches everything. */
 struct filter {
     unsigned states; /* a bit for each enum message_state */
-    uint64_t id;
-    struct amqp_bytes text; /* occurs in the body */
+    size_t id_count;
+    uint64_t ids[FILTER_IDS_MAX]; /* any of these */
+    struct amqp_bytes text;       /* occurs in the body */
     size_t header_count;
     struct {
         struct amqp_bytes name;

@@ -1,12 +1,12 @@
 // One message: a line that opens to show its holder, history, headers and body.
 
-import { repair } from "./actions.js";
 import { STATES } from "./activity.js";
 import { queuePath, request, send } from "./api.js";
 import { reporting } from "./dialog.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
 import { prettyJson } from "./json.js";
+import { repair } from "./repairs.js";
 import { badge, button, facts, queueLink, table } from "./widgets.js";
 
 /** @typedef {import("./api.js").Message} Message */

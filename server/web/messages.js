@@ -1,7 +1,6 @@
 // Browses a queue's messages without delivering them. The list holds still until it is asked to
 // change, so that what is being read does not move away.
 
-import { repair } from "./actions.js";
 import { STATES } from "./activity.js";
 import { currentAddress, rememberQuery } from "./address.js";
 import { queuePath, request } from "./api.js";
@@ -9,6 +8,7 @@ import { explain, reporting } from "./dialog.js";
 import { h, update } from "./dom.js";
 import { count } from "./format.js";
 import { messageRow } from "./message.js";
+import { repair } from "./repairs.js";
 import { button, empty, field, pager } from "./widgets.js";
 
 const PAGE_SIZE = 25;
@@ -33,15 +33,20 @@ function filterControls() {
 export function messageBrowser(queue, changed) {
   /**
    * What the list shows, which is also what the buttons act on.
-   * @type {import("./actions.js").Filter}
+   * @type {import("./repairs.js").Filter}
    */
   let filter = {};
+  /**
+   * Keeps the buttons from what has come since the list was loaded.
+   * @type {import("./api.js").Query}
+   */
+  let listed = {};
   /** Where each page so far began. A page of large messages is short. */
   let offsets = [0];
   let latest = 0;
 
   /** @param {Parameters<typeof repair>[0]} kind */
-  const doing = (kind) => reporting(() => repair(kind, queue, filter).then(changed));
+  const doing = (kind) => reporting(() => repair(kind, queue, filter, listed).then(changed));
   const bulk = h("div", { class: "actions" });
   const list = h("div", { class: "messages" });
   const footer = h("div");
@@ -59,9 +64,11 @@ export function messageBrowser(queue, changed) {
   let nextOffset = 0;
   const next = turning(() => offsets.push(nextOffset));
 
-  /** @param {{items: import("./api.js").Message[], more: boolean}} page */
-  function show({ items, more }) {
+  /** @param {{items: import("./api.js").Message[], more: boolean, as_of: string}} page */
+  function show({ items, more, as_of }) {
     const offset = offsets[offsets.length - 1];
+    // An id still names its message after a backoff has ended, or after a restart.
+    listed = offset > 0 || more ? { as_of } : { id: items.map(({ id }) => id).join(",") };
     const filtered = Object.keys(filter).length > 0;
     const scope = filtered ? "matching" : "all";
     const opened = new Set([...list.querySelectorAll("details[open]")].map((row) =>

@@ -227,3 +227,78 @@ def test_logging_out_ends_the_token(broker, page):
     page.click("Log out", "header button")
     page.see("Log in", "button")
     wait_until(lambda: status() == 401, "the token to end")
+
+
+def test_remove_takes_what_was_listed_and_purge_what_was_counted(broker, page):
+    channel = broker.channel()
+    channel.declare_queue("jobs", {"x-max-priority": 5})
+    channel.put("jobs", "task listed", "counted")
+    page.open_queue("jobs")
+    page.fill("Body contains", f"task{Keys.ENTER}")
+    page.see("Remove matching")
+    channel.put("jobs", "task since the search", priority=5)
+    page.click("Remove matching")
+    page.see("Remove", "dialog")
+    channel.put("jobs", "task since the question", priority=5)
+    page.answer("Remove 1 message?", "Remove")
+    assert len(left := broker.dump("jobs")) == 3 and "task listed" not in str(left)
+
+    page.click("Purge")
+    page.see("Purge 3 messages?", "dialog")
+    channel.put("jobs", "late")
+    page.answer("Purge 3 messages?", "Purge")
+    page.see("Purged 3 messages.")
+    assert channel.drain_bodies("jobs") == [b"late"]
+
+
+def test_a_move_of_many_pages_leaves_later_messages_and_warns_of_a_transient_queue(broker, page):
+    channel = broker.channel()
+    channel.declare_queue("jobs")
+    channel.declare_queue("brief", durable=False)
+    channel.put("jobs", *["task"] * 30)
+    page.open_queue("jobs")
+    page.click("Move all")
+    channel.put("jobs", "late")
+    page.fill("To queue", f"brief{Keys.ENTER}")
+    page.see("a restart will lose 30 persistent messages", "dialog")
+    page.answer("Move 30 messages?", "Move")
+    assert channel.drain_bodies("jobs") == [b"late"]
+
+
+def test_redrive_offers_the_parked_message_first_and_names_where_the_rest_would_go(broker, page):
+    channel = broker.channel()
+    channel.declare_queue("waiting-room")
+    channel.declare_queue("work", {"x-delivery-limit": 0})
+    channel.put("work", "poison")
+    channel.reject(channel.get("work"), requeue=True)
+    channel.put("work", *"abcde", headers={"x-death": [{"queue": "waiting-room"}]})
+    page.open_queue("work")
+    page.click("Redrive all")
+    page.see("5 to waiting-room, 1 to work", "dialog")
+    page.answer("Only the 1 parked message", "Redrive")
+    assert channel.count("work") == 6
+
+
+def test_removing_an_unacked_task_offers_to_close_its_worker(broker, page):
+    channel = broker.channel()
+    channel.put(channel.declare_queue("jobs"), "stuck")
+    channel.consume("jobs", consumer_tag="worker-1")
+    page.open_queue("jobs")
+    page.click("held by worker-1")
+    page.click("Remove", ".detail button")
+    page.click("Also close the connection of worker-1", "dialog label")
+    page.answer("still holds a slot", "Remove")
+    with refused(320, scope="connection"):
+        channel.client.wait_for_close()
+    assert broker.channel().count("jobs") == 0
+
+
+def test_a_duplicate_is_not_said_to_be_published(broker, page):
+    channel = broker.channel()
+    channel.declare_queue("jobs", {"x-message-deduplication": True})
+    channel.put("jobs", "first", headers={"x-deduplication-header": "a"})
+    page.open_queue("jobs")
+    page.click("Publish")
+    page.fill("Headers", "x-deduplication-header=a")
+    page.click("Publish", "dialog button")
+    page.see("is a duplicate", "dialog")

@@ -19,7 +19,8 @@ struct import {
     struct buffer batch; /* lines of JSON */
     size_t batch_lines;
     uint64_t first_line; /* the number of the first line that is not known to be imported */
-    uint64_t imported;
+    uint64_t taken;      /* by the broker: imported, or one of the next two */
+    uint64_t duplicates, dropped, not_stored;
     uint64_t expected; /* 0 if unknown */
     uint64_t asked;    /* how many gets have gone to the source */
     bool in_doubt;     /* the batch went out, and no answer came */
@@ -46,14 +47,19 @@ static bool send_batch(struct import *import) {
     request.exchange.body = buffer_bytes(&import->batch);
 
     bool whole = request_send(&request);
-    uint64_t imported = field_count(request.reply, "imported");
-    import->imported += imported;
+    uint64_t duplicates = field_count(request.reply, "duplicates");
+    uint64_t dropped = field_count(request.reply, "dropped");
+    uint64_t taken = field_count(request.reply, "imported") + duplicates + dropped;
+    import->taken += taken;
+    import->duplicates += duplicates;
+    import->dropped += dropped;
+    import->not_stored += field_count(request.reply, "not_stored");
     import->in_doubt = request.exchange.in_doubt;
     if (whole) {
         import->first_line += import->batch_lines;
         import->batch.size = import->batch_lines = 0;
-        progress_show("imported", import->imported, import->expected);
-    } else if (imported > 0) {
+        progress_show("imported", import->taken, import->expected);
+    } else if (taken > 0) {
         import->first_line = field_count(request.reply, "line");
     }
     request_free(&request);
@@ -87,7 +93,7 @@ static bool import_lines(struct import *import) {
     if (import->in_doubt)
         complain("lines %ju to %ju may or may not be imported; those before them are", next,
                  next + import->batch_lines - 1);
-    else if (import->imported > 0)
+    else if (import->taken > 0)
         complain("the lines before %ju are imported; go on with `tail -n +%ju`", next, next);
     return false;
 }
@@ -111,7 +117,7 @@ static void add_delivery(struct import *import, const struct delivery *delivery)
 /* Acks at the source exactly what is on disk here. The rest returns to its queue there. */
 static bool transfer_batch(struct import *import, struct client *source, struct amqp_bytes queue) {
     uint64_t tags[BATCH_LINES_MAX];
-    uint64_t before = import->imported;
+    uint64_t before = import->taken;
     while (!batch_is_due(import) && before + import->batch_lines < import->expected) {
         uint64_t horizon = before + import->batch_lines + GETS_AHEAD_MAX;
         for (; import->asked < horizon && import->asked < import->expected; import->asked++)
@@ -128,7 +134,7 @@ static bool transfer_batch(struct import *import, struct client *source, struct 
     }
     size_t taken = import->batch_lines;
     bool whole = send_batch(import);
-    uint64_t stored = import->imported - before;
+    uint64_t stored = import->taken - before;
     if (stored > 0 && stored <= taken)
         client_ack(source, tags[stored - 1], true);
     return client_flush(source) && whole;
@@ -147,7 +153,7 @@ static bool import_from_broker(struct import *import, const char *url) {
     uint32_t ready = 0;
     bool going = client_error(source) == NULL && client_count(source, queue, &ready);
     import->expected = ready;
-    while (going && !interrupted && import->imported < import->expected)
+    while (going && !interrupted && import->taken < import->expected)
         going = transfer_batch(import, source, queue);
     going = going && !interrupted && client_count(source, queue, &ready);
     if (going && ready > 0)
@@ -156,9 +162,34 @@ static bool import_from_broker(struct import *import, const char *url) {
     if (client_error(source) != NULL)
         complain("the source: %s", client_error(source));
     bool acked = client_close(source);
-    if (import->in_doubt || (!acked && import->imported > 0))
+    if (import->in_doubt || (!acked && import->taken > 0))
         complain("nothing is lost, but up to %d messages may be in both brokers", BATCH_LINES_MAX);
     return going && acked;
+}
+
+static void report(const struct import *import) {
+    char count[TEXT_SHORT_SIZE];
+    uint64_t imported = import->taken - import->duplicates - import->dropped;
+    if (import->not_stored > 0)
+        complain("warning: queue '%s' is not durable, so a restart will lose %s persistent "
+                 "message%s there",
+                 import->call->arguments[0], format_count(import->not_stored, count),
+                 import->not_stored == 1 ? "" : "s");
+    if (call_has(import->call, OPT_JSON)) {
+        printf("{\"imported\":%ju", (uintmax_t)imported);
+        if (imported < import->taken)
+            printf(",\"duplicates\":%ju,\"dropped\":%ju", (uintmax_t)import->duplicates,
+                   (uintmax_t)import->dropped);
+        puts("}");
+        return;
+    }
+    printf("imported %s message%s", format_count(imported, count), imported == 1 ? "" : "s");
+    if (import->duplicates > 0)
+        printf("; %s left out as %s", format_count(import->duplicates, count),
+               import->duplicates == 1 ? "a duplicate" : "duplicates");
+    if (import->dropped > 0)
+        printf("; %s expired at once, with a TTL of 0", format_count(import->dropped, count));
+    putchar('\n');
 }
 
 int run_import(const struct call *call) {
@@ -174,12 +205,6 @@ int run_import(const struct call *call) {
     bool complete = url != NULL ? import_from_broker(&import, url) : import_lines(&import);
     buffer_free(&import.batch);
     progress_clear();
-
-    char count[TEXT_SHORT_SIZE];
-    if (call_has(call, OPT_JSON))
-        printf("{\"imported\":%ju}\n", (uintmax_t)import.imported);
-    else
-        printf("imported %s message%s\n", format_count(import.imported, count),
-               import.imported == 1 ? "" : "s");
-    return complete ? EXIT_SUCCESS : EXIT_FAILURE;
+    report(&import);
+    return complete && import.duplicates + import.dropped == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

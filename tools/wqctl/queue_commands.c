@@ -67,9 +67,21 @@ static int send_message(struct request *request, const struct call *call) {
         return EXIT_USAGE;
     if (!set_payload(request, call->arguments[1]) || !request_send(request))
         return EXIT_FAILURE;
-    if (json_is_true(field(request->reply, "routed")))
+    const json_t *reply = request->reply;
+    request_show_warnings(request);
+    if (field_count(reply, "not_stored") > 0 && call_has(call, OPT_EXCHANGE))
+        complain("warning: the message went to a queue or exchange that is not durable, so a "
+                 "restart will lose it there");
+    else if (field_count(reply, "not_stored") > 0)
+        complain(
+            "warning: queue '%s' is not durable, so a restart will lose 1 persistent message there",
+            call->arguments[0]);
+    if (!json_is_true(field(reply, "routed")))
+        complain("no queue took the message with the routing key '%s'", call->arguments[0]);
+    else if (field(reply, "queued") != NULL && field_count(reply, "queued") == 0)
+        complain("no queue kept the message");
+    else
         return EXIT_SUCCESS;
-    complain("no queue took the message with the routing key '%s'", call->arguments[0]);
     return EXIT_FAILURE;
 }
 
@@ -95,7 +107,7 @@ const struct command queue_commands[] = {
      .run = declare, .method = "PUT", .route = "queues/$V/$1"},
     {"publish", "QUEUE [BODY]",
      "Publish a persistent message; the body is standard input if left out",
-     .details = "It returns once the message is on disk, and fails if no queue takes it. A header "
+     .details = "It returns once the message is on disk, and fails if no queue keeps it. A header "
                 "whose value is JSON has that type, so attempt=3 is a number and 'attempt=\"3\"' "
                 "is text.",
      .options =

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "tools/common/terminal.h"
 #include "tools/common/text.h"
 #include "tools/wqctl/field.h"
@@ -11,9 +12,50 @@
 
 struct wording {
     const char *done;
-    const char *why_skipped;
     const char *takes; /* what it can act on */
+    bool names_destinations;
 };
+
+static void print_skips(const json_t *result) {
+    static const struct {
+        const char *field, *words;
+    } reasons[] = {{"unacked", "unacked"},
+                   {"target_full", "with no room in the queue to go to"},
+                   {"target_gone", "with no queue to go back to"},
+                   {"duplicate", "with a duplicate in the queue to go to"}};
+    char text[TEXT_SHORT_SIZE];
+    bool is_first = true;
+    printf("; %s left in place", format_count(field_count(result, "skipped"), text));
+    for (size_t i = 0; i < ARRAY_COUNT(reasons); i++) {
+        uint64_t count = field_count(field(result, "skipped_by_reason"), reasons[i].field);
+        if (count == 0)
+            continue;
+        printf("%s%s %s", is_first ? " (" : ", ", format_count(count, text), reasons[i].words);
+        is_first = false;
+    }
+    fputs(is_first ? "" : ")", stdout);
+}
+
+static void print_destinations(const json_t *destinations) {
+    char text[TEXT_SHORT_SIZE];
+    for (size_t i = 0; i < json_array_size(destinations); i++) {
+        const json_t *destination = json_array_get(destinations, i);
+        printf("  %s to '", format_count(field_count(destination, "messages"), text));
+        print_escaped(stdout, bytes_of(field_text(destination, "queue")));
+        puts("'");
+    }
+}
+
+static void offer_to_close(const json_t *holders) {
+    for (size_t i = 0; i < json_array_size(holders); i++) {
+        const json_t *holder = json_array_get(holders, i);
+        const char *tag = field_text(holder, "consumer_tag");
+        const char *peer = field_text(holder, "peer");
+        const char *quote = *peer == '[' ? "'" : "";
+        complain("to free the worker '%s', run `wqctl connection close %s%s%s`",
+                 *tag != '\0' ? tag : "basic.get", quote, peer, quote);
+    }
+}
 
 static void print_result(const struct call *call, const json_t *result,
                          const struct wording *wording) {
@@ -23,15 +65,16 @@ static void print_result(const struct call *call, const json_t *result,
     }
     char text[TEXT_SHORT_SIZE];
     uint64_t done = field_count(result, "done");
-    uint64_t skipped = field_count(result, "skipped");
     if (call_has(call, OPT_DRY_RUN))
         printf("would %s", call->command->name);
     else
         fputs(wording->done, stdout);
     printf(" %s message%s", format_count(done, text), done == 1 ? "" : "s");
-    if (skipped > 0)
-        printf("; %s left in place (%s)", format_count(skipped, text), wording->why_skipped);
+    if (field_count(result, "skipped") > 0)
+        print_skips(result);
     putchar('\n');
+    if (call_has(call, OPT_DRY_RUN) && wording->names_destinations)
+        print_destinations(field(result, "destinations"));
 }
 
 /* A script must be able to tell that the message it named was not there, or that some stayed. */
@@ -59,6 +102,9 @@ static int repair(const struct call *call, const struct wording *wording) {
     bool finished = request_send(&request);
     if (field(request.reply, "done") != NULL)
         print_result(call, request.reply, wording);
+    fflush(stdout);
+    request_show_warnings(&request);
+    offer_to_close(field(request.reply, "holders"));
     bool complete = finished && did_all_that_was_asked(call, request.reply, wording);
     request_free(&request);
     return complete ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -67,19 +113,17 @@ static int repair(const struct call *call, const struct wording *wording) {
 static int remove_messages(const struct call *call) {
     for (size_t i = 0; i < call->option_count; i++) {
         if (options_have(FILTERS, call->options[i].id))
-            return repair(call, &(struct wording){"removed", "they changed meanwhile", "message"});
+            return repair(call, &(struct wording){"removed", .takes = "message"});
     }
     return complain_of_usage("remove needs --id, --header, --grep or --state; purge drops all");
 }
 
 static int move_messages(const struct call *call) {
-    return repair(call,
-                  &(struct wording){"moved", "unacked, or the target is full or gone", "message"});
+    return repair(call, &(struct wording){"moved", .takes = "message"});
 }
 
 static int redrive_messages(const struct call *call) {
-    return repair(call, &(struct wording){"redrove", "unacked, or its queue is full or gone",
-                                          "dead letter or parked message"});
+    return repair(call, &(struct wording){"redrove", "dead letter or parked message", true});
 }
 
 const struct command repair_commands[] = {
@@ -94,7 +138,8 @@ const struct command repair_commands[] = {
      .options = REPAIR_OPTIONS, .run = move_messages, .method = "POST",
      .route = "queues/$V/$1/move?target=$2"},
     {"redrive", "QUEUE", "Send dead letters back where they died, and make parked ones ready",
-     .details = "With no filter it takes all of them. What cannot go back stays where it is, and "
+     .details = "With no filter it takes all of them; --state parked takes only those, and "
+                "--dry-run names where each would go. What cannot go back stays where it is, and "
                 "the exit status is then 1. A crash neither loses nor doubles a message.",
      .options = REPAIR_OPTIONS, .run = redrive_messages, .method = "POST",
      .route = "queues/$V/$1/redrive"},

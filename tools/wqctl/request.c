@@ -182,6 +182,13 @@ bool request_probe(struct request *request) {
     return request->exchange.status == HTTP_NOT_FOUND || check_status(request);
 }
 
+void request_show_warnings(const struct request *request) {
+    const json_t *warnings = json_object_get(request->reply, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        if (json_is_string(json_array_get(warnings, i)))
+            complain("warning: %s", json_string_value(json_array_get(warnings, i)));
+}
+
 int request_finish(struct request *request) {
     bool done = request_send(request);
     request_free(request);

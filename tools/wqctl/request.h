@@ -38,6 +38,8 @@ void request_set_text(struct request *request, const char *name, const char *tex
 bool request_send(struct request *request);
 /* The same, but a 404 is left to the caller, who finds it in `exchange.status`. */
 bool request_probe(struct request *request);
+/* Prints the "warnings" of its reply. */
+void request_show_warnings(const struct request *request);
 /* Sends it, frees it, and returns the exit status. */
 int request_finish(struct request *request);
 

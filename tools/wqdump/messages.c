@@ -190,7 +190,7 @@ static bool run_dump(struct dump *dump) {
 bool list_messages(const struct options *options) {
     struct dump *dump = must_calloc(1, sizeof *dump);
     dump->options = options;
-    dump->wanted = options->filter.id != 0 && options->limit > 0 ? 1 : options->limit;
+    dump->wanted = options->filter.id_count == 1 && options->limit > 0 ? 1 : options->limit;
     bool listed = plan(dump) && run_dump(dump);
     free(dump);
     return listed;

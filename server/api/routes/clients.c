@@ -119,26 +119,45 @@ static bool list_consumers(struct request *request) {
 
 /* Connections */
 
-/* Whether the principal may see it, and it has the vhost, the user and the name in the path. */
-static bool is_asked_for(const struct request *request, const struct session_info *info) {
-    struct amqp_bytes user = request_variable(request, "user");
-    struct amqp_bytes name = request_variable(request, "connection");
-    return principal_may_watch(request, info->user) &&
-           (request->vhost == NULL || bytes_equal(request->vhost_name, info->vhost)) &&
-           (user.data == NULL || bytes_equal(user, info->user)) &&
-           (name.data == NULL || bytes_are(name, info->name));
+/* The address is what a message's holder shows. */
+static bool goes_by(const struct session_info *info, struct amqp_bytes name) {
+    struct amqp_bytes address = {(const uint8_t *)info->name, strcspn(info->name, " ")};
+    return bytes_equal(name, address) ||
+           bytes_equal(name, table_text(info->client_properties, "connection_name"));
 }
 
-/* NULL, with the error set, if there is none or it is not the principal's to see. */
+/* By its name or else, if only one has that, by its address or the name that the client gave. NULL,
+ * with the error set, if there is none or it is not the principal's to see. */
 static struct session *find_session(struct request *request, struct amqp_bytes name) {
-    struct session *session = sessions_find(sessions_of(request), name);
-    if (session == NULL)
+    struct session *found = sessions_find(sessions_of(request), name);
+    size_t count = 0;
+    for (struct session *session =
+             found == NULL && name.size > 0 ? sessions_first(sessions_of(request)) : NULL;
+         session != NULL; session = session_next(session)) {
+        const struct session_info *info = session_info(session);
+        if (goes_by(info, name) && principal_may_watch(request, info->user)) {
+            found = session;
+            count++;
+        }
+    }
+    if (count > 1)
+        request_refuse(request, "%zu connections go by '%.*s': name one by its address", count,
+                       BYTES_ARGS(name));
+    else if (found == NULL)
         amqp_fail(&request->error, AMQP_NOT_FOUND, "no connection '%.*s'", BYTES_ARGS(name));
-    else if (!principal_may_watch(request, session_info(session)->user))
+    else if (!principal_may_watch(request, session_info(found)->user))
         amqp_fail(&request->error, AMQP_ACCESS_REFUSED, "User not authorised to access object");
     else
-        return session;
+        return found;
     return NULL;
+}
+
+/* Whether the principal may see it, and it has the vhost and the user in the path. */
+static bool is_asked_for(const struct request *request, const struct session_info *info) {
+    struct amqp_bytes user = request_variable(request, "user");
+    return principal_may_watch(request, info->user) &&
+           (request->vhost == NULL || bytes_equal(request->vhost_name, info->vhost)) &&
+           (user.data == NULL || bytes_equal(user, info->user));
 }
 
 static void write_text_or_null(struct buffer *table, const char *key, struct amqp_bytes text) {
@@ -195,26 +214,27 @@ static bool list_connections(struct request *request) {
 }
 
 static bool get_connection(struct request *request) {
-    struct amqp_bytes name = request_variable(request, "connection");
-    return find_session(request, name) != NULL &&
-           reply_object(request, render_connection(request, &(struct row){.name = name}));
+    const struct session *session = find_session(request, request_variable(request, "connection"));
+    if (session == NULL)
+        return false;
+    struct row row = {.name = bytes_of(session_info(session)->name)};
+    return reply_object(request, render_connection(request, &row));
 }
 
 static bool delete_connections(struct request *request) {
     struct amqp_bytes name = request_variable(request, "connection");
     struct amqp_bytes user = request_variable(request, "user");
-    if (name.data != NULL) {
-        const struct session *session = find_session(request, name);
-        if (session == NULL)
-            return false;
-        user = session_info(session)->user;
-    }
+    const struct session *named = name.data != NULL ? find_session(request, name) : NULL;
+    if (name.data != NULL && named == NULL)
+        return false;
+    if (named != NULL)
+        user = session_info(named)->user;
     if (!bytes_equal(user, request->user) && !principal_check_role(request, ROLE_ADMINISTRATOR))
         return false;
     const char *reason = request_header(request, "X-Reason");
     for (struct session *session = sessions_first(sessions_of(request)); session != NULL;
          session = session_next(session)) {
-        if (is_asked_for(request, session_info(session)))
+        if (named != NULL ? session == named : is_asked_for(request, session_info(session)))
             session_close(session, reason != NULL ? reason : "Closed via management plugin");
     }
     return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
@@ -293,12 +313,13 @@ static void add_channel(void *context, const struct channel_handle *handle) {
 
 static bool list_channels(struct request *request) {
     struct amqp_bytes name = request_variable(request, "connection");
-    if (name.data != NULL && find_session(request, name) == NULL)
+    const struct session *named = name.data != NULL ? find_session(request, name) : NULL;
+    if (name.data != NULL && named == NULL)
         return false;
     struct listing *listing = listing_new(request, render_channel);
     for (struct session *session = sessions_first(sessions_of(request)); session != NULL;
          session = session_next(session)) {
-        if (is_asked_for(request, session_info(session)))
+        if (named != NULL ? session == named : is_asked_for(request, session_info(session)))
             session_each_channel(session, add_channel, listing);
     }
     return listing_reply(listing);

@@ -1,6 +1,7 @@
 /* Browsing a queue, and removing or moving the messages that a filter picks. */
 #include <event2/buffer.h>
 
+#include "server/api/job_reply.h"
 #include "server/api/principal.h"
 #include "server/api/routes/table.h"
 #include "server/broker/jobs/job.h"
@@ -18,7 +19,8 @@ struct repair_job {
     struct job_request order;
     struct job *repair; /* NULL once it has finished */
     request_step *reply;
-    struct job_result result;
+    json_t *result;
+    bool failed;
     uint64_t shown, shown_max, truncate;
     bool more;
 };
@@ -27,13 +29,17 @@ static void end_repair(void *context) {
     const struct repair_job *job = context;
     if (job->repair != NULL)
         job_cancel(job->repair);
+    json_decref(job->result);
 }
 
 static void note_result(void *context, const struct job_result *result) {
     struct request *request = context;
     struct repair_job *job = request->job;
     job->repair = NULL;
-    job->result = *result;
+    job->failed = result->failed;
+    request->error = result->error;
+    job->result = result->failed ? error_to_json(&result->error) : json_object();
+    job_result_to_json(result, job->result);
     request_continue(request, job->reply);
 }
 
@@ -59,16 +65,23 @@ static bool add_to_filter(struct request *request, const char *part, const char 
 }
 
 /* Every parameter but `others` must be part of a filter: a misspelt one would pick everything. */
-static bool read_filter(struct request *request, const char *const others[3]) {
+static bool read_filter(struct request *request, const char *const *others) {
     const struct http_parameter *given;
     for (size_t i = 0; (given = http_target_query(request->target, i)) != NULL; i++) {
-        bool is_other = false;
-        for (size_t k = 0; k < 3; k++)
-            is_other = is_other || strcmp(given->key, others[k]) == 0;
-        if (!is_other && !add_to_filter(request, given->key, given->value))
+        const char *const *other = others;
+        while (*other != NULL && strcmp(given->key, *other) != 0)
+            other++;
+        if (*other == NULL && !add_to_filter(request, given->key, given->value))
             return false;
     }
     return true;
+}
+
+static bool read_as_of(struct request *request, struct job_request *order) {
+    const char *as_of = request_query(request, "as_of");
+    if (as_of != NULL)
+        order->as_of = bytes_of(as_of);
+    return as_of == NULL || *as_of != '\0' || request_refuse(request, "'as_of' is empty");
 }
 
 static bool read_limit(struct request *request, uint64_t *limit) {
@@ -76,12 +89,6 @@ static bool read_limit(struct request *request, uint64_t *limit) {
         return false;
     return *limit > 0 || request_query(request, "limit") == NULL ||
            request_refuse(request, "'limit' must be 1 or more");
-}
-
-static bool check_result(struct request *request) {
-    const struct repair_job *job = request->job;
-    request->error = job->result.error;
-    return !job->result.failed;
 }
 
 /* Browsing */
@@ -108,15 +115,20 @@ static bool show_item(void *context, const struct stored_message *found) {
 
 static bool end_items(struct request *request) {
     const struct repair_job *job = request->job;
-    reply_append_text(request, job->more ? "],\"more\":true}" : "],\"more\":false}");
-    return check_result(request) && reply_end(request);
+    if (job->failed)
+        return false;
+    reply_append_text(request, job->more ? "],\"more\":true" : "],\"more\":false");
+    reply_append_text(request, ",\"as_of\":");
+    reply_append_json(request, json_incref(json_object_get(job->result, "as_of")));
+    reply_append_text(request, "}");
+    return reply_end(request);
 }
 
 static bool browse_messages(struct request *request) {
     struct repair_job *job = new_repair(request, JOB_BROWSE, end_items);
     job->shown_max = BROWSE_LIMIT_DEFAULT;
     job->truncate = BROWSE_TRUNCATE_DEFAULT;
-    if (!read_filter(request, (const char *[]){"offset", "limit", "truncate"}) ||
+    if (!read_filter(request, (const char *[]){"offset", "limit", "truncate", NULL}) ||
         !read_limit(request, &job->shown_max) ||
         !request_number(request, "offset", &job->order.offset) ||
         !request_number(request, "truncate", &job->truncate))
@@ -148,7 +160,7 @@ static bool show_body(void *context, const struct stored_message *found) {
 
 static bool end_one(struct request *request) {
     const struct repair_job *job = request->job;
-    if (!check_result(request))
+    if (job->failed)
         return false;
     if (job->shown == 0)
         return amqp_fail(&request->error, AMQP_NOT_FOUND, "no message '%.*s' in queue '%.*s'",
@@ -180,18 +192,17 @@ static bool browse_body(struct request *request) {
 /* Changing */
 
 static bool end_change(struct request *request) {
-    static const char *const deeds[] = {
-        [JOB_REMOVE] = "removed", [JOB_MOVE] = "moved", [JOB_REDRIVE] = "redriven"};
+    static const char *const deeds[] = {[JOB_REMOVE] = "removed",
+                                        [JOB_MOVE] = "moved",
+                                        [JOB_REDRIVE] = "redriven",
+                                        [JOB_PURGE] = "purged"};
     const struct repair_job *job = request->job;
-    const struct job_result *result = &job->result;
-    if (!job->order.dry_run && result->done > 0)
-        principal_log_change(request, deeds[job->order.action], result->done);
-    json_t *reply = result->failed ? error_to_json(&result->error) : json_object();
-    set_count(reply, "matched", result->matched);
-    set_count(reply, "done", result->done);
-    set_count(reply, "skipped", result->skipped);
-    set_flag(reply, "dry_run", job->order.dry_run);
-    return reply_json(request, result->failed ? error_status(&result->error) : STATUS_OK, reply);
+    uint64_t done = (uint64_t)json_integer_value(json_object_get(job->result, "done"));
+    if (!job->order.dry_run && done > 0)
+        principal_log_change(request, deeds[job->order.action], done);
+    set_flag(job->result, "dry_run", job->order.dry_run);
+    return reply_json(request, job->failed ? error_status(&request->error) : STATUS_OK,
+                      json_incref(job->result));
 }
 
 /* NULL, with the error set, if the query is wrong. */
@@ -203,8 +214,12 @@ static struct repair_job *read_change(struct request *request, enum job_action a
         amqp_fail(&request->error, AMQP_PRECONDITION_FAILED, "'dry_run' must be true or false");
         return NULL;
     }
-    const char *const others[] = {"limit", "dry_run", action == JOB_MOVE ? "target" : "limit"};
-    return read_filter(request, others) && read_limit(request, &job->order.limit) ? job : NULL;
+    const char *const others[] = {"limit", "dry_run", "as_of", action == JOB_MOVE ? "target" : NULL,
+                                  NULL};
+    return read_filter(request, others) && read_limit(request, &job->order.limit) &&
+                   read_as_of(request, &job->order)
+               ? job
+               : NULL;
 }
 
 static bool remove_messages(struct request *request) {
@@ -242,6 +257,15 @@ static bool redrive_messages(struct request *request) {
            start_repair(request, job);
 }
 
+static bool purge_queue(struct request *request) {
+    if (request_query(request, "as_of") == NULL) {
+        principal_log_change(request, "purged", queue_purge(request->queue));
+        return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+    }
+    struct repair_job *job = new_repair(request, JOB_PURGE, end_change);
+    return read_as_of(request, &job->order) && start_repair(request, job);
+}
+
 const struct api_route jobs_routes[] = {
     {GET, QUEUE("/messages", browse_messages), .needs = NEEDS_READ},
     {GET, QUEUE("/messages/:id", browse_message), .needs = NEEDS_READ, .long_variable = "id"},
@@ -249,5 +273,6 @@ const struct api_route jobs_routes[] = {
     {POST, QUEUE("/remove", remove_messages), .needs = NEEDS_READ},
     {POST, QUEUE("/move", move_messages), .needs = NEEDS_READ},
     {POST, QUEUE("/redrive", redrive_messages), .needs = NEEDS_READ},
+    {DELETE, QUEUE("/contents", purge_queue), .needs = NEEDS_READ},
     {.pattern = NULL},
 };

@@ -6,9 +6,10 @@
 #include <stdlib.h>
 
 #include "protocol/properties.h"
+#include "server/api/job_reply.h"
 #include "server/api/principal.h"
 #include "server/api/routes/table.h"
-#include "server/broker/jobs/job.h"
+#include "server/broker/queue/enqueue.h"
 #include "server/broker/topology/declare.h"
 #include "server/session/methods/publish_checks.h"
 #include "storage/message_json.h"
@@ -37,6 +38,7 @@ static bool check_unblocked(struct request *request) {
 
 struct publish_job {
     struct message *message; /* until the broker takes it */
+    struct enqueue_result result;
     bool returned, accepted;
 };
 
@@ -44,7 +46,24 @@ static bool end_publish(struct request *request) {
     const struct publish_job *job = request->job;
     if (!job->accepted)
         return request_refuse(request, "Unable to publish message. Check queue limits.");
-    return reply_json(request, STATUS_OK, json_pack("{sb}", "routed", !job->returned));
+    json_t *reply = json_pack("{sb}", "routed", !job->returned);
+    const struct enqueue_result *result = &job->result;
+    if (result->duplicates + result->short_lived > 0) {
+        set_count(reply, "queued", result->accepted - result->short_lived);
+        set_count(reply, "duplicates", result->duplicates);
+        set_count(reply, "dropped", result->short_lived);
+    }
+    if (result->duplicates > 0)
+        reply_add_warning(reply, "the message is a duplicate, and %zu queue%s left it out",
+                          result->duplicates, result->duplicates == 1 ? "" : "s");
+    if (result->short_lived > 0)
+        reply_add_warning(reply,
+                          "%zu queue%s dropped or dead-lettered the message at once, for a length "
+                          "limit or a TTL of 0",
+                          result->short_lived, result->short_lived == 1 ? "" : "s");
+    if (result->not_stored > 0)
+        set_count(reply, "not_stored", result->not_stored);
+    return reply_json(request, STATUS_OK, reply);
 }
 
 static void note_confirm(void *context, uint64_t tag, bool multiple, bool accepted) {
@@ -54,6 +73,12 @@ static void note_confirm(void *context, uint64_t tag, bool multiple, bool accept
     struct publish_job *job = request->job;
     job->accepted = accepted;
     request_continue_after_ms(request, end_publish, 0);
+}
+
+static void note_result(void *context, const struct enqueue_result *result) {
+    const struct request *request = context;
+    struct publish_job *job = request->job;
+    job->result = *result;
 }
 
 static void note_return(void *context, struct message *message) {
@@ -70,8 +95,10 @@ static void ignore_failure(void *context, const struct amqp_error *error) {
 }
 
 static void open_channel(struct request *request) {
-    static const struct channel_events events = {
-        .confirm = note_confirm, .returned = note_return, .failed = ignore_failure};
+    static const struct channel_events events = {.confirm = note_confirm,
+                                                 .published = note_result,
+                                                 .returned = note_return,
+                                                 .failed = ignore_failure};
     struct buffer peer = {0};
     put_bytes(&peer, bytes_of(request_peer(request)));
     struct channel_identity identity = {.vhost = request->vhost,
@@ -236,14 +263,27 @@ struct import_job {
     struct amqp_bytes unread;
     uint64_t next_number;
     struct import_line *lines;
-    size_t count, capacity, imported;
+    size_t count, capacity, taken;
+    struct enqueue_result result;
 };
 
 static void free_import(void *context) {
     struct import_job *job = context;
-    for (size_t i = job->imported; i < job->count; i++)
+    for (size_t i = job->taken; i < job->count; i++)
         message_release(job->lines[i].message);
     free(job->lines);
+}
+
+static json_t *with_import_counts(const struct import_job *job, json_t *reply) {
+    const struct enqueue_result *result = &job->result;
+    set_count(reply, "imported", result->accepted - result->short_lived);
+    if (result->duplicates > 0)
+        set_count(reply, "duplicates", result->duplicates);
+    if (result->short_lived > 0)
+        set_count(reply, "dropped", result->short_lived);
+    if (result->not_stored > 0)
+        set_count(reply, "not_stored", result->not_stored);
+    return reply;
 }
 
 static bool fail_at_line(struct request *request, uint64_t number) {
@@ -252,8 +292,7 @@ static bool fail_at_line(struct request *request, uint64_t number) {
     amqp_fail(&error, request->error.code, "line %" PRIu64 ": %s", number, request->error.text);
     json_t *reply = error_to_json(&error);
     set_count(reply, "line", number);
-    set_count(reply, "imported", job->imported);
-    return reply_when_stored(request, error_status(&error), reply);
+    return reply_when_stored(request, error_status(&error), with_import_counts(job, reply));
 }
 
 static struct amqp_bytes take_line(struct amqp_bytes *text) {
@@ -287,14 +326,14 @@ static bool append_lines(struct request *request, struct import_job *job) {
     if (!request_may_import(request))
         return request_continue_after_ms(request, route_to_handler, IMPORT_RETRY_MS);
     request_set_importing(request, false);
-    for (size_t done = 0; job->imported < job->count; job->imported++) {
+    for (size_t done = 0; job->taken < job->count; job->taken++) {
         if (done++ == 8 * STEP_SIZE)
             return request_continue(request, route_to_handler);
-        struct import_line *line = &job->lines[job->imported];
+        struct import_line *line = &job->lines[job->taken];
         if (!check_unblocked(request))
             return fail_at_line(request, line->number);
         enum outcome outcome = channels_import(broker_channels(request->broker), request->queue,
-                                               line->message, &request->error);
+                                               line->message, &job->result, &request->error);
         if (outcome == OUTCOME_LATER) {
             request_set_importing(request, true);
             return request_await_broker(request, route_to_handler);
@@ -303,8 +342,7 @@ static bool append_lines(struct request *request, struct import_job *job) {
         if (outcome == OUTCOME_FAILED)
             return fail_at_line(request, line->number);
     }
-    return reply_when_stored(request, STATUS_OK,
-                             json_pack("{sI}", "imported", (json_int_t)job->imported));
+    return reply_when_stored(request, STATUS_OK, with_import_counts(job, json_object()));
 }
 
 static bool import_messages(struct request *request) {

@@ -3,6 +3,7 @@
 #include "server/api/routes/clients.h"
 #include "server/api/routes/table.h"
 #include "server/api/stats.h"
+#include "server/broker/jobs/job.h"
 #include "server/definitions/specs.h"
 
 static struct queue *queue_of_row(const struct request *request, const struct row *row) {
@@ -97,6 +98,9 @@ static bool get_queue(struct request *request) {
     struct row row = {.vhost = request->vhost_name, .name = request_variable(request, "queue")};
     json_t *object = render_queue(request, &row);
     json_object_set_new(object, "consumer_details", consumers_of_queue(request, request->queue));
+    struct buffer as_of = {0};
+    jobs_put_as_of(broker_jobs(request->broker), request->queue, &as_of);
+    set_bytes(object, "as_of", pool_keep_buffer(&request->pool, as_of));
     return reply_object(request, object);
 }
 
@@ -124,11 +128,6 @@ static bool delete_queue(struct request *request) {
     return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
 }
 
-static bool purge_queue(struct request *request) {
-    principal_log_change(request, "purged", queue_purge(request->queue));
-    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
-}
-
 static bool set_paused(struct request *request, bool paused) {
     queue_set_paused(request->queue, paused);
     principal_log_change(request, paused ? "paused" : "resumed",
@@ -151,7 +150,6 @@ const struct api_route queues_routes[] = {
     {PUT, API("queues/:vhost/:queue", put_queue)},
     {GET, QUEUE("", get_queue)},
     {DELETE, QUEUE("", delete_queue), .needs = NEEDS_CONFIGURE},
-    {DELETE, QUEUE("/contents", purge_queue), .needs = NEEDS_READ},
     {POST, QUEUE("/pause", pause_queue), .needs = NEEDS_CONFIGURE},
     {POST, QUEUE("/resume", resume_queue), .needs = NEEDS_CONFIGURE},
     {.pattern = NULL},

@@ -1,5 +1,6 @@
 /* Messages that wait for a time: a queue's backoffs, and a delaying exchange's. They live only in
  * the store, by due time, and each is handed to the queue when it is due. */
+#include "server/broker/backlog/hold.h"
 #include "server/broker/backlog/internal.h"
 
 enum { RELEASE_COUNT_MAX = 2048, RELEASE_SIZE_MAX = 2 << 20 };
@@ -96,7 +97,8 @@ bool backlog_can_release(const struct backlog *backlog) {
     const struct subqueue *subqueue = backlog->delayed;
     return subqueue != NULL && !subqueue->cache.is_loading &&
            commit_has_batch(backlog->all->committer, subqueue->cache.readable_after) &&
-           subqueue->delays->next_due <= horizon_of(backlog);
+           subqueue->delays->next_due <= horizon_of(backlog) &&
+           subqueue->delays->next_due < backlog_held_from(backlog);
 }
 
 void backlog_release_due(struct backlog *backlog) {
@@ -112,7 +114,7 @@ void backlog_release_due(struct backlog *backlog) {
                  .sequence = delays->resume_sequence,
                  .sequence_end = subqueue->committed_next},
         .version = subqueue->cache.version,
-        .horizon = horizon_of(backlog),
+        .horizon = min_u64(horizon_of(backlog), backlog_held_from(backlog) - 1),
         .next_due = UINT64_MAX,
     };
     subqueue->cache.is_loading = true;

@@ -13,19 +13,40 @@ struct extraction {
     struct located {
         struct entry *entry;
         bool is_queued;
+        struct amqp_bytes holder;
     } located[];
 };
 
-void backlog_write_all(struct backlog *backlog) {
+static void each_in_memory(const struct backlog *backlog,
+                           void (*visit)(struct entry *entry, uint64_t *size), uint64_t *size) {
     for (size_t i = 0; i < backlog->subqueue_count; i++) {
         struct subqueue *subqueue = backlog->subqueues[i];
         for (size_t j = 0; j < subqueue->returned.count; j++)
-            entry_write(entry_heap_at(&subqueue->returned, j));
+            visit(entry_heap_at(&subqueue->returned, j), size);
         for (size_t j = 0; j < subqueue->head.count; j++)
-            entry_write(ring_at(&subqueue->head, j));
+            visit(ring_at(&subqueue->head, j), size);
     }
     for (size_t i = 0; i < backlog->deferred.count; i++)
-        entry_write(entry_heap_at(&backlog->deferred, i));
+        visit(entry_heap_at(&backlog->deferred, i), size);
+}
+
+static void measure(struct entry *entry, uint64_t *size) {
+    *size += entry_is(entry, ENTRY_WRITTEN) ? 0 : message_footprint(entry->message);
+}
+
+static void write_out(struct entry *entry, uint64_t *size) {
+    measure(entry, size);
+    entry_write(entry);
+}
+
+void backlog_write_all(struct backlog *backlog) {
+    each_in_memory(backlog, write_out, &(uint64_t){0});
+}
+
+uint64_t backlog_unwritten_size(const struct backlog *backlog) {
+    uint64_t size = 0;
+    each_in_memory(backlog, measure, &size);
+    return size;
 }
 
 static size_t plan_scan(struct scan *scan, const struct subqueue *subqueue, unsigned states) {
@@ -53,24 +74,45 @@ struct scan *backlog_plan_scans(const struct backlog *backlog, unsigned states, 
     return scans;
 }
 
+static size_t note_extent(struct extent *extent, const struct subqueue *subqueue) {
+    if (subqueue == NULL)
+        return 0;
+    const struct entry *first = subqueue_peek(subqueue);
+    *extent =
+        (struct extent){subqueue->number, first != NULL ? first->sequence : subqueue->cold_from,
+                        subqueue->next_sequence};
+    return 1;
+}
+
+struct extent *backlog_extents(const struct backlog *backlog, size_t *count) {
+    struct extent *extents = must_calloc(backlog->subqueue_count + 3, sizeof *extents);
+    *count = 0;
+    for (size_t i = 0; i < backlog->subqueue_count; i++)
+        *count += note_extent(extents + *count, backlog->subqueues[i]);
+    *count += note_extent(extents + *count, backlog->waiting);
+    *count += note_extent(extents + *count, backlog->delayed);
+    *count += note_extent(extents + *count, backlog->parked);
+    return extents;
+}
+
 static int by_sequence(const void *sequence, const void *found) {
     uint64_t wanted = *(const uint64_t *)sequence;
     uint64_t other = ((const struct stored_message *)found)->place.sequence;
     return (wanted > other) - (wanted < other);
 }
 
-static void locate(struct extraction *extraction, struct entry *entry, bool is_queued) {
+static void locate(struct extraction *extraction, struct located located) {
+    const struct entry *entry = located.entry;
     if (entry->subqueue != extraction->subqueue)
         return;
     const struct stored_message *found =
         bsearch(&entry->sequence, extraction->found, extraction->count, sizeof *found, by_sequence);
     if (found != NULL)
-        extraction->located[found - extraction->found] = (struct located){entry, is_queued};
+        extraction->located[found - extraction->found] = located;
 }
 
 static bool is_cold(const struct subqueue *subqueue, const struct stored_message *found) {
-    return subqueue->delays != NULL ? found->place.due_at > subqueue->delays->horizon
-                                    : found->place.sequence >= subqueue->cold_from;
+    return subqueue->delays != NULL || found->place.sequence >= subqueue->cold_from;
 }
 
 bool extraction_needs_held(const struct extraction *extraction) {
@@ -93,14 +135,16 @@ struct extraction *extraction_begin(struct backlog *backlog, const struct scan *
     if (!extraction_needs_held(extraction))
         return extraction;
     for (size_t i = 0; i < subqueue->returned.count; i++)
-        locate(extraction, entry_heap_at(&subqueue->returned, i), true);
+        locate(extraction,
+               (struct located){entry_heap_at(&subqueue->returned, i), .is_queued = true});
     for (size_t i = 0; i < backlog->deferred.count; i++)
-        locate(extraction, entry_heap_at(&backlog->deferred, i), false);
+        locate(extraction, (struct located){.entry = entry_heap_at(&backlog->deferred, i)});
     return extraction;
 }
 
-void extraction_note_held(struct extraction *extraction, struct entry *entry) {
-    locate(extraction, entry, false);
+void extraction_note_held(struct extraction *extraction, struct entry *entry,
+                          struct amqp_bytes holder) {
+    locate(extraction, (struct located){entry, .holder = holder});
 }
 
 bool extraction_has(const struct extraction *extraction, size_t index) {
@@ -111,6 +155,10 @@ bool extraction_has(const struct extraction *extraction, size_t index) {
 bool extraction_is_held(const struct extraction *extraction, size_t index) {
     const struct entry *entry = extraction->located[index].entry;
     return entry != NULL && entry_is(entry, ENTRY_HELD);
+}
+
+struct amqp_bytes extraction_holder(const struct extraction *extraction, size_t index) {
+    return extraction->found[index].held_by;
 }
 
 struct arrival extraction_take(struct extraction *extraction, size_t index) {

@@ -108,6 +108,7 @@ struct backlog {
     struct heap deferred; /* see backlog_defer_move */
     struct tally ready, unacked;
     uint64_t purge_batch;
+    LIST_HEAD(, hold) holds;
 };
 
 /* The subqueues that take part in a batch, beside the batch's own. Each retains its backlog. */

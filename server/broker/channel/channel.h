@@ -6,6 +6,7 @@
 
 struct channel;
 struct channels;
+struct enqueue_result;
 
 struct delivery {
     struct amqp_bytes consumer_tag;
@@ -22,6 +23,8 @@ struct channel_events {
     /* Returns false if the output is now too full for more; call channel_set_writable later. */
     bool (*deliver)(void *context, const struct delivery *delivery);
     void (*confirm)(void *context, uint64_t tag, bool multiple, bool accepted);
+    /* What became of a message's copies, outside a transaction. May be NULL. */
+    void (*published)(void *context, const struct enqueue_result *result);
     /* A mandatory message that reached no queue. Comes before its confirm. */
     void (*returned)(void *context, struct message *message);
     /* The consumer's queue was deleted. */
@@ -51,9 +54,11 @@ enum outcome channel_publish(struct channel *channel, struct message *message, b
                              struct amqp_error *error);
 /* For imports: appends to `queue` whatever the message's exchange and routing key, which it keeps,
  * under the rules of a publish. Takes over the reference unless it comes to OUTCOME_LATER; one
- * import at a time may be in that state. Fails if the queue is full. Answer after a broker_sync. */
+ * import at a time may be in that state. Fails if the queue is full, and otherwise adds to
+ * `result`. Answer after a broker_sync. */
 enum outcome channels_import(struct channels *channels, struct queue *queue,
-                             struct message *message, struct amqp_error *error);
+                             struct message *message, struct enqueue_result *result,
+                             struct amqp_error *error);
 bool channel_select_confirms(struct channel *channel, struct amqp_error *error);
 
 struct consumer_options {

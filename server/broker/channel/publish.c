@@ -46,6 +46,8 @@ static void publish_now(struct channel *channel, struct message *message, bool m
         result = publish_to(channel, targets, message, mandatory);
     if (channel->confirms.selected)
         confirms_note(channel, message, targets, &result);
+    if (channel->events->published != NULL)
+        channel->events->published(channel->context, &result);
     message_release(message);
 }
 
@@ -73,7 +75,8 @@ enum outcome channel_publish(struct channel *channel, struct message *message, b
 }
 
 enum outcome channels_import(struct channels *channels, struct queue *queue,
-                             struct message *message, struct amqp_error *error) {
+                             struct message *message, struct enqueue_result *result,
+                             struct amqp_error *error) {
     struct amqp_bytes headers;
     struct amqp_bytes hidden_keys;
     if (!rewrite_inspect(message, &headers, &hidden_keys, error)) {
@@ -92,8 +95,7 @@ enum outcome channels_import(struct channels *channels, struct queue *queue,
     bool fits = !is_full || amqp_fail(error, AMQP_PRECONDITION_FAILED, QUEUE_FORMAT " is full",
                                       QUEUE_ARGS(queue_identity(queue)));
     if (fits)
-        queue_enqueue(queue, (struct arrival){.message = message, .after_commit = true},
-                      &(struct enqueue_result){0});
+        queue_enqueue(queue, (struct arrival){.message = message, .after_commit = true}, result);
     message_release(message);
     pending_reset(channels, &channels->import);
     return fits ? OUTCOME_DONE : OUTCOME_FAILED;

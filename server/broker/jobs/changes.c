@@ -7,7 +7,8 @@
 #include "server/broker/topology/vhost.h"
 
 bool job_picks(const struct job *job, const struct stored_message *found) {
-    if (!filter_matches(&job->request.filter, found))
+    const struct filter *filter = &job->request.filter;
+    if (!as_of_includes(&job->as_of, filter->states, found) || !filter_matches(filter, found))
         return false;
     if (job->request.action != JOB_REDRIVE || found->state == MESSAGE_PARKED)
         return true;
@@ -20,17 +21,31 @@ static bool is_unparked(const struct job_request *request, const struct stored_m
     return request->action == JOB_REDRIVE && found->state == MESSAGE_PARKED;
 }
 
-/* NULL if the message has nowhere to go without a loss. */
+/* NULL if it is gone. */
 static struct queue *destination(const struct job_request *request,
                                  const struct stored_message *found) {
-    struct queue *queue = request->queue;
-    struct message *message = found->message;
     if (is_unparked(request, found))
-        return queue_is_full(queue, message->body.size) ? NULL : queue;
-    struct queue *target = vhost_queue_named(
-        queue_identity(queue)->vhost,
-        request->action == JOB_MOVE ? request->target : rewrite_last_queue(message));
-    return target != NULL && queue_has_place(target, message) ? target : NULL;
+        return request->queue;
+    return vhost_queue_named(queue_identity(request->queue)->vhost,
+                             request->action == JOB_MOVE ? request->target
+                                                         : rewrite_last_queue(found->message));
+}
+
+/* Why `target` cannot take the message with no loss, of it or of another; or SKIP_COUNT. */
+static enum job_skip obstacle(struct job *job, const struct stored_message *found,
+                              struct queue *target) {
+    if (target == NULL)
+        return SKIP_TARGET_GONE;
+    struct arrival arrival = {.message = found->message};
+    if (target != job->request.queue && queue_is_duplicate(target, &arrival))
+        return SKIP_DUPLICATE;
+    struct tally more = tally_planned(job, target);
+    tally_add(&more, (struct tally){1, found->message->body.size});
+    bool is_full = queue_lacks_room(target, more);
+    if (job->request.dry_run && arrival.has_key &&
+        tally_plan_key(job, target, arrival.key, !is_full))
+        return SKIP_DUPLICATE;
+    return is_full ? SKIP_TARGET_FULL : SKIP_COUNT;
 }
 
 static void put(const struct job *job, const struct stored_message *found, struct queue *target,
@@ -52,29 +67,54 @@ static void put(const struct job *job, const struct stored_message *found, struc
     message_release(arrival.message);
 }
 
-static void change_one(struct job *job, struct extraction *extraction,
-                       const struct stored_message *found, size_t index) {
-    const struct job_request *request = &job->request;
-    struct queue *target = NULL;
-    job->result.matched++;
-    if (request->action != JOB_REMOVE && (extraction_is_held(extraction, index) ||
-                                          (target = destination(request, &found[index])) == NULL)) {
+static void move_one(struct job *job, struct extraction *extraction,
+                     const struct stored_message *found, size_t index) {
+    struct queue *target = destination(&job->request, found);
+    enum job_skip skip =
+        extraction_is_held(extraction, index) ? SKIP_UNACKED : obstacle(job, found, target);
+    if (skip != SKIP_COUNT) {
         job->result.skipped++;
+        job->result.skipped_for[skip]++;
         return;
     }
     job->result.done++;
-    if (request->dry_run)
+    tally_sent(job, target, found);
+    if (job->request.dry_run)
         return;
     struct arrival arrival = extraction_take(extraction, index);
-    if (target != NULL)
-        put(job, &found[index], target, arrival);
-    else
-        queue_count_drops(request->queue, DROP_REMOVED, 1);
+    put(job, found, target, arrival);
     message_release(arrival.message);
 }
 
+static void remove_one(struct job *job, struct extraction *extraction, size_t index) {
+    const struct job_request *request = &job->request;
+    job->result.done++;
+    if (extraction_is_held(extraction, index))
+        tally_holder(job, extraction_holder(extraction, index));
+    if (request->dry_run)
+        return;
+    message_release(extraction_take(extraction, index).message);
+    queue_count_drops(request->queue, request->action == JOB_PURGE ? DROP_PURGED : DROP_REMOVED, 1);
+}
+
+static void change_one(struct job *job, struct extraction *extraction,
+                       const struct stored_message *found, size_t index) {
+    const struct job_request *request = &job->request;
+    unsigned states = request->filter.states;
+    bool removes = request->action == JOB_REMOVE || request->action == JOB_PURGE;
+    /* It was delivered after the read, and so matches no longer. */
+    if (removes && extraction_is_held(extraction, index) && states != 0 &&
+        !(states & 1U << MESSAGE_UNACKED))
+        return;
+    job->result.matched++;
+    if (removes)
+        remove_one(job, extraction, index);
+    else
+        move_one(job, extraction, &found[index], index);
+}
+
 static void note_held(void *extraction, struct entry *entry) {
-    extraction_note_held(extraction, entry);
+    extraction_note_held(extraction, entry, (struct amqp_bytes){0});
 }
 
 void job_change(struct job *job, const struct scan *scan, const struct stored_message *found,

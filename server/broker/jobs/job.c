@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 
-#include "server/broker/backlog/extract.h"
 #include "server/broker/commit/read.h"
 #include "server/broker/jobs/internal.h"
 #include "server/broker/topology/vhost.h"
@@ -13,7 +12,7 @@ enum { SLICE_COUNT_MAX = 4096, SLICE_READ_MAX = 8 << 20, SLICE_KEPT_MAX = 2 << 2
 
 struct slice {
     struct read read;
-    struct job *job; /* the reader uses only its request and queue_name */
+    struct job *job; /* the reader uses only its request, queue_name and as_of */
     struct scan scan;
     uint64_t wanted;
     size_t seen_count, seen_bytes;
@@ -21,6 +20,7 @@ struct slice {
 
 static void each_text(struct job_request *request, void (*visit)(struct amqp_bytes *text)) {
     visit(&request->target);
+    visit(&request->as_of);
     visit(&request->filter.text);
     for (size_t i = 0; i < request->filter.header_count; i++) {
         visit(&request->filter.headers[i].name);
@@ -43,6 +43,9 @@ struct job *job_start(struct jobs *jobs, const struct job_request *request) {
                         .request = *request,
                         .queue_name = bytes_copy(queue_identity(request->queue)->name)};
     each_text(&job->request, copy_text);
+    if (request->action == JOB_PURGE)
+        job->request.filter.states =
+            1U << MESSAGE_READY | 1U << MESSAGE_DELAYED | 1U << MESSAGE_PARKED;
     queue_retain(request->queue);
     STAILQ_INSERT_TAIL(&jobs->waiting, job, link);
     return job;
@@ -52,20 +55,82 @@ void job_cancel(struct job *job) {
     job->is_over = job->is_cancelled = true;
 }
 
+/* Holds what the scans have yet to reach. The delayed messages are read in the order in which they
+ * are due, so each is free again as soon as it has been passed. */
+static void update_hold(struct job *job) {
+    struct backlog *backlog = queue_backlog(job->request.queue);
+    job->hold.due_from = UINT64_MAX;
+    job->hold.keeps_waiting = false;
+    for (size_t i = job->current; i < job->scan_count && !job->is_over; i++) {
+        if (job->scans[i].subqueue.number == SUBQUEUE_DELAYED)
+            job->hold.due_from = job->scans[i].due_at;
+        job->hold.keeps_waiting |= job->scans[i].subqueue.number == SUBQUEUE_WAITING;
+    }
+    backlog_hold_changed(backlog);
+    commit_note_progress(job->all->committer);
+}
+
 static void job_free(struct job *job) {
+    if (job->is_holding)
+        backlog_remove_hold(queue_backlog(job->request.queue), &job->hold);
     each_text(&job->request, free_text);
     queue_release(job->request.queue);
     bytes_free(job->queue_name);
+    bytes_free(job->result.as_of);
+    tally_free(job);
+    free(job->as_of.extents);
     free(job->scans);
     free(job);
 }
 
-static void begin(struct job *job) {
+static enum outcome write_queue(struct job *job) {
     struct queue *queue = job->request.queue;
-    job->scans =
-        backlog_plan_scans(queue_backlog(queue), job->request.filter.states, &job->scan_count);
     backlog_write_all(queue_backlog(queue));
     channels_write_unacked(job->all->channels, queue);
+    return OUTCOME_DONE;
+}
+
+static void plan(struct job *job) {
+    const struct job_request *request = &job->request;
+    struct backlog *backlog = queue_backlog(request->queue);
+    struct buffer as_of = {0};
+    jobs_put_as_of(job->all, request->queue, &as_of);
+    job->result.as_of = buffer_bytes(&as_of);
+    job->scans = backlog_plan_scans(backlog, request->filter.states, &job->scan_count);
+    for (size_t i = 0; i < job->scan_count; i++)
+        as_of_bound(&job->as_of, &job->scans[i]);
+    if (job->is_holding)
+        update_hold(job);
+}
+
+static void purge_at_once(struct job *job) {
+    struct queue_counts counts = queue_counts(job->request.queue);
+    job->result.matched = job->result.done = counts.ready + counts.delayed + counts.parked;
+    queue_purge(job->request.queue);
+    job->is_over = true;
+}
+
+/* A release that began before the hold must land first, to be found where it goes. */
+static bool awaits_release(const struct job *job) {
+    return job->is_holding && job->scans == NULL &&
+           backlog_is_releasing(queue_backlog(job->request.queue));
+}
+
+static void begin(struct job *job) {
+    if (!job->is_holding && job->request.action != JOB_BROWSE && !job->request.dry_run) {
+        job->is_holding = job->hold.keeps_waiting = true;
+        backlog_add_hold(queue_backlog(job->request.queue), &job->hold);
+    }
+    if (awaits_release(job))
+        return;
+    enum outcome outcome = as_of_read(job, &job->result.error) ? OUTCOME_DONE : OUTCOME_FAILED;
+    if (outcome == OUTCOME_DONE && job->request.action == JOB_PURGE &&
+        as_of_is_current(&job->as_of, queue_backlog(job->request.queue)))
+        purge_at_once(job);
+    else if (outcome == OUTCOME_DONE && (outcome = write_queue(job)) == OUTCOME_DONE)
+        plan(job);
+    if (outcome == OUTCOME_FAILED)
+        job->is_over = job->result.failed = true;
     job->awaited_batch = commit_sync(job->all->committer);
 }
 
@@ -107,16 +172,16 @@ static void finish_slice(struct read *read) {
     job->current += slice->scan.finished;
     size_t passed = min_u64(read->count, request->offset - job->passed_over);
     job->passed_over += passed;
-    if (passed == read->count)
-        return;
     if (request->action == JOB_BROWSE) {
         browse(job, read->found + passed, read->count - passed);
-    } else {
+    } else if (passed < read->count) {
         job_change(job, &slice->scan, read->found + passed, read->count - passed);
         job->awaited_batch = commit_sync(job->all->committer);
     }
     if (request->limit != 0 && job->result.matched >= request->limit)
         job->is_over = true;
+    if (job->is_holding)
+        update_hold(job);
 }
 
 static void start_slice(struct job *job) {
@@ -162,7 +227,8 @@ void jobs_free(struct jobs *jobs) {
 
 bool jobs_have_work(const struct jobs *jobs) {
     const struct job *job = STAILQ_FIRST(&jobs->waiting);
-    return job != NULL && !job->is_reading && commit_has_batch(jobs->committer, job->awaited_batch);
+    return job != NULL && !job->is_reading &&
+           commit_has_batch(jobs->committer, job->awaited_batch) && !awaits_release(job);
 }
 
 void jobs_turn(struct jobs *jobs) {
@@ -178,6 +244,7 @@ void jobs_turn(struct jobs *jobs) {
         if (!job->is_cancelled)
             job->request.finished(job->request.context, &job->result);
         job_free(job);
+        commit_note_progress(jobs->committer);
     } else if (job->scans != NULL) {
         start_slice(job);
     } else {

@@ -19,13 +19,13 @@ bool queue_overflows(const struct queue *queue, struct tally more) {
     return more.count > queue->settings.max_length || more.bytes > queue->settings.max_length_bytes;
 }
 
-static bool overflows_behind_waiting(const struct queue *queue, struct tally more) {
+bool queue_lacks_room(const struct queue *queue, struct tally more) {
     tally_add(&more, backlog_excess(queue->backlog));
     return queue_overflows(queue, more);
 }
 
 bool queue_is_full(const struct queue *queue, uint64_t size) {
-    return overflows_behind_waiting(queue, (struct tally){1, size});
+    return queue_lacks_room(queue, (struct tally){1, size});
 }
 
 static bool rejects(const struct queue *queue, const struct message *message) {
@@ -49,21 +49,16 @@ bool queue_plan(struct queue *queue, uint64_t size) {
     if (queue->identity == NULL || queue->settings.overflow == OVERFLOW_DROP_HEAD)
         return false;
     tally_add(&queue->planned, (struct tally){1, size});
-    return overflows_behind_waiting(queue, queue->planned);
+    return queue_lacks_room(queue, queue->planned);
 }
 
 void queue_forget_plan(struct queue *queue) {
     queue->planned = (struct tally){0};
 }
 
-static bool is_duplicate(struct queue *queue, struct arrival *arrival) {
+bool queue_is_duplicate(struct queue *queue, struct arrival *arrival) {
     arrival->has_key = queue->settings.deduplicate && dedup_key_of(arrival->message, &arrival->key);
     return arrival->has_key && backlog_has_key(queue->backlog, arrival->key);
-}
-
-bool queue_has_place(struct queue *queue, struct message *message) {
-    return !queue_is_full(queue, message->body.size) &&
-           !is_duplicate(queue, &(struct arrival){.message = message});
 }
 
 /* A keyed message is stored so that its key never outlives it. */
@@ -83,13 +78,21 @@ static void warn_of_transient(struct queue *queue) {
 static void count_accepted(struct enqueue_result *result, const struct arrival *arrival) {
     result->accepted++;
     result->durable += arrival->durable;
+    result->not_stored += arrival->message->persistent && !arrival->durable;
+}
+
+static bool drops_at_once(const struct queue *queue, const struct message *message) {
+    const struct queue_settings *settings = &queue->settings;
+    bool never_fits = settings->max_length == 0 || message->body.size > settings->max_length_bytes;
+    return (never_fits || settings->message_ttl_ms == 0 || message->expiration_ms == 0) &&
+           !queue_has_demand(queue);
 }
 
 bool queue_turns_away(struct queue *queue, struct message *message) {
     return rejects(queue, message) && !queue_has_demand(queue) &&
            !(queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX &&
              queue->settings.has_dead_letter_exchange) &&
-           !is_duplicate(queue, &(struct arrival){.message = message});
+           !queue_is_duplicate(queue, &(struct arrival){.message = message});
 }
 
 static uint16_t subqueue_for(const struct queue *queue, const struct message *message, bool retry) {
@@ -128,7 +131,7 @@ static bool refuse(struct queue *queue, const struct arrival *arrival,
 }
 
 void queue_enqueue(struct queue *queue, struct arrival arrival, struct enqueue_result *result) {
-    if (is_duplicate(queue, &arrival)) {
+    if (queue_is_duplicate(queue, &arrival)) {
         result->duplicates++;
         queue_count_drops(queue, DROP_DUPLICATE, 1);
         return;
@@ -142,6 +145,7 @@ void queue_enqueue(struct queue *queue, struct arrival arrival, struct enqueue_r
     if (queue->identity->stored && !arrival.durable && !queue->has_warned)
         warn_of_transient(queue);
     queue->counters.published++;
+    result->short_lived += !is_full && drops_at_once(queue, arrival.message);
     if (is_full || (arrival.must_keep && backlog_waiting(queue->backlog) != NULL))
         backlog_append(queue->backlog, SUBQUEUE_WAITING, &arrival);
     else

@@ -7,7 +7,9 @@
 /* What became of a message's copies. */
 struct enqueue_result {
     size_t accepted, durable, duplicates, refused;
-    size_t diverted; /* refused, and dead-lettered for it */
+    size_t diverted;    /* refused, and dead-lettered for it */
+    size_t short_lived; /* accepted, and at once past a length limit or a TTL */
+    size_t not_stored;  /* persistent, and accepted where a restart will lose it */
 };
 
 void targets_retain(const struct targets *targets);
@@ -34,8 +36,10 @@ bool queue_is_full(const struct queue *queue, uint64_t size);
 bool queue_is_catching_up(const struct queue *queue);
 /* Whether one of them would refuse the message only because it is catching up. */
 bool targets_are_catching_up(const struct targets *targets, const struct message *message);
-/* Whether it would take the message with no loss, of it or of another. */
-bool queue_has_place(struct queue *queue, struct message *message);
+/* Whether it has no room for `more`, beside those that wait for it. */
+bool queue_lacks_room(const struct queue *queue, struct tally more);
+/* Whether it would drop the message as a duplicate. Sets the arrival's key. */
+bool queue_is_duplicate(struct queue *queue, struct arrival *arrival);
 /* For a transaction: whether it would refuse a message of this size after those planned so far. */
 bool queue_plan(struct queue *queue, uint64_t size);
 void queue_forget_plan(struct queue *queue);

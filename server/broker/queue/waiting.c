@@ -1,5 +1,6 @@
 /* Messages that a full queue may not refuse wait in a subqueue of their own, at no cost. They
  * become ready, in their order, as room is made. */
+#include "server/broker/backlog/hold.h"
 #include "server/broker/queue/internal.h"
 
 /* One that could never fit still goes to a client that finds nothing else. */
@@ -22,6 +23,8 @@ static void make_ready(struct queue *queue, struct entry *entry) {
 }
 
 void queue_admit_waiting(struct queue *queue, bool is_wanted) {
+    if (backlog_keeps_waiting(queue->backlog))
+        return;
     for (struct subqueue *waiting;
          (waiting = backlog_waiting(queue->backlog)) != NULL && has_room(queue, 0, is_wanted);) {
         struct entry *entry = subqueue_first(waiting);

@@ -76,8 +76,8 @@ def test_a_call_that_could_take_other_than_was_meant_is_refused(api, filled, cal
 
 def test_remove_and_move_report_what_they_did(api, channel, filled, shared_broker):
     channel.get("q")
-    assert api.post("queues/$V/q/move?target=other&header=odd=0&dry_run=true") == {
-        "matched": 3, "done": 2, "skipped": 1, "dry_run": True}
+    assert_has(api.post("queues/$V/q/move?target=other&header=odd=0&dry_run=true"),
+               matched=3, done=2, skipped=1, dry_run=True)
     assert payloads(api, queue="other") == []
     assert api.post("queues/$V/q/move?target=other&header=odd=0")["done"] == 2
     assert api.post("queues/$V/q/remove?header=odd=1&limit=2")["done"] == 2

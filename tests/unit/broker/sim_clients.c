@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "server/broker/backlog/backlog.h"
+#include "server/broker/queue/enqueue.h"
 #include "tests/unit/broker/sim.h"
 
 enum event_kind { EVENT_DELIVER, EVENT_CONFIRM, EVENT_RETURN, EVENT_CANCEL, EVENT_TIMEOUT };
@@ -109,8 +110,11 @@ static void wake(struct waiter *waiter) {
 }
 
 void client_open(struct client *client) {
-    static const struct channel_events channel_events = {on_deliver, on_confirm, on_return,
-                                                         on_cancel, on_timeout};
+    static const struct channel_events channel_events = {.deliver = on_deliver,
+                                                         .confirm = on_confirm,
+                                                         .returned = on_return,
+                                                         .cancelled = on_cancel,
+                                                         .failed = on_timeout};
     struct amqp_error error;
     client->number = (unsigned)(client - sim.clients) + 1;
     client->peer[0] = (char)('0' + client->number);
@@ -169,8 +173,9 @@ static const bool none_is_full[FAMILY_COUNT];
 
 static enum outcome import(struct client *client, struct amqp_error *error) {
     const struct call *call = &client->call;
-    enum outcome outcome = channels_import(broker_channels(sim.broker),
-                                           queue_of(call->family, SIDE_WORK), call->message, error);
+    enum outcome outcome =
+        channels_import(broker_channels(sim.broker), queue_of(call->family, SIDE_WORK),
+                        call->message, &(struct enqueue_result){0}, error);
     if (outcome == OUTCOME_DONE)
         model_publish(call->task, none_is_full);
     return outcome;
