@@ -45,6 +45,15 @@ def is_policy_for_full_queue(operations: list[Operation], reference: Seen, candi
     return is_exclusive or ready(reference, queue) < ready(candidate, queue)
 
 
+def is_zero_ttl_behind_backlog(operations: list[Operation], reference: Seen,
+                               candidate: Seen) -> bool:
+    ttls = {fields["name"]: fields["definition"].get("message-ttl")
+            for _, method, fields in operations if method == "policy"}
+    return operations[-1].method in ("basic.publish", "tx.commit") and any(
+        ttl == 0 and reference[f"queue {queue}"] != 405
+        and 0 < ready(reference, queue) < ready(candidate, queue) for queue, ttl in ttls.items())
+
+
 def is_overflowing_transaction(_: list[Operation], reference: Seen, candidate: Seen) -> bool:
     was_consumed = any("basic.deliver" in key for key in reference)
     return ("no part of the transaction" in reply_text(candidate)
@@ -155,6 +164,7 @@ DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
     "A closing connection": is_closing_connection,
     "Requeue into a full queue": is_requeue_into_full_queue,
     "A policy for a queue past its limit": is_policy_for_full_queue,
+    "A TTL of 0 behind a backlog": is_zero_ttl_behind_backlog,
     "A redeclare with two faults": is_redeclare_with_two_faults,
     "Requeued messages": is_order_of_returns,
     "`message_count` in `get-ok`": is_count_before_expiry,
