@@ -137,15 +137,20 @@ def messages(seen: Seen) -> list[Seen]:
     return got + [each for key in sorted(seen) if "basic.deliver" in key for each in seen[key]]
 
 
+def first_disputed(reference: Seen, candidate: Seen) -> tuple[Seen, ...]:
+    return next((pair for pair in zip(messages(reference), messages(candidate))
+                 if pair[0]["body"] != pair[1]["body"]), ())
+
+
 def is_order_of_returns(operations: list[Operation], reference: Seen, candidate: Seen) -> bool:
-    disputed = [pair for pair in zip(messages(reference), messages(candidate))
-                if pair[0]["body"] != pair[1]["body"]]
-    if not disputed or not has_quorum_queues(operations):
-        return False
-    has_returns = any(fields.get("requeue") or method.endswith(".close")
-                      for _, method, fields in operations)
-    is_urgent = {each["properties"].get("priority", 0) > 4 for each in disputed[0]}
-    return all(each["redelivered"] for each in disputed[0]) or has_returns and len(is_urgent) == 2
+    flags = [each["redelivered"] for each in first_disputed(reference, candidate)]
+    return has_quorum_queues(operations) and flags == [True, True]
+
+
+def is_turn_of_priorities(operations: list[Operation], reference: Seen, candidate: Seen) -> bool:
+    is_urgent = {each["properties"].get("priority", 0) > 4
+                 for each in first_disputed(reference, candidate)}
+    return has_quorum_queues(operations) and len(is_urgent) == 2
 
 
 def is_count_before_expiry(operations: list[Operation], reference: Seen, candidate: Seen) -> bool:
@@ -167,6 +172,7 @@ DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
     "A TTL of 0 behind a backlog": is_zero_ttl_behind_backlog,
     "A redeclare with two faults": is_redeclare_with_two_faults,
     "Requeued messages": is_order_of_returns,
+    "Turns of the two priorities": is_turn_of_priorities,
     "`message_count` in `get-ok`": is_count_before_expiry,
     "Settling several at once": is_settling_several,
 }
