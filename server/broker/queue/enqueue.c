@@ -130,6 +130,13 @@ static bool refuse(struct queue *queue, const struct arrival *arrival,
     return true;
 }
 
+/* Due messages and dead letters keep their order while those before them are being let in. */
+static bool follows_waiting(const struct queue *queue, const struct arrival *arrival) {
+    const struct message *message = arrival->message;
+    return (arrival->must_keep || message->has_died) && backlog_waiting(queue->backlog) != NULL &&
+           (arrival->must_keep || !queue_is_full(queue, message->body.size));
+}
+
 void queue_enqueue(struct queue *queue, struct arrival arrival, struct enqueue_result *result) {
     if (queue_is_duplicate(queue, &arrival)) {
         result->duplicates++;
@@ -146,7 +153,7 @@ void queue_enqueue(struct queue *queue, struct arrival arrival, struct enqueue_r
         warn_of_transient(queue);
     queue->counters.published++;
     result->short_lived += !is_full && drops_at_once(queue, arrival.message);
-    if (is_full || (arrival.must_keep && backlog_waiting(queue->backlog) != NULL))
+    if (is_full || follows_waiting(queue, &arrival))
         backlog_append(queue->backlog, SUBQUEUE_WAITING, &arrival);
     else
         queue_append(queue, &arrival);

@@ -116,6 +116,21 @@ def test_each_copy_of_a_dead_letter_arrives_or_waits(broker, channel, morgue, ar
     assert channel.drain_bodies(small) == numbers(100)
 
 
+def test_a_dead_letter_does_not_pass_those_that_wait(broker, channel):
+    work = broker.declare_by_policy(limit(1))
+    source = channel.declare_queue(
+        arguments={"x-dead-letter-exchange": "", "x-dead-letter-routing-key": work})
+    channel.put(source, "letter")
+    held = channel.get(source)
+    delay_into(channel, [work], 5000)
+    broker.advance(2 * HOUR)
+    broker.set_policy(work, limit(10_000))
+    channel.reject(held, requeue=False)
+    broker.expect(work, ready=5001)
+    channel.consume(work, no_ack=True)
+    assert channel.deliveries(5001)[-1].body == b"letter"
+
+
 def test_keyed_publishes_are_refused_no_sooner_than_plain_ones(broker, channel):
     work = channel.declare_queue(arguments={"x-message-deduplication": True, **limit(100)})
     worker = broker.channel()
