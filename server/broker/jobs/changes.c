@@ -31,6 +31,10 @@ static struct queue *destination(const struct job_request *request,
                                                          : rewrite_last_queue(found->message));
 }
 
+static bool keeps_nothing(const struct queue_settings *settings) {
+    return settings->message_ttl_ms == 0 && !settings->has_dead_letter_exchange;
+}
+
 /* Why `target` cannot take the message with no loss, of it or of another; or SKIP_COUNT. */
 static enum job_skip obstacle(struct job *job, const struct stored_message *found,
                               struct queue *target) {
@@ -41,7 +45,7 @@ static enum job_skip obstacle(struct job *job, const struct stored_message *foun
         return SKIP_DUPLICATE;
     struct tally more = tally_planned(job, target);
     tally_add(&more, (struct tally){1, found->message->body.size});
-    bool is_full = queue_lacks_room(target, more);
+    bool is_full = queue_lacks_room(target, more) || keeps_nothing(queue_settings(target));
     if (job->request.dry_run && arrival.has_key &&
         tally_plan_key(job, target, arrival.key, !is_full))
         return SKIP_DUPLICATE;

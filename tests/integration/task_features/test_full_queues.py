@@ -131,6 +131,16 @@ def test_a_dead_letter_does_not_pass_those_that_wait(broker, channel):
     assert channel.deliveries(5001)[-1].body == b"letter"
 
 
+def test_a_move_puts_nothing_where_it_would_vanish_at_once(broker, channel, morgue):
+    source = channel.declare_queue()
+    channel.put(source, "task")
+    sink = channel.declare_queue(arguments={"x-message-ttl": 0})
+    assert "moved 0 messages; 1 left" in broker.wqctl("move", source, sink, status=1).stdout
+    broker.set_policy(sink, {"x-dead-letter-exchange": "amq.fanout"})
+    broker.wqctl("move", source, sink)
+    broker.expect(morgue, ready=1)
+
+
 def test_keyed_publishes_are_refused_no_sooner_than_plain_ones(broker, channel):
     work = channel.declare_queue(arguments={"x-message-deduplication": True, **limit(100)})
     worker = broker.channel()
