@@ -120,3 +120,13 @@ def test_a_refused_login_at_the_source_does_not_show_the_password(broker):
     url = f"amqp://guest:hunter2@127.0.0.1:{broker.port}"
     errors = broker.wqctl("import", "jobs", "--from", url, status=1).stderr
     assert "ACCESS_REFUSED" in errors and "hunter2" not in errors
+
+
+def test_a_queue_that_would_expire_everything_takes_nothing_from_the_source(broker):
+    broker.wqctl("declare", "theirs")
+    broker.wqctl("declare", "ours", "--arg", "x-message-ttl=0")
+    broker.wqctl("import", "theirs", input=task_lines(range(3)))
+    result = broker.wqctl("import", "ours", "--from", broker.url, "--from-queue", "theirs",
+                          status=1)
+    assert "TTL of 0" in result.stderr
+    assert numbers_in(broker, "theirs") == [0, 1, 2]

@@ -1,7 +1,9 @@
 #include "tools/common/client.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "protocol/frame.h"
@@ -145,6 +147,14 @@ static bool wait_for_socket(struct client *client, short events) {
     return wire_wait(&client->wire, events, &error) || client_fail(client, "%s", error.text);
 }
 
+bool client_exchange(struct client *client, int timeout_ms) {
+    if (!client_write(client))
+        return false;
+    struct pollfd wanted = {.fd = client->wire.fd,
+                            .events = client->output.size > 0 ? POLLIN | POLLOUT : POLLIN};
+    return TEMP_FAILURE_RETRY(poll(&wanted, 1, timeout_ms)) > 0 && client_read(client);
+}
+
 bool client_flush(struct client *client) {
     while (client_write(client) && client->output.size > 0)
         wait_for_socket(client, POLLOUT);
@@ -165,7 +175,7 @@ static bool expect(struct client *client, uint32_t id, uint32_t other_id,
     }
 }
 
-static void send_method(struct client *client, const struct amqp_method *method) {
+void client_send(struct client *client, const struct amqp_method *method) {
     bool on_connection = method_class(method->id) == AMQP_CLASS_CONNECTION;
     put_method(&client->output, on_connection ? 0 : CLIENT_CHANNEL, method);
 }
@@ -173,7 +183,7 @@ static void send_method(struct client *client, const struct amqp_method *method)
 bool client_call(struct client *client, const struct amqp_method *request, uint32_t reply_id,
                  struct amqp_method *reply) {
     struct incoming incoming;
-    send_method(client, request);
+    client_send(client, request);
     if (!expect(client, reply_id, reply_id, &incoming))
         return false;
     if (reply != NULL)
@@ -207,20 +217,21 @@ static bool send_credentials(struct client *client, const char *name, struct amq
     return accepted;
 }
 
-static bool log_in(struct client *client, const char *name) {
+static bool log_in(struct client *client, const struct client_options *options) {
     struct incoming start;
     struct amqp_method tune;
     put_bytes(&client->output, AMQP_PROTOCOL_HEADER);
     if (!expect(client, AMQP_CONNECTION_START, AMQP_CONNECTION_START, &start) ||
-        !send_credentials(client, name, &tune))
+        !send_credentials(client, options->name, &tune))
         return false;
     bool is_smaller = tune.frame_max >= AMQP_FRAME_MIN && tune.frame_max < FRAME_MAX;
     client->frame_max = is_smaller ? tune.frame_max : FRAME_MAX;
     /* No heartbeats: a caller may be busy elsewhere for any length of time. */
-    send_method(client, &(struct amqp_method){.id = AMQP_CONNECTION_TUNE_OK,
+    client_send(client, &(struct amqp_method){.id = AMQP_CONNECTION_TUNE_OK,
                                               .channel_max = CLIENT_CHANNEL,
                                               .frame_max = client->frame_max});
-    struct amqp_method open = {.id = AMQP_CONNECTION_OPEN, .vhost = bytes_of(client->url.vhost)};
+    const char *vhost = options->vhost != NULL ? options->vhost : client->url.vhost;
+    struct amqp_method open = {.id = AMQP_CONNECTION_OPEN, .vhost = bytes_of(vhost)};
     return client_call(client, &open, AMQP_CONNECTION_OPEN_OK, NULL) &&
            client_call(client, &(struct amqp_method){.id = AMQP_CHANNEL_OPEN}, AMQP_CHANNEL_OPEN_OK,
                        NULL);
@@ -232,7 +243,7 @@ struct client *client_open(const struct client_options *options) {
     client->wire.fd = -1;
     if (url_parse(options->url, &client->url, &error) &&
         wire_open(&client->wire, &client->url, &error))
-        log_in(client, options->name);
+        log_in(client, options);
     else
         client_fail(client, "%s", error.text);
     return client;
@@ -266,25 +277,7 @@ bool client_count(struct client *client, struct amqp_bytes queue, uint32_t *read
     return exists;
 }
 
-void client_send_get(struct client *client, struct amqp_bytes queue) {
-    send_method(client, &(struct amqp_method){.id = AMQP_BASIC_GET, .queue = queue});
-}
-
-bool client_await_get(struct client *client, struct delivery *delivery) {
-    struct incoming got;
-    if (!expect(client, AMQP_BASIC_GET_OK, AMQP_BASIC_GET_EMPTY, &got))
-        return false;
-    *delivery = (struct delivery){.tag = got.method.delivery_tag,
-                                  .redelivered = got.method.redelivered,
-                                  .remaining = got.method.message_count,
-                                  .exchange = got.method.exchange,
-                                  .routing_key = got.method.routing_key,
-                                  .properties = got.properties,
-                                  .body = got.body};
-    return true;
-}
-
 void client_ack(struct client *client, uint64_t tag, bool multiple) {
-    send_method(client, &(struct amqp_method){
+    client_send(client, &(struct amqp_method){
                             .id = AMQP_BASIC_ACK, .delivery_tag = tag, .multiple = multiple});
 }

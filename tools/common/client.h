@@ -13,7 +13,8 @@ struct client_options {
      * query takes cacertfile, certfile, keyfile, verify, server_name_indication and
      * auth_mechanism. */
     const char *url;
-    const char *name; /* shown in the broker's list of connections */
+    const char *name;  /* shown in the broker's list of connections */
+    const char *vhost; /* in place of the URL's, or NULL */
 };
 
 struct client;
@@ -28,21 +29,10 @@ bool client_close(struct client *client);
 /* The same without freeing it, so that client_error can still tell why. */
 bool client_end(struct client *client);
 
-/* Everything in it is lent until the client next reads. */
-struct delivery {
-    uint64_t tag;
-    bool redelivered;
-    uint32_t remaining; /* after a get: how many more are ready */
-    struct amqp_bytes exchange, routing_key, properties, body;
-};
-
 /* A passive declare: how many messages are ready. Fails if there is no such queue. */
 bool client_count(struct client *client, struct amqp_bytes queue, uint32_t *ready);
-/* Asks for one message, unacked. Asking for several ahead saves round trips. */
-void client_send_get(struct client *client, struct amqp_bytes queue);
-/* The answer to the oldest of them. `delivery->tag` is 0 if the queue was empty. */
-bool client_await_get(struct client *client, struct delivery *delivery);
-/* Goes out with the next call that waits for the broker, or with client_flush. */
+/* These two go out with the next call that waits for the broker, or with client_flush. */
+void client_send(struct client *client, const struct amqp_method *method);
 void client_ack(struct client *client, uint64_t tag, bool multiple);
 /* Waits until all output is written. */
 bool client_flush(struct client *client);
@@ -64,6 +54,8 @@ struct buffer *client_output(struct client *client);
 /* Each does what it can without waiting. */
 bool client_write(struct client *client);
 bool client_read(struct client *client);
+/* Writes, waits for the socket and reads. False if it failed or nothing happened in that time. */
+bool client_exchange(struct client *client, int timeout_ms);
 /* Takes the next whole method that has been read. False if there is none, or on a failure, which a
  * close from the broker is. */
 bool client_next(struct client *client, struct incoming *incoming);

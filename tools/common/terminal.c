@@ -108,9 +108,13 @@ void progress_show(const char *label, uint64_t done, uint64_t total) {
     progress.on_screen = true;
     char text[TEXT_SHORT_SIZE];
     fprintf(stderr, ERASE_LINE "%s %s", label, format_count(done, text));
-    if (total >= done && total > 0)
-        fprintf(stderr, " of %s (%.0f%%)", format_count(total, text),
-                100.0 * (double)done / (double)total);
+    if (total < done || total == 0)
+        return;
+    static const char full[] = "########################";
+    double share = (double)done / (double)total;
+    int width = (int)strlen(full);
+    fprintf(stderr, " of %s (%.0f%%) [%-*.*s]", format_count(total, text), 100 * share, width,
+            (int)(share * width), full);
 }
 
 void progress_clear(void) {

@@ -7,6 +7,8 @@
 
 struct api;
 
+enum { DEFAULT_ANSWER_TIMEOUT_MS = 30000 };
+
 struct given_option {
     enum option_id id;
     const char *text; /* "" for a switch */
@@ -22,6 +24,7 @@ struct call {
     struct given_option *options;
     size_t option_count;
     struct api *api;
+    const char *url; /* that of `api`, with its login; NULL for a data directory */
 };
 
 void call_free(struct call *call);

@@ -4,15 +4,15 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "protocol/json.h"
-#include "tools/common/client.h"
 #include "tools/common/terminal.h"
 #include "tools/common/text.h"
 #include "tools/wqctl/field.h"
 #include "tools/wqctl/input.h"
+#include "tools/wqctl/interruption.h"
 #include "tools/wqctl/request.h"
+#include "tools/wqctl/transfer/import_queue.h"
 
-enum { BATCH_LINES_MAX = 1000, BATCH_BYTES_MAX = 1024 * 1024, GETS_AHEAD_MAX = 32 };
+enum { BATCH_LINES_MAX = 1000, BATCH_BYTES_MAX = 1024 * 1024 };
 
 struct import {
     const struct call *call;
@@ -21,18 +21,8 @@ struct import {
     uint64_t first_line; /* the number of the first line that is not known to be imported */
     uint64_t taken;      /* by the broker: imported, or one of the next two */
     uint64_t duplicates, dropped, not_stored;
-    uint64_t expected; /* 0 if unknown */
-    uint64_t asked;    /* how many gets have gone to the source */
-    bool in_doubt;     /* the batch went out, and no answer came */
+    bool in_doubt; /* the batch went out, and no answer came */
 };
-
-/* Set by a signal, so that an interrupted import can still end between two batches. */
-static volatile sig_atomic_t interrupted;
-
-static void note_interruption(int signal_number) {
-    (void)signal_number;
-    interrupted = 1;
-}
 
 static bool batch_is_due(const struct import *import) {
     return import->batch_lines == BATCH_LINES_MAX || import->batch.size >= BATCH_BYTES_MAX;
@@ -58,7 +48,7 @@ static bool send_batch(struct import *import) {
     if (whole) {
         import->first_line += import->batch_lines;
         import->batch.size = import->batch_lines = 0;
-        progress_show("imported", import->taken, import->expected);
+        progress_show("imported", import->taken, 0);
     } else if (taken > 0) {
         import->first_line = field_count(request.reply, "line");
     }
@@ -78,15 +68,15 @@ static bool import_lines(struct import *import) {
     char *line = NULL;
     size_t capacity = 0;
     bool going = true;
-    for (ssize_t size; going && !interrupted && (size = getline(&line, &capacity, stdin)) >= 0;)
+    for (ssize_t size; going && !interrupted() && (size = getline(&line, &capacity, stdin)) >= 0;)
         going = add_line(import, (struct amqp_bytes){(const uint8_t *)line, (size_t)size});
-    if (going && !interrupted && ferror(stdin)) {
+    if (going && !interrupted() && ferror(stdin)) {
         complain("cannot read standard input: %s", strerror(errno));
         going = false;
     }
     free(line);
     /* Even an empty batch goes, as it finds out whether the queue exists. */
-    if (going && !interrupted && send_batch(import))
+    if (going && !interrupted() && send_batch(import))
         return true;
 
     uintmax_t next = import->first_line;
@@ -98,73 +88,13 @@ static bool import_lines(struct import *import) {
     return false;
 }
 
-static void add_delivery(struct import *import, const struct delivery *delivery) {
-    json_t *header_types = NULL;
-    json_t *properties = properties_to_exact_json(delivery->properties, &header_types);
-    json_t *message =
-        json_pack("{so so so so*}", "exchange", bytes_to_exact_json(delivery->exchange),
-                  "routing_key", bytes_to_exact_json(delivery->routing_key), "properties",
-                  properties, "header_types", header_types);
-    payload_to_json(message, delivery->body, false);
-    char *line = json_dumps(message, JSON_COMPACT);
-    put_bytes(&import->batch, bytes_of(line));
-    put_u8(&import->batch, '\n');
-    import->batch_lines++;
-    free(line);
-    json_decref(message);
-}
-
-/* Acks at the source exactly what is on disk here. The rest returns to its queue there. */
-static bool transfer_batch(struct import *import, struct client *source, struct amqp_bytes queue) {
-    uint64_t tags[BATCH_LINES_MAX];
-    uint64_t before = import->taken;
-    while (!batch_is_due(import) && before + import->batch_lines < import->expected) {
-        uint64_t horizon = before + import->batch_lines + GETS_AHEAD_MAX;
-        for (; import->asked < horizon && import->asked < import->expected; import->asked++)
-            client_send_get(source, queue);
-        struct delivery delivery;
-        if (!client_await_get(source, &delivery))
-            return false;
-        if (delivery.tag == 0) {
-            import->expected = before + import->batch_lines;
-            break;
-        }
-        tags[import->batch_lines] = delivery.tag;
-        add_delivery(import, &delivery);
-    }
-    size_t taken = import->batch_lines;
-    bool whole = send_batch(import);
-    uint64_t stored = import->taken - before;
-    if (stored > 0 && stored <= taken)
-        client_ack(source, tags[stored - 1], true);
-    return client_flush(source) && whole;
-}
-
-/* Takes no more than were ready at the start, so it ends even if the source is still being fed. */
-static bool import_from_broker(struct import *import, const char *url) {
-    const struct call *call = import->call;
-    struct amqp_bytes queue = bytes_of(call_text(call, OPT_FROM_QUEUE, call->arguments[0]));
-    /* An empty batch first, so that nothing is taken there for a queue that is missing here. */
-    if (!send_batch(import))
-        return false;
-
-    signal(SIGPIPE, SIG_IGN);
-    struct client *source = client_open(&(struct client_options){url, .name = "wqctl import"});
-    uint32_t ready = 0;
-    bool going = client_error(source) == NULL && client_count(source, queue, &ready);
-    import->expected = ready;
-    while (going && !interrupted && import->taken < import->expected)
-        going = transfer_batch(import, source, queue);
-    going = going && !interrupted && client_count(source, queue, &ready);
-    if (going && ready > 0)
-        complain("%u more arrived at the source meanwhile; run this again to take them", ready);
-
-    if (client_error(source) != NULL)
-        complain("the source: %s", client_error(source));
-    bool acked = client_close(source);
-    if (import->in_doubt || (!acked && import->taken > 0))
-        complain("nothing is lost, but up to %d messages may be in both brokers", BATCH_LINES_MAX);
-    return going && acked;
+static bool import_from_broker(struct import *import) {
+    struct sink sink;
+    bool complete = import_queue(import->call, &sink);
+    import->taken = sink.stored;
+    import->duplicates = sink.duplicates;
+    import->not_stored = sink.not_stored;
+    return complete;
 }
 
 static void report(const struct import *import) {
@@ -196,13 +126,11 @@ int run_import(const struct call *call) {
     const char *url = call_text(call, OPT_FROM, NULL);
     if (url == NULL && call_has(call, OPT_FROM_QUEUE))
         return complain_of_usage("--from-queue needs --from");
-    /* A second signal ends it at once. */
-    struct sigaction action = {.sa_handler = note_interruption, .sa_flags = (int)SA_RESETHAND};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    interruption_catch();
+    signal(SIGPIPE, url != NULL ? SIG_IGN : SIG_DFL);
 
     struct import import = {.call = call, .first_line = 1};
-    bool complete = url != NULL ? import_from_broker(&import, url) : import_lines(&import);
+    bool complete = url != NULL ? import_from_broker(&import) : import_lines(&import);
     buffer_free(&import.batch);
     progress_clear();
     report(&import);

@@ -10,22 +10,21 @@
 
 #define DEFAULT_DATA_DIR "wqd-data"
 
-enum { DEFAULT_ANSWER_TIMEOUT_MS = 30000 };
-
 static const char *variable(const char *name) {
     const char *value = getenv(name);
     return value != NULL && *value != '\0' ? value : NULL;
 }
 
 /* `wqd run` sets both variables. The directory comes first, as it outlasts a changed password. */
-static struct api *open_api(const struct call *call) {
+static struct api *open_api(struct call *call) {
     const char *data_dir = call_text(call, OPT_DATA_DIR, NULL);
     const char *url = call_text(call, OPT_URL, NULL);
     if (data_dir == NULL && url == NULL) {
         data_dir = variable("WQD_DATA_DIR");
         url = variable("WQD_URL");
     }
-    if (data_dir == NULL && url != NULL)
+    call->url = data_dir == NULL ? url : NULL;
+    if (call->url != NULL)
         return api_by_url(url, call_text(call, OPT_CACERT, NULL));
     return api_by_directory(data_dir != NULL ? data_dir : DEFAULT_DATA_DIR);
 }

@@ -57,6 +57,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPT_AMQP] = {"amqp", "AMQP_URL",
                   .help = "The other broker's AMQP address, if its API names another"},
     [OPT_FOLLOW] = {"follow", .help = "Keep moving what arrives, until Ctrl-C"},
+    [OPT_SKIP_UNSUPPORTED] = {"skip-unsupported", .help = "Leave out what wqd lacks"},
     [OPT_REASON] = {"reason", "TEXT", .help = "What the client is told"},
     [OPT_TAGS] = {"tags", "TAGS",
                   .help = "Of management, policymaker, monitoring and administrator, with commas"},

@@ -37,6 +37,7 @@ enum option_id {
     OPT_TO,
     OPT_AMQP,
     OPT_FOLLOW,
+    OPT_SKIP_UNSUPPORTED,
     OPT_REASON,
     OPT_TAGS,
     OPT_DEFAULT_QUEUE_TYPE,

@@ -5,6 +5,7 @@
 #include "tools/common/text.h"
 #include "tools/wqctl/field.h"
 #include "tools/wqctl/import.h"
+#include "tools/wqctl/migrate/migrate.h"
 #include "tools/wqctl/request.h"
 
 #define FILTERS (OPTION(STATE) | OPTION(HEADER) | OPTION(GREP) | OPTION(ID))
@@ -148,5 +149,13 @@ const struct command repair_commands[] = {
                 "early, it says from which line to go on.",
      .options = OPTION(VHOST) | OPTION(JSON) | OPTION(FROM) | OPTION(FROM_QUEUE), .run = run_import,
      .method = "POST", .route = "queues/$V/$1/import"},
+    {"migrate", "", "Take over another broker's definitions and messages, or give it these",
+     .details = "URL is that of its management port: http[s]://USER:PASSWORD@HOST:15672. A message "
+                "is acked at the source only after the target has confirmed it, so the command "
+                "can be stopped and run again. Unacked and delayed messages stay behind, and a "
+                "TTL starts again. The exit status is 0 if the source is left empty.",
+     .options = OPTION(FROM) | OPTION(TO) | OPTION(AMQP) | OPTION(VHOST) | OPTION(DRY_RUN) |
+                OPTION(FOLLOW) | OPTION(SKIP_UNSUPPORTED) | OPTION(JSON),
+     .run = run_migrate},
     {0},
 };

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "protocol/packed.h"
 #include "protocol/properties.h"
 #include "server/api/job_reply.h"
 #include "server/api/principal.h"
@@ -264,6 +265,7 @@ struct import_job {
     uint64_t next_number;
     struct import_line *lines;
     size_t count, capacity, taken;
+    bool packed;
     struct enqueue_result result;
 };
 
@@ -305,6 +307,14 @@ static struct amqp_bytes take_line(struct amqp_bytes *text) {
     return line;
 }
 
+/* Takes over the message. */
+static bool add_to_import(struct request *request, struct import_job *job,
+                          struct message *message) {
+    job->lines = array_grow(job->lines, job->count, &job->capacity, sizeof *job->lines);
+    job->lines[job->count++] = (struct import_line){message, job->next_number};
+    return check_message(request, message, ROLE_IMPERSONATOR | ROLE_ADMINISTRATOR);
+}
+
 static bool read_line(struct request *request, struct import_job *job, struct amqp_bytes line) {
     json_t *object = parse_object(line, &request->error);
     if (object == NULL)
@@ -315,11 +325,28 @@ static bool read_line(struct request *request, struct import_job *job, struct am
     else
         message = message_from_json(object, &request->error);
     json_decref(object);
-    if (message == NULL)
-        return false;
-    job->lines = array_grow(job->lines, job->count, &job->capacity, sizeof *job->lines);
-    job->lines[job->count++] = (struct import_line){message, job->next_number};
-    return check_message(request, message, ROLE_IMPERSONATOR | ROLE_ADMINISTRATOR);
+    return message != NULL && add_to_import(request, job, message);
+}
+
+static bool read_packed(struct request *request, struct import_job *job) {
+    struct cursor rest = cursor_over(job->unread);
+    struct packed_message packed;
+    struct amqp_properties properties;
+    if (!take_packed_message(&rest, &packed) || !properties_decode(packed.properties, &properties))
+        return amqp_fail(&request->error, AMQP_PRECONDITION_FAILED, "it is no packed message");
+    job->unread = (struct amqp_bytes){rest.next, rest.left};
+    return add_to_import(request, job,
+                         message_new(&(struct message_parts){.exchange = packed.exchange,
+                                                             .routing_key = packed.routing_key,
+                                                             .properties = packed.properties,
+                                                             .body = packed.body}));
+}
+
+static bool read_next(struct request *request, struct import_job *job) {
+    if (job->packed)
+        return read_packed(request, job);
+    struct amqp_bytes line = take_line(&job->unread);
+    return line.size == 0 || read_line(request, job, line);
 }
 
 static bool append_lines(struct request *request, struct import_job *job) {
@@ -350,14 +377,15 @@ static bool import_messages(struct request *request) {
     if (job == NULL) {
         job = request_new_job(request, sizeof *job, free_import);
         *job = (struct import_job){request_body_bytes(request), .next_number = 1};
+        const char *format = request_query(request, "format");
+        job->packed = format != NULL && strcmp(format, "packed") == 0;
         if (!request_number(request, "first_line", &job->next_number))
             return false;
     }
     for (size_t done = 0; job->unread.size > 0; job->next_number++) {
         if (done++ == STEP_SIZE)
             return request_continue(request, route_to_handler);
-        struct amqp_bytes line = take_line(&job->unread);
-        if (line.size > 0 && !read_line(request, job, line))
+        if (!read_next(request, job))
             return fail_at_line(request, job->next_number);
     }
     return append_lines(request, job);
