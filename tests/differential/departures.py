@@ -7,7 +7,8 @@ import itertools
 import re
 from typing import Any, Callable
 
-from .operations import CONNECTION_OF_CHANNEL, Operation
+from .operations import CONNECTION_OF_CHANNEL, QUEUES, Operation
+from .player import map_text
 
 Seen = dict[str, Any]
 
@@ -60,10 +61,16 @@ def is_overflowing_transaction(_: list[Operation], reference: Seen, candidate: S
             and (was_consumed or "partial tx completion" in reply_text(reference)))
 
 
-def is_commit_to_deleted_queue(operations: list[Operation], reference: Seen, _: Seen) -> bool:
+def is_commit_to_deleted_queue(operations: list[Operation], reference: Seen,
+                               candidate: Seen) -> bool:
     published = itertools.dropwhile(
         lambda earlier: earlier[:2] != (operations[-1].channel, "basic.publish"), operations)
     has_namesake = any(operation.method == "queue.declare" for operation in published)
+    if has_quorum_queues(operations) and operations[-1].method == "tx.commit":
+        deleted = {fields["queue"] for _, method, fields in operations if method == "queue.delete"}
+        if has_namesake and any(ready(reference, queue) > ready(candidate, queue)
+                                for queue in deleted & set(QUEUES)):
+            return True
     return ("failed to deliver message: {not_found" in reply_text(reference)
             or has_namesake and "partial tx completion" in reply_text(reference))
 
@@ -153,6 +160,13 @@ def is_turn_of_priorities(operations: list[Operation], reference: Seen, candidat
     return has_quorum_queues(operations) and len(is_urgent) == 2
 
 
+def is_expired_and_past_limit(operations: list[Operation], reference: Seen,
+                              candidate: Seen) -> bool:
+    def as_expired(seen: Seen) -> Seen:
+        return map_text(seen, lambda text: text.replace("maxlen", "expired"))
+    return has_quorum_queues(operations) and as_expired(reference) == as_expired(candidate)
+
+
 def is_count_before_expiry(operations: list[Operation], reference: Seen, candidate: Seen) -> bool:
     if operations[-1].method != "basic.get" or not has_quorum_queues(operations):
         return False
@@ -172,6 +186,7 @@ DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
     "A TTL of 0 behind a backlog": is_zero_ttl_behind_backlog,
     "A redeclare with two faults": is_redeclare_with_two_faults,
     "Requeued messages": is_order_of_returns,
+    "Expired and past the length limit": is_expired_and_past_limit,
     "Turns of the two priorities": is_turn_of_priorities,
     "`message_count` in `get-ok`": is_count_before_expiry,
     "Settling several at once": is_settling_several,
