@@ -177,17 +177,17 @@ def is_count_before_expiry(operations: list[Operation], reference: Seen, candida
 
 
 DEPARTURES: dict[str, Callable[[list[Operation], Seen, Seen], bool]] = {
-    "Atomic transactions": is_overflowing_transaction,
-    "Commit to a deleted queue": is_commit_to_deleted_queue,
-    "A publish with two faults": is_publish_with_two_faults,
-    "A closing connection": is_closing_connection,
-    "Requeue into a full queue": is_requeue_into_full_queue,
-    "A policy for a queue past its limit": is_policy_for_full_queue,
-    "A TTL of 0 behind a backlog": is_zero_ttl_behind_backlog,
-    "A redeclare with two faults": is_redeclare_with_two_faults,
+    "A transaction that meets a full queue": is_overflowing_transaction,
+    "A queue is deleted before a transaction commits": is_commit_to_deleted_queue,
+    "A bad `expiration` and a forged `user_id` in one publish": is_publish_with_two_faults,
+    "A connection closes": is_closing_connection,
+    "A requeue overfills a `drop-head` queue": is_requeue_into_full_queue,
+    "A policy sets a length below the backlog": is_policy_for_full_queue,
+    "A message with a TTL of 0 joins a backlog": is_zero_ttl_behind_backlog,
+    "A redeclare differs in two arguments": is_redeclare_with_two_faults,
     "Requeued messages": is_order_of_returns,
-    "Expired and past the length limit": is_expired_and_past_limit,
+    "A message is both expired and past the length limit": is_expired_and_past_limit,
     "Turns of the two priorities": is_turn_of_priorities,
     "`message_count` in `get-ok`": is_count_before_expiry,
-    "Settling several at once": is_settling_several,
+    "Several messages are settled at once": is_settling_several,
 }
