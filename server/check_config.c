@@ -10,9 +10,11 @@
 #include <unistd.h>
 
 #include "server/definitions/file.h"
+#include "server/etcd/process.h"
 #include "server/net/tls.h"
+#include "server/peer/secret.h"
 #include "server/run/scratch.h"
-#include "server/serve.h"
+#include "server/service.h"
 #include "storage/file_names.h"
 #include "storage/view.h"
 
@@ -23,6 +25,19 @@ static bool check_tls(const struct settings *settings) {
     bool sound = tls != NULL;
     SSL_CTX_free(tls);
     return sound;
+}
+
+static bool check_cluster(const struct settings *settings) {
+    if (settings->cluster == NULL)
+        return true;
+    struct etcd_endpoints endpoints = {0};
+    char *program = settings->etcd == NULL ? etcd_find_program(settings) : NULL;
+    bool has_etcd =
+        settings->etcd == NULL ? program != NULL : etcd_endpoints_load(&endpoints, settings);
+    free(program);
+    etcd_endpoints_free(&endpoints);
+    struct secret secret;
+    return secret_load(&secret, settings->cluster_secret_file) && has_etcd;
 }
 
 static struct broker *open_throwaway(const struct broker_options *options) {
@@ -106,7 +121,8 @@ static bool check_definitions(const struct settings *settings) {
 
 int check_config(const struct settings *settings) {
     bool tls_is_sound = check_tls(settings);
-    if (!check_definitions(settings) || !tls_is_sound)
+    bool cluster_is_sound = check_cluster(settings);
+    if (!check_definitions(settings) || !tls_is_sound || !cluster_is_sound)
         return EXIT_FAILURE;
     puts("The settings are valid.");
     return EXIT_SUCCESS;

@@ -1,9 +1,6 @@
-/* Puts the parts of the broker together, runs them and takes them apart. */
+/* Runs this process in the way that the settings ask for. */
 #pragma once
 
-#include "server/auth/auth.h"
 #include "server/run/run.h"
 
 run_broker serve;
-
-struct broker_options broker_options_of(const struct settings *settings, struct auth *auth);

@@ -18,7 +18,7 @@ function(add_helpers library folder)
 endfunction()
 
 add_helpers(helpers_support unit/support wqd_session wqd_check PkgConfig::cmocka)
-add_helpers(helpers_fuzz fuzz helpers_support)
+add_helpers(helpers_fuzz fuzz helpers_support wqd_net wqd_cluster)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*/test_*.c)
 foreach(source IN LISTS unit_tests)

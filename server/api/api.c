@@ -20,7 +20,18 @@ struct api {
 
 static bool find_route(struct request *request) {
     const struct api_options *options = CONTAINER_OF(request->node, struct api_options, node);
-    return route_request(request, options->routes);
+    return options->route != NULL ? options->route(options->route_context, request)
+                                  : route_request(request, options->routes);
+}
+
+/* A header that cannot be read gives the least rights. */
+static void note_forwarding(struct request *request) {
+    const char *origin = http_request_header(request->http, FORWARDED_HEADER);
+    if (request->listener != VIA_LOCAL_SOCKET || origin == NULL)
+        return;
+    bool is_sound = origin[0] >= '0' && origin[0] <= '0' + VIA_LOCAL_SOCKET && origin[1] == ' ';
+    request->listener = is_sound ? (enum api_listener)(origin[0] - '0') : VIA_HTTP;
+    request->forwarded_peer = is_sound ? origin + 2 : "unknown";
 }
 
 static void handle(void *context, struct http_request *http, int listener) {
@@ -36,6 +47,7 @@ static void handle(void *context, struct http_request *http, int listener) {
         .http = http,
         .listener = (enum api_listener)listener,
     };
+    note_forwarding(&request);
     requests_begin(api->requests, &request, find_route);
 }
 
@@ -69,8 +81,9 @@ struct api *api_start(const struct api_options *options) {
     struct api *api = must_calloc(1, sizeof *api);
     api->options = *options;
     node_start(&api->options.node);
-    api->requests = requests_new(options->base, options->set_time, options->context);
-    api->stats = stats_new(options->base, &api->options.node);
+    api->requests = requests_new(options->base, options->set_time, options->time_context);
+    if (options->node.broker != NULL)
+        api->stats = stats_new(options->base, &api->options.node);
     api->tokens = tokens_new();
     api->http = http_new(&(struct http_options){
         .base = options->base,
@@ -103,6 +116,7 @@ void api_stop(struct api *api) {
     requests_free(api->requests);
     http_free(api->http);
     tokens_free(api->tokens);
-    stats_free(api->stats);
+    if (api->stats != NULL)
+        stats_free(api->stats);
     free(api);
 }

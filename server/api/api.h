@@ -9,17 +9,22 @@
 struct api;
 struct event_base;
 struct api_route;
+struct request;
 
 /* All of it is borrowed until api_stop. */
 struct api_options {
     struct event_base *base;
     struct node node;
     const struct api_route *const *routes;
+    /* If set, it is each request's first step, in place of route_request. */
+    bool (*route)(void *context, struct request *request);
+    void *route_context;
     /* The server side of a new HTTPS connection, with today's certificate; NULL refuses it. */
     SSL *(*new_tls)(void *context);
-    /* Gives the broker the time. Called whenever the event loop enters this folder. */
-    void (*set_time)(void *context);
     void *context;
+    /* If set, gives the broker the time. Called whenever the event loop enters this folder. */
+    void (*set_time)(void *context);
+    void *time_context;
 };
 
 /* Serves the HTTP, HTTPS and metrics listeners that are open, and wqd.sock in the data directory.

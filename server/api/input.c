@@ -44,6 +44,8 @@ struct amqp_bytes request_body_bytes(const struct request *request) {
 }
 
 const char *request_peer(const struct request *request) {
+    if (request->forwarded_peer != NULL)
+        return request->forwarded_peer;
     return request->listener == VIA_LOCAL_SOCKET ? LOCAL_SOCKET_NAME
                                                  : http_request_peer(request->http);
 }

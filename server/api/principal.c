@@ -52,7 +52,7 @@ const char *principal_token(const struct request *request) {
     return is_scheme(authorization, "Bearer ") ? authorization + strlen("Bearer ") : NULL;
 }
 
-static bool refuse_login(struct request *request) {
+bool principal_refuse_login(struct request *request) {
     bool has_own_form = request->route->open ||
                         request_header(request, "X-Requested-With") != NULL ||
                         principal_token(request) != NULL;
@@ -65,7 +65,7 @@ static bool refuse_login(struct request *request) {
 static bool logged_in(struct request *request) {
     const struct user *user = auth_user_named(request->auth, request->user);
     if (user == NULL)
-        return refuse_login(request);
+        return principal_refuse_login(request);
     request->roles = user->roles;
     return request->after_login(request);
 }
@@ -73,7 +73,7 @@ static bool logged_in(struct request *request) {
 static bool login_failed(struct request *request) {
     log_warning("HTTP login of '%.*s' from %s refused: %s", BYTES_ARGS(request->user),
                 request_peer(request), request->login.refusal);
-    return refuse_login(request);
+    return principal_refuse_login(request);
 }
 
 static void login_decided(struct login *login, const struct user *user) {
@@ -94,23 +94,28 @@ static bool log_in(struct request *request, struct amqp_bytes user, struct amqp_
     return outcome == OUTCOME_DONE ? logged_in(request) : login_failed(request);
 }
 
-static bool log_in_with_basic(struct request *request, const char *encoded) {
+bool principal_basic_credentials(struct request *request, struct credentials *credentials) {
+    const char *authorization = request_header(request, "Authorization");
+    if (!is_scheme(authorization, "Basic "))
+        return false;
     struct buffer decoded = {0};
-    bool is_base64 = put_from_base64(&decoded, bytes_of(encoded));
+    bool is_base64 = put_from_base64(&decoded, bytes_of(authorization + strlen("Basic ")));
     struct amqp_bytes pair = pool_keep_buffer(&request->pool, decoded);
     const uint8_t *colon = is_base64 && pair.size > 0 ? memchr(pair.data, ':', pair.size) : NULL;
     if (colon == NULL)
-        return refuse_login(request);
+        return false;
     size_t name_size = (size_t)(colon - pair.data);
-    return log_in(request, (struct amqp_bytes){pair.data, name_size},
-                  (struct amqp_bytes){colon + 1, pair.size - name_size - 1});
+    *credentials = (struct credentials){.user = {pair.data, name_size},
+                                        .password = {colon + 1, pair.size - name_size - 1},
+                                        .loopback = is_on_this_machine(request)};
+    return true;
 }
 
 static bool log_in_with_token(struct request *request, const char *token) {
     struct buffer user = {0};
     put_bytes(&user, tokens_user(request->tokens, token));
     request->user = pool_keep_buffer(&request->pool, user);
-    return user.size > 0 ? logged_in(request) : refuse_login(request);
+    return user.size > 0 ? logged_in(request) : principal_refuse_login(request);
 }
 
 bool principal_log_in(struct request *request, struct amqp_bytes user, struct amqp_bytes password,
@@ -129,11 +134,11 @@ bool principal_identify(struct request *request, request_step *step) {
             request->roles |= ROLE_POLICYMAKER | ROLE_ADMINISTRATOR | ROLE_IMPERSONATOR;
         return step(request);
     }
-    const char *authorization = request_header(request, "Authorization");
-    if (is_scheme(authorization, "Basic "))
-        return log_in_with_basic(request, authorization + strlen("Basic "));
+    struct credentials given;
+    if (principal_basic_credentials(request, &given))
+        return log_in(request, given.user, given.password);
     const char *token = principal_token(request);
-    return token != NULL ? log_in_with_token(request, token) : refuse_login(request);
+    return token != NULL ? log_in_with_token(request, token) : principal_refuse_login(request);
 }
 
 bool principal_has_role(const struct request *request, unsigned role) {

@@ -7,6 +7,9 @@
 
 /* Whether a browser sent it on behalf of a page that is not ours. */
 bool principal_is_another_site(const struct request *request);
+/* Those of a Basic login, if the request has one. They lie in its pool. */
+bool principal_basic_credentials(struct request *request, struct credentials *credentials);
+bool principal_refuse_login(struct request *request);
 /* Logs the principal in by the request's headers, and goes on with `step`. */
 bool principal_identify(struct request *request, request_step *step);
 /* The same by a password, whose bytes must last as long as the request. */

@@ -27,6 +27,11 @@ static struct request_state *state_of(struct request *request) {
     return CONTAINER_OF(request, struct request_state, request);
 }
 
+static void cancel_wait(struct request_state *state) {
+    if (state->request.broker != NULL)
+        broker_cancel_wait(state->request.broker, &state->waiter);
+}
+
 void request_close_channel(struct request *request) {
     if (request->channel != NULL)
         channel_close(request->channel);
@@ -37,11 +42,12 @@ static void free_request(void *context) {
     struct request_state *state = context;
     struct request *request = &state->request;
     LIST_REMOVE(state, link);
-    auth_cancel_login(request->auth, &request->login);
+    if (request->auth != NULL)
+        auth_cancel_login(request->auth, &request->login);
     request_close_channel(request);
     if (request->end_job != NULL)
         request->end_job(request->job);
-    broker_cancel_wait(request->broker, &state->waiter);
+    cancel_wait(state);
     event_free(state->resumption);
     evbuffer_free(request->out);
     json_decref(request->json);
@@ -68,7 +74,8 @@ void requests_free(struct requests *requests) {
 
 static void run_step(struct request_state *state) {
     struct request *request = &state->request;
-    state->all->set_time(state->all->context);
+    if (state->all->set_time != NULL)
+        state->all->set_time(state->all->context);
     if (!state->next_step(request)) {
         evbuffer_drain(request->out, SIZE_MAX);
         reply_json(request, error_status(&request->error), error_to_json(&request->error));
@@ -154,7 +161,7 @@ bool request_continue_after_ms(struct request *request, request_step *step, unsi
 }
 
 bool request_continue(struct request *request, request_step *step) {
-    broker_cancel_wait(request->broker, &state_of(request)->waiter);
+    cancel_wait(state_of(request));
     return request_continue_after_ms(request, step, 0);
 }
 

@@ -16,6 +16,9 @@
 enum api_listener { VIA_HTTP, VIA_HTTPS, VIA_METRICS_PORT, VIA_LOCAL_SOCKET };
 
 #define LOCAL_SOCKET_NAME "wqd.sock"
+/* On a request that a standby has passed on: the number of its listener there, and the client's
+ * address. It is believed only at wqd.sock, whose callers have every right without it. */
+#define FORWARDED_HEADER "Wqd-Forwarded"
 
 /* How many objects a step handles before deliveries get their turn. */
 enum { STEP_SIZE = 128 };
@@ -27,14 +30,15 @@ typedef bool request_step(struct request *request);
 /* What its handler sees of it. */
 struct request {
     const struct node *node;
-    struct broker *broker;
+    struct broker *broker; /* NULL on a standby, as are `auth` and `stats` */
     struct auth *auth;
     const struct settings *settings;
     struct stats *stats;
     struct tokens *tokens;
     struct http_request *http;
     enum api_listener listener;
-    struct pool pool; /* freed with the request */
+    const char *forwarded_peer; /* or NULL */
+    struct pool pool;           /* freed with the request */
 
     const struct api_route *route;
     const struct http_target *target;
@@ -63,7 +67,7 @@ struct request {
     struct evbuffer *out; /* the body of the reply, or its next part */
 };
 
-/* The requests under way. `set_time` is called before each step. */
+/* The requests under way. `set_time`, if any, is called before each step. */
 struct requests *requests_new(struct event_base *base, void (*set_time)(void *context),
                               void *context);
 /* Drops those that are left. */

@@ -25,16 +25,9 @@ static bool admit(struct request *request) {
     return route->open ? route_to_handler(request) : principal_identify(request, route_to_handler);
 }
 
-bool route_request(struct request *request, const struct api_route *const *tables) {
-    request->target =
-        http_target_parse(http_request_uri(request->http), &request->pool, &request->error);
-    if (request->target == NULL)
-        return false;
-    const char *first = http_target_part(request->target, 0);
-    if (request->listener == VIA_METRICS_PORT && (first == NULL || strcmp(first, "metrics") != 0))
-        return reply_not_found(request);
-
-    unsigned allowed = 0;
+/* `allowed` gets the methods of the routes that it passed over for their method alone. */
+static bool match(struct request *request, const struct api_route *const *tables,
+                  unsigned *allowed) {
     for (; *tables != NULL; tables++) {
         for (const struct api_route *route = *tables; route->pattern != NULL; route++) {
             if (!http_target_matches(request->target, route->pattern))
@@ -43,11 +36,33 @@ bool route_request(struct request *request, const struct api_route *const *table
                 request->route = route;
                 request->pattern = route->pattern;
                 request->vhost_name = request_variable(request, "vhost");
-                return admit(request);
+                return true;
             }
-            allowed |= route->method;
+            *allowed |= route->method;
         }
     }
+    return false;
+}
+
+static bool parse_target(struct request *request) {
+    request->target =
+        http_target_parse(http_request_uri(request->http), &request->pool, &request->error);
+    return request->target != NULL;
+}
+
+bool route_find(struct request *request, const struct api_route *const *tables) {
+    return parse_target(request) && match(request, tables, &(unsigned){0});
+}
+
+bool route_request(struct request *request, const struct api_route *const *tables) {
+    if (!parse_target(request))
+        return false;
+    const char *first = http_target_part(request->target, 0);
+    if (request->listener == VIA_METRICS_PORT && (first == NULL || strcmp(first, "metrics") != 0))
+        return reply_not_found(request);
+    unsigned allowed = 0;
+    if (match(request, tables, &allowed))
+        return admit(request);
     return allowed != 0 ? reply_bad_method(request, allowed) : reply_not_found(request);
 }
 

@@ -24,11 +24,14 @@ struct api_route {
     bool json;                 /* the body is a JSON object, or empty */
     bool open;                 /* needs no login */
     bool test;                 /* needs the test controls */
+    bool on_standby;           /* a standby answers it itself, with no broker */
 };
 
 /* Finds the request's route and goes on to it. Each table ends with a NULL pattern, and `tables`
  * with NULL. The first match counts. */
 bool route_request(struct request *request, const struct api_route *const *tables);
+/* Only sets the request's route, if it has one. */
+bool route_find(struct request *request, const struct api_route *const *tables);
 /* Checks the principal, finds the subject and calls the handler. A handler that had to wait goes on
  * with this step, and is then called again with its job in place. */
 bool route_to_handler(struct request *request);

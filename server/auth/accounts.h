@@ -56,3 +56,6 @@ void logins_learn_password(struct auth *auth, struct account *account, struct am
 void logins_warm_up(struct auth *auth, struct amqp_bytes user, struct amqp_bytes password);
 /* Ends the hashing thread. */
 void logins_stop(struct auth *auth);
+
+/* The roles that an array of tags grants. */
+unsigned roles_of_tags(struct amqp_bytes tags);

@@ -132,3 +132,11 @@ bool auth_start(struct auth *auth, struct broker *broker, struct amqp_error *err
             create_administrator(auth, settings->default_user, settings->default_password, error);
     return done;
 }
+
+void auth_resume(struct auth *auth, struct broker *broker) {
+    const struct setting_user *users = auth->settings->users;
+    auth->broker = broker;
+    for (size_t i = 0; i < auth->settings->user_count; i++)
+        if (auth_user_named(auth, bytes_of(users[i].name)) != NULL)
+            logins_warm_up(auth, bytes_of(users[i].name), bytes_of(users[i].password));
+}

@@ -16,6 +16,8 @@ struct auth *auth_new(const struct settings *settings);
 void auth_restore(void *auth, const struct definition *definition);
 /* Gives a new store its first vhost and user, and creates those that the settings name. */
 bool auth_start(struct auth *auth, struct broker *broker, struct amqp_error *error);
+/* In place of auth_start, after a failover: creates nothing. */
+void auth_resume(struct auth *auth, struct broker *broker);
 int auth_wake_fd(const struct auth *auth);
 /* Calls the `done` of the logins that are decided. */
 void auth_collect(struct auth *auth);
@@ -92,6 +94,8 @@ struct login {
     struct attempt *attempt; /* the auth's, while the login waits */
 };
 
+/* Whether it is guest, from where guest may not log in. */
+bool auth_bars_guest(const struct settings *settings, const struct credentials *credentials);
 /* Copies `credentials`. Most logins are decided at once, from memory. Logs nothing. */
 enum outcome auth_login(struct auth *auth, struct login *login,
                         const struct credentials *credentials);

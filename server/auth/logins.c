@@ -131,12 +131,16 @@ static enum outcome conclude(struct login *login, const struct account *account,
     return OUTCOME_DONE;
 }
 
+bool auth_bars_guest(const struct settings *settings, const struct credentials *credentials) {
+    return bytes_are(credentials->user, "guest") && !credentials->loopback &&
+           !settings->guest_from_anywhere;
+}
+
 enum outcome auth_login(struct auth *auth, struct login *login,
                         const struct credentials *credentials) {
     struct amqp_bytes password = credentials->password;
     struct account *account = name_index_find(&auth->accounts, credentials->user);
-    if (account != NULL && bytes_are(credentials->user, "guest") && !credentials->loopback &&
-        !auth->settings->guest_from_anywhere)
+    if (account != NULL && auth_bars_guest(auth->settings, credentials))
         return refuse(login, "guest may log in from loopback only; create a user with --user");
     if (credentials->certified || password.size == 0 || password.size > PASSWORD_SIZE_MAX)
         return conclude(login, account, credentials->certified);

@@ -7,7 +7,7 @@
 
 enum { TAGS_SIZE_MAX = 4096 };
 
-static unsigned roles_of(struct amqp_bytes tags) {
+unsigned roles_of_tags(struct amqp_bytes tags) {
     static const struct {
         const char *tag;
         unsigned roles;
@@ -31,7 +31,7 @@ static unsigned roles_of(struct amqp_bytes tags) {
 static void set_tags(struct account *account, struct amqp_bytes tags) {
     struct amqp_bytes old = account->user.tags; /* `tags` may be these */
     account->user.tags = bytes_copy(tags);
-    account->user.roles = roles_of(tags);
+    account->user.roles = roles_of_tags(tags);
     bytes_free(old);
 }
 

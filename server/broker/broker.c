@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "server/broker/commit/read.h"
 #include "server/broker/jobs/jobs.h"
+#include "server/broker/shared/replicas.h"
 #include "server/broker/topology/topology.h"
 #include "storage/damage.h"
 
@@ -89,12 +90,20 @@ static void broker_free(struct broker *broker) {
     free(broker);
 }
 
-struct broker *broker_open(const struct broker_options *options, struct store_error *error) {
+static struct store *open_store(const struct broker_options *options, struct store_error *error) {
+    if (options->replicas != NULL)
+        return options->replicas->store;
     struct store_options store_options = {.directory = options->data_directory,
+                                          .use = options->leaves_cluster ? STORE_LEAVING_CLUSTER
+                                                                         : STORE_ALONE,
                                           .reserve = options->disk_reserve,
                                           .clock_offset_ms = options->clock_offset_ms,
                                           .hooks = options->hooks};
-    struct store *store = store_open(&store_options, error);
+    return store_open(&store_options, error);
+}
+
+struct broker *broker_open(const struct broker_options *options, struct store_error *error) {
+    struct store *store = open_store(options, error);
     if (store == NULL)
         return NULL;
     struct broker *broker = broker_new(options, store);
@@ -118,7 +127,7 @@ bool broker_close(struct broker *broker) {
     bool had_failed = broker_fatal_error(broker) != NULL;
     broker_stop(broker);
     channels_stop(broker->channels);
-    bool committed = commit_flush(broker->committer);
+    bool committed = broker->options.replicas != NULL || commit_flush(broker->committer);
     if (!committed && !had_failed)
         log_error("%s", broker_fatal_error(broker));
     broker_free(broker);
@@ -230,6 +239,7 @@ uint64_t broker_turn(struct broker *broker) {
     struct committer *committer = broker->committer;
     if (commit_fatal_error(committer) != NULL)
         return UINT64_MAX;
+    commit_hear_replicas(committer);
     if (!broker->is_stopping)
         do_due_work(broker);
     uint64_t next_us = backlogs_sweep(broker->backlogs);

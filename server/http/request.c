@@ -2,8 +2,11 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
 #include <event2/http_struct.h>
+#include <event2/keyvalq_struct.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -73,11 +76,72 @@ const char *http_request_peer(const struct http_request *request) {
     return address;
 }
 
+static struct bufferevent *stream_of(const struct http_request *request) {
+    return evhttp_connection_get_bufferevent(evhttp_request_get_connection(request->wire));
+}
+
 int http_request_lend_socket(struct http_request *request) {
-    struct bufferevent *stream =
-        evhttp_connection_get_bufferevent(evhttp_request_get_connection(request->wire));
-    bufferevent_disable(stream, EV_READ | EV_WRITE);
-    return bufferevent_getfd(stream);
+    bufferevent_disable(stream_of(request), EV_READ | EV_WRITE);
+    return bufferevent_getfd(stream_of(request));
+}
+
+SSL *http_request_tls(const struct http_request *request) {
+    return bufferevent_openssl_get_ssl(stream_of(request));
+}
+
+void http_request_hang_up(struct http_request *request) {
+    evhttp_connection_free(evhttp_request_get_connection(request->wire));
+}
+
+static const char *method_name(enum evhttp_cmd_type method) {
+    static const struct {
+        enum evhttp_cmd_type method;
+        const char *name;
+    } names[] = {{EVHTTP_REQ_GET, "GET"},       {EVHTTP_REQ_HEAD, "HEAD"},
+                 {EVHTTP_REQ_POST, "POST"},     {EVHTTP_REQ_PUT, "PUT"},
+                 {EVHTTP_REQ_DELETE, "DELETE"}, {EVHTTP_REQ_PATCH, "PATCH"}};
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+        if (names[i].method == method)
+            return names[i].name;
+    return "OPTIONS";
+}
+
+static void put_line(struct buffer *out, const char *first, const char *between, const char *last) {
+    const char *const parts[] = {first, between, last, "\r\n"};
+    for (size_t i = 0; i < ARRAY_COUNT(parts); i++)
+        put_bytes(out, bytes_of(parts[i]));
+}
+
+/* Whether it is about the client's own connection, or could be read as something else. */
+static bool stays_behind(const struct evkeyval *header) {
+    static const char *const names[] = {"Connection", "Content-Length", "Transfer-Encoding",
+                                        "Expect"};
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+        if (strcasecmp(header->key, names[i]) == 0)
+            return true;
+    return header->key[0] == '\0' || strpbrk(header->key, " \t\r\n") != NULL ||
+           strpbrk(header->value, "\r\n") != NULL;
+}
+
+void http_request_copy(const struct http_request *request, const char *header, const char *value,
+                       struct buffer *out) {
+    struct evhttp_request *wire = request->wire;
+    struct amqp_bytes body = http_request_body(request);
+    char length[24];
+    snprintf(length, sizeof length, "%zu", body.size);
+    put_bytes(out, bytes_of(method_name(evhttp_request_get_command(wire))));
+    put_line(out, " ", evhttp_request_get_uri(wire), wire->minor == 0 ? " HTTP/1.0" : " HTTP/1.1");
+    put_line(out, header, ": ", value);
+    put_line(out, "Connection", ": ", "close");
+    if (body.size > 0 ||
+        (evhttp_request_get_command(wire) & (EVHTTP_REQ_POST | EVHTTP_REQ_PUT | EVHTTP_REQ_PATCH)))
+        put_line(out, "Content-Length", ": ", length);
+    const struct evkeyval *each;
+    TAILQ_FOREACH (each, evhttp_request_get_input_headers(wire), next)
+        if (!stays_behind(each) && strcasecmp(each->key, header) != 0)
+            put_line(out, each->key, ": ", each->value);
+    put_line(out, "", "", "");
+    put_bytes(out, body);
 }
 
 void http_reply_header(struct http_request *request, const char *name, const char *value) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <event2/http.h>
+#include <openssl/types.h>
 
 #include "base/bytes.h"
 
@@ -39,6 +40,14 @@ struct amqp_bytes http_request_body(const struct http_request *request);
 const char *http_request_peer(const struct http_request *request);
 /* Stops reading and writing, and lends the socket, so that another process can answer. */
 int http_request_lend_socket(struct http_request *request);
+/* Its connection's TLS, or NULL. */
+SSL *http_request_tls(const struct http_request *request);
+/* Writes it out again for another server, as a connection's only request. The given header comes
+ * first, and replaces any of that name. */
+void http_request_copy(const struct http_request *request, const char *header, const char *value,
+                       struct buffer *out);
+/* Closes its connection with no reply, which abandons it. */
+void http_request_hang_up(struct http_request *request);
 
 struct http_reply {
     enum http_status status;

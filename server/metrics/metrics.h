@@ -10,6 +10,10 @@ struct evbuffer;
 struct object_metrics;
 
 void node_metrics_write(const struct node *node, bool per_object, struct evbuffer *out);
+/* In its place, for a node that runs no broker. */
+void standby_metrics_write(const struct node *node, bool per_object, struct evbuffer *out);
+/* Beside either, for a node of a cluster. */
+void cluster_metrics_write(const struct node *node, struct evbuffer *out);
 
 struct object_metrics *object_metrics_new(const struct node *node, bool per_object);
 void object_metrics_free(struct object_metrics *job);

@@ -15,7 +15,11 @@ void node_start(struct node *node) {
     node->started_ms = clock_monotonic_ms();
     char host[HOST_NAME_MAX + 1] = "localhost";
     gethostname(host, sizeof host);
-    snprintf(node->name, sizeof node->name, "wqd@%s", host);
+    const struct node_list *members = &node->settings->members;
+    snprintf(node->name, sizeof node->name, "wqd@%s",
+             node->cluster != NULL ? members->addresses[members->self].name : host);
+    snprintf(node->cluster_name, sizeof node->cluster_name, "wqd@%s",
+             node->cluster != NULL ? members->addresses[0].name : host);
 }
 
 uint64_t node_uptime_ms(const struct node *node) {

@@ -4,15 +4,19 @@
 #include "server/broker/topology/declare.h"
 #include "server/run/listeners.h"
 
+enum { NODE_TITLE_SIZE = sizeof "wqd@" + HOST_SIZE + sizeof "[]:65535" };
+
 /* All of it is borrowed. */
 struct node {
     const struct settings *settings;
     const struct listener *listeners; /* LISTENER_COUNT of them */
-    struct broker *broker;
+    struct cluster *cluster;          /* NULL if it runs alone */
+    struct broker *broker;            /* NULL on a standby, as are the next two */
     struct auth *auth;
     struct sessions *sessions;
-    char name[80];
-    uint64_t started_ms; /* on the steady clock */
+    char name[NODE_TITLE_SIZE];
+    char cluster_name[NODE_TITLE_SIZE]; /* that of the first node, whichever leads */
+    uint64_t started_ms;                /* on the steady clock */
 };
 
 /* Sets the name and the time of the start. */

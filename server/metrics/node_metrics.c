@@ -47,8 +47,8 @@ static void write_identity(const struct node *node, struct evbuffer *out, const 
     struct pool pool = {0};
     struct buffer identity = {0};
     put_label(&identity, "rabbitmq_node", name);
-    put_label(&identity, "rabbitmq_cluster", name);
-    put_label(&identity, "rabbitmq_cluster_permanent_id", name);
+    put_label(&identity, "rabbitmq_cluster", bytes_of(node->cluster_name));
+    put_label(&identity, "rabbitmq_cluster_permanent_id", bytes_of(node->cluster_name));
     put_label(&identity, "rabbitmq_endpoint", bytes_of(endpoint));
     write_metric(out, (struct family){"rabbitmq_identity_info", "The node's name"},
                  finish_labels(&pool, identity), 1);
@@ -94,10 +94,24 @@ static void write_messages(struct evbuffer *out, const struct broker_stats *stat
     write_metrics(out, deaths, ARRAY_COUNT(deaths), "");
 }
 
+static void write_process(struct evbuffer *out) {
+    struct process_stats process = process_stats();
+    const struct metric metrics[] = {
+        {{"rabbitmq_alarms_file_descriptor_limit", "1 while descriptors have run out"},
+         process.open_files == 0 || process.open_files + 1 >= process.open_files_max},
+        {{"rabbitmq_process_open_fds", "Open descriptors"}, process.open_files},
+        {{"rabbitmq_process_max_fds", "The limit of descriptors"}, process.open_files_max},
+        {{"rabbitmq_process_resident_memory_bytes", "Resident memory, without mapped files"},
+         process.resident_bytes},
+    };
+    write_metrics(out, metrics, ARRAY_COUNT(metrics), "");
+    write_metric(out, (struct family){"process_cpu_seconds_total", "Processor time used"}, "",
+                 process.cpu_seconds);
+}
+
 static void write_resources(const struct node *node, struct evbuffer *out,
                             const struct broker_stats *stats) {
     const struct session_totals *totals = sessions_totals(node->sessions);
-    struct process_stats process = process_stats();
     unsigned alarms = broker_alarms(node->broker);
     const struct metric metrics[] = {
         {{"rabbitmq_connections", "Open connections"}, totals->connections},
@@ -114,12 +128,6 @@ static void write_resources(const struct node *node, struct evbuffer *out,
          (alarms & ALARM_MEMORY) != 0},
         {{"rabbitmq_alarms_free_disk_space_watermark", "1 while the disk blocks publishers"},
          (alarms & ALARM_DISK) != 0},
-        {{"rabbitmq_alarms_file_descriptor_limit", "1 while descriptors have run out"},
-         process.open_files == 0 || process.open_files + 1 >= process.open_files_max},
-        {{"rabbitmq_process_open_fds", "Open descriptors"}, process.open_files},
-        {{"rabbitmq_process_max_fds", "The limit of descriptors"}, process.open_files_max},
-        {{"rabbitmq_process_resident_memory_bytes", "Resident memory, without mapped files"},
-         process.resident_bytes},
         {{"rabbitmq_resident_memory_limit_bytes", "The memory budget"}, stats->memory_limit},
         {{"rabbitmq_disk_space_available_bytes", "Free space on the disk"}, stats->disk_free_bytes},
         {{"rabbitmq_disk_space_available_limit_bytes", "The disk reserve"}, stats->disk_reserve},
@@ -138,8 +146,6 @@ static void write_resources(const struct node *node, struct evbuffer *out,
     write_metrics(out, metrics, ARRAY_COUNT(metrics), "");
     write_metric(out, (struct family){"rabbitmq_erlang_uptime_seconds", "Time since the start"}, "",
                  (double)node_uptime_ms(node) / 1e3);
-    write_metric(out, (struct family){"process_cpu_seconds_total", "Processor time used"}, "",
-                 process.cpu_seconds);
     write_histogram(out, (struct family){"wqd_commit_duration_seconds", "How long commits take"},
                     &stats->commit_us, 1e6);
     write_histogram(out, (struct family){"wqd_commit_batch_bytes", "How much commits hold"},
@@ -151,4 +157,10 @@ void node_metrics_write(const struct node *node, bool per_object, struct evbuffe
     write_identity(node, out, per_object ? "per-object" : "aggregated");
     write_messages(out, &stats);
     write_resources(node, out, &stats);
+    write_process(out);
+}
+
+void standby_metrics_write(const struct node *node, bool per_object, struct evbuffer *out) {
+    write_identity(node, out, per_object ? "per-object" : "aggregated");
+    write_process(out);
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 enum {
@@ -18,11 +19,12 @@ enum {
 };
 
 struct acceptor {
-    struct loop *loop;
-    struct connections *connections;
+    acceptor_admit *admit;
+    void *context;
     SSL_CTX *const *tls;
     struct event event, retry;
     uint64_t quiet_until_us;
+    bool is_held;
 };
 
 union address {
@@ -46,14 +48,15 @@ static bool describe(const union address *address, struct endpoint *endpoint) {
 }
 
 static void complain(struct acceptor *acceptor, int error) {
-    if (acceptor->loop->now_us < acceptor->quiet_until_us)
+    uint64_t now_us = clock_monotonic_us();
+    if (now_us < acceptor->quiet_until_us)
         return;
-    acceptor->quiet_until_us = acceptor->loop->now_us + COMPLAINT_INTERVAL_US;
+    acceptor->quiet_until_us = now_us + COMPLAINT_INTERVAL_US;
     log_warning("refusing connections: %s; the limit on file descriptors (ulimit -n) is %d",
                 strerror(error), getdtablesize());
 }
 
-static void admit(struct acceptor *acceptor, int fd, const union address *peer) {
+static void welcome(struct acceptor *acceptor, int fd, const union address *peer) {
     union address local = {0};
     socklen_t size = sizeof local;
     getsockname(fd, &local.any, &size);
@@ -72,13 +75,12 @@ static void admit(struct acceptor *acceptor, int fd, const union address *peer) 
         close(fd);
         return;
     }
-    connections_add(acceptor->connections, fd, tls, &origin);
+    acceptor->admit(acceptor->context, fd, tls, &origin);
 }
 
 static void on_connections(evutil_socket_t listener, short what, void *context) {
     (void)what;
     struct acceptor *acceptor = context;
-    loop_set_time(acceptor->loop);
     /* A new descriptor is the lowest free one, so its number tells how many are left. */
     int fd_limit = getdtablesize() - RESERVED_DESCRIPTORS;
     for (int i = 0; i < ACCEPTS_A_TURN; i++) {
@@ -89,7 +91,7 @@ static void on_connections(evutil_socket_t listener, short what, void *context) 
             complain(acceptor, EMFILE);
             close(fd);
         } else if (fd >= 0) {
-            admit(acceptor, fd, &peer);
+            welcome(acceptor, fd, &peer);
         } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
             /* The listener stays readable, so watching it would spin. */
             complain(acceptor, errno);
@@ -108,12 +110,23 @@ static void on_retry(evutil_socket_t fd, short what, void *context) {
     event_add(&acceptor->event, NULL);
 }
 
-struct acceptor *acceptor_new(struct loop *loop, struct connections *connections, int fd,
-                              SSL_CTX *const *tls) {
+void acceptor_hold(struct acceptor *acceptor, bool is_held) {
+    if (is_held == acceptor->is_held)
+        return;
+    acceptor->is_held = is_held;
+    event_del(&acceptor->retry);
+    if (is_held)
+        event_del(&acceptor->event);
+    else
+        event_add(&acceptor->event, NULL);
+}
+
+struct acceptor *acceptor_new(struct event_base *base, int fd, SSL_CTX *const *tls,
+                              acceptor_admit *admit, void *context) {
     struct acceptor *acceptor = must_malloc(sizeof *acceptor);
-    *acceptor = (struct acceptor){.loop = loop, .connections = connections, .tls = tls};
-    event_assign(&acceptor->event, loop->base, fd, EV_READ | EV_PERSIST, on_connections, acceptor);
-    event_assign(&acceptor->retry, loop->base, -1, 0, on_retry, acceptor);
+    *acceptor = (struct acceptor){.admit = admit, .context = context, .tls = tls};
+    event_assign(&acceptor->event, base, fd, EV_READ | EV_PERSIST, on_connections, acceptor);
+    event_assign(&acceptor->retry, base, -1, 0, on_retry, acceptor);
     event_add(&acceptor->event, NULL);
     return acceptor;
 }

@@ -32,6 +32,7 @@ struct connection {
 struct connections {
     struct loop *loop;
     LIST_HEAD(, connection) all;
+    bool has_held_output;
     uint8_t input[READ_SIZE]; /* shared, as sessions keep what they have not used */
 };
 
@@ -50,11 +51,16 @@ static enum transfer transfer_of(ssize_t result, enum transfer if_busy, size_t *
     return result < 0 && (errno == EAGAIN || errno == EINTR) ? if_busy : TRANSFER_ENDED;
 }
 
+static void secure(void *session, const struct session_security *security) {
+    session_secure(session, security);
+}
+
 static enum transfer read_some(struct connection *connection, uint8_t *input, size_t *size) {
     if (connection->tls == NULL)
         return transfer_of(recv(connection->fd, input, READ_SIZE, 0), TRANSFER_NEEDS_READ, size);
     if (connection->in_handshake) {
-        enum transfer transfer = tls_handshake(connection->tls, connection->session);
+        enum transfer transfer = tls_handshake(
+            connection->tls, session_info(connection->session)->name, secure, connection->session);
         if (transfer != TRANSFER_DONE)
             return transfer;
         connection->in_handshake = false;
@@ -104,11 +110,29 @@ static enum transfer write_some(struct connection *connection, struct iovec *vec
     return transfer_of(result, TRANSFER_NEEDS_WRITE, size);
 }
 
+static bool may_write(struct connections *connections) {
+    const struct loop *loop = connections->loop;
+    bool may = loop->may_write == NULL || loop->may_write(loop->may_write_context);
+    connections->has_held_output |= !may;
+    return may;
+}
+
+bool connections_release_output(struct connections *connections) {
+    if (!connections->has_held_output || !may_write(connections))
+        return false;
+    connections->has_held_output = false;
+    struct connection *connection;
+    LIST_FOREACH (connection, &connections->all, link)
+        session_touch(connection->session);
+    return true;
+}
+
 static void send_output(struct connection *connection) {
     struct iovec vectors[VECTORS_MAX];
     size_t count;
     while (!connection->writing &&
-           (count = session_output(connection->session, vectors, VECTORS_MAX)) > 0) {
+           (count = session_output(connection->session, vectors, VECTORS_MAX)) > 0 &&
+           may_write(connection->connections)) {
         size_t size;
         enum transfer transfer = write_some(connection, vectors, count, &size);
         session_sent(connection->session, size);
@@ -161,16 +185,16 @@ void connection_serve(void *context) {
         set_timer(connection, needs.timer_ms);
 }
 
-void connections_add(struct connections *connections, int fd, SSL *tls,
-                     const struct session_origin *origin) {
+static struct connection *add(struct connections *connections, int fd, SSL *tls,
+                              const struct session_origin *origin) {
     struct loop *loop = connections->loop;
+    loop_set_time(loop);
     struct connection *connection = must_malloc(sizeof *connection);
     *connection = (struct connection){
         .connections = connections,
         .session = session_new(loop->sessions, origin, connection),
         .fd = fd,
         .tls = tls,
-        .in_handshake = tls != NULL,
     };
     event_assign(&connection->read_event, loop->base, fd, EV_READ | EV_PERSIST, on_event,
                  connection);
@@ -178,11 +202,25 @@ void connections_add(struct connections *connections, int fd, SSL *tls,
                  connection);
     event_assign(&connection->timer, loop->base, -1, 0, on_event, connection);
     LIST_INSERT_HEAD(&connections->all, connection, link);
+    return connection;
+}
+
+void connections_add(void *connections, int fd, SSL *tls, const struct session_origin *origin) {
+    add(connections, fd, tls, origin)->in_handshake = tls != NULL;
+}
+
+void connections_add_forwarded(struct connections *connections, int fd, SSL *tls,
+                               const struct session_origin *origin,
+                               const struct session_security *security) {
+    struct connection *connection = add(connections, fd, tls, origin);
+    if (security->protocol != NULL)
+        session_secure(connection->session, security);
 }
 
 struct connections *connections_new(struct loop *loop) {
     struct connections *connections = must_malloc(sizeof *connections);
     connections->loop = loop;
+    connections->has_held_output = false;
     LIST_INIT(&connections->all);
     return connections;
 }

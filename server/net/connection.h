@@ -12,8 +12,13 @@ struct connections *connections_new(struct loop *loop);
 void connections_free(struct connections *connections);
 bool connections_are_gone(const struct connections *connections);
 
-/* Takes over the accepted socket, and `tls`, which is NULL for plain AMQP. */
-void connections_add(struct connections *connections, int fd, SSL *tls,
-                     const struct session_origin *origin);
+/* For acceptor_new. */
+void connections_add(void *connections, int fd, SSL *tls, const struct session_origin *origin);
+/* Takes over a standby's connection, which carries a client's. `security` is the client's. */
+void connections_add_forwarded(struct connections *connections, int fd, SSL *tls,
+                               const struct session_origin *origin,
+                               const struct session_security *security);
+/* If output was held and the loop may write again, returns true, and the next turn sends it. */
+bool connections_release_output(struct connections *connections);
 /* For sessions_each_changed: sends the session's output and does what else it needs. */
 void connection_serve(void *context);

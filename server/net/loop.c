@@ -56,6 +56,7 @@ void loop_stop(struct loop *loop) {
         event_free(loop->store_event);
     if (loop->auth_event != NULL)
         event_free(loop->auth_event);
+    loop->timer_event = NULL;
 }
 
 /* A timer that is set to come sooner stays: one needless turn costs less than moving it often. */

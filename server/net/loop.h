@@ -10,6 +10,9 @@ struct loop {
     struct broker *broker;
     struct auth *auth;
     struct sessions *sessions;
+    /* If set, it is asked before each write to a client, and output is held while it says no. */
+    bool (*may_write)(void *context);
+    void *may_write_context;
     uint64_t now_us; /* monotonic, as of the last loop_set_time */
     bool was_active; /* in the last turn, some connection had input or output */
 
@@ -19,9 +22,9 @@ struct loop {
     uint64_t next_turn_us, timer_at_us, trim_at_us;
 };
 
-/* The first four fields are the caller's to set and to free. Logs a failure. */
+/* The fields before `now_us` are the caller's to set and to free. Logs a failure. */
 bool loop_start(struct loop *loop);
-/* Harmless on a zeroed loop, and after a failed start. */
+/* Harmless on a zeroed loop, after a failed start, and a second time. */
 void loop_stop(struct loop *loop);
 /* Reads the clocks, for the broker too. */
 void loop_set_time(struct loop *loop);

@@ -88,7 +88,7 @@ static enum transfer transfer_of(SSL *tls, int result) {
     }
 }
 
-static void secure_session(SSL *tls, struct session *session) {
+static void describe(SSL *tls, tls_agreed *agreed, void *context) {
     struct session_security security = {.protocol = SSL_get_version(tls),
                                         .cipher = SSL_get_cipher_name(tls)};
     X509 *certificate = SSL_get0_peer_certificate(tls);
@@ -106,22 +106,21 @@ static void secure_session(SSL *tls, struct session *session) {
         int size = entry ? ASN1_STRING_to_UTF8(&common_name, X509_NAME_ENTRY_get_data(entry)) : 0;
         security.common_name = (struct amqp_bytes){common_name, size > 0 ? (size_t)size : 0};
     }
-    session_secure(session, &security);
+    agreed(context, &security);
     OPENSSL_free(common_name);
     BIO_free(subject);
 }
 
-enum transfer tls_handshake(SSL *tls, struct session *session) {
+enum transfer tls_handshake(SSL *tls, const char *name, tls_agreed *agreed, void *context) {
     ERR_clear_error();
     enum transfer transfer = transfer_of(tls, SSL_accept(tls));
     if (transfer == TRANSFER_DONE)
-        secure_session(tls, session);
+        describe(tls, agreed, context);
     if (transfer == TRANSFER_ENDED) {
         long verdict = SSL_get_verify_result(tls);
         bool spoke = BIO_number_read(SSL_get_rbio(tls)) > 0; /* A port probe does not. */
         log_write(spoke ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG,
-                  "closing connection %s: the TLS handshake failed: %s",
-                  session_info(session)->name,
+                  "closing connection %s: the TLS handshake failed: %s", name,
                   verdict != X509_V_OK ? X509_verify_cert_error_string(verdict) : take_error());
     }
     return transfer;

@@ -183,7 +183,11 @@ void replicator_leave(struct replicator *node) {
 
 bool replicator_has_left(const struct replicator *node) {
     bool others_are_up = true;
-    FOR_EACH_PEER (i, node)
-        others_are_up &= peer_is_fresh(node, i) && !peer_has(&node->peers[i], FLAG_LEAVING);
+    FOR_EACH_PEER (i, node) {
+        bool is_leaving = peer_has(&node->peers[i], FLAG_LEAVING);
+        if (is_leaving && peer_has(&node->peers[i], FLAG_LEADS))
+            return false; /* Its last commit needs this node. */
+        others_are_up &= peer_is_fresh(node, i) && !is_leaving;
+    }
     return !is_member(node, node->self) || !others_are_up;
 }

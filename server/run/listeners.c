@@ -47,7 +47,7 @@ static bool set_option(int fd, int level, int name, int value) {
 }
 
 /* Leaves the cause of a failure in errno. */
-static bool try_to_listen(struct listener *listener, const char *host, int port) {
+bool listener_try(struct listener *listener, const char *host, int port) {
     union address address = parse_address(host, (uint16_t)port);
     socklen_t size = sizeof address;
     int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -70,9 +70,9 @@ static bool try_to_listen(struct listener *listener, const char *host, int port)
 
 /* A broker that was killed keeps its ports until the kernel has taken it apart. Leaves the cause of
  * a failure in errno. */
-static bool listen_on(struct listener *listener, const char *host, int port) {
+bool listener_open(struct listener *listener, const char *host, int port) {
     uint64_t until_us = clock_monotonic_us() + PORT_WAIT_US;
-    for (bool first = true; !try_to_listen(listener, host, port); first = false) {
+    for (bool first = true; !listener_try(listener, host, port); first = false) {
         if (errno != EADDRINUSE || clock_monotonic_us() >= until_us)
             return false;
         if (first)
@@ -83,7 +83,7 @@ static bool listen_on(struct listener *listener, const char *host, int port) {
 }
 
 static bool listen_or_log(struct listener *listener, const char *host, int port, const char *flag) {
-    if (port < 0 || listen_on(listener, host, port))
+    if (port < 0 || listener_open(listener, host, port))
         return true;
     log_error("cannot listen on %s port %d: %s; see --%s", host, port, strerror(errno),
               errno == EADDRINUSE || errno == EACCES ? flag : "bind");
@@ -95,7 +95,7 @@ static bool listen_on_default_http_port(struct listener *listener,
     const char *host = settings->http_bind != NULL ? settings->http_bind : settings->bind;
     int usual = (settings->port == PORT_OFF ? AMQP_PORT : settings->port) + HTTP_PORT_DISTANCE;
     if (settings->port != 0 && usual <= UINT16_MAX) {
-        if (listen_on(listener, host, usual))
+        if (listener_open(listener, host, usual))
             return true;
         log_warning("management takes a free port, as port %d cannot be had: %s", usual,
                     strerror(errno));

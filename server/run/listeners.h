@@ -24,3 +24,8 @@ struct listener {
 /* On failure, logs the cause and leaves nothing open. */
 bool listeners_open(struct listener listeners[LISTENER_COUNT], const struct settings *settings);
 void listeners_close(struct listener listeners[LISTENER_COUNT]);
+
+/* One socket on an IP address. Both leave the cause of a failure in errno. The second waits a
+ * moment for a port that is in use. */
+bool listener_try(struct listener *listener, const char *host, int port);
+bool listener_open(struct listener *listener, const char *host, int port);

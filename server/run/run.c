@@ -85,6 +85,12 @@ bool run_hand_over(enum run_control control, int socket) {
     return true;
 }
 
+void run_crash(void) {
+    if (process.link >= 0)
+        report_send(process.link, (struct report){.control = RUN_CRASH, .request = -1});
+    kill(getpid(), SIGKILL);
+}
+
 uint64_t run_clock_offset_ms(void) {
     return *process.clock_offset_ms;
 }

@@ -32,6 +32,9 @@ enum run_control {
  * Returns true only for RUN_RESTART, with SIGTERM pending; false if there is no supervisor. */
 bool run_hand_over(enum run_control control, int socket);
 
+/* Ends this process with SIGKILL. A supervisor starts the next. */
+void run_crash(void);
+
 /* How far the test controls have advanced the clock. It outlives a crash and a restart. */
 uint64_t run_clock_offset_ms(void);
 void run_set_clock_offset_ms(uint64_t offset_ms);

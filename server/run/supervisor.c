@@ -111,6 +111,8 @@ static void read_reports(struct supervisor *supervisor) {
         }
         supervisor->restart_wanted = true;
         supervisor->reset_wanted |= report.control == RUN_RESET;
+        if (report.request < 0)
+            continue;
         if (supervisor->request_count < REQUESTS_MAX)
             supervisor->requests[supervisor->request_count++] = report.request;
         else

@@ -238,6 +238,8 @@ bool setting_parse(const struct setting *setting, struct settings *settings, con
     switch (setting->type) {
     case SETTING_PATH:
         return parse_path(field, text);
+    case SETTING_TEXT:
+        return replace_text(field, strdup(text));
     case SETTING_ADDRESS:
         return parse_address(field, text, error);
     case SETTING_NAME:
@@ -271,6 +273,7 @@ void setting_clear(const struct setting *setting, struct settings *settings) {
         *(int *)field = PORT_UNSET;
         return;
     case SETTING_PATH:
+    case SETTING_TEXT:
     case SETTING_ADDRESS:
     case SETTING_NAME:
     case SETTING_PASSWORD:

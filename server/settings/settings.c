@@ -165,7 +165,28 @@ static bool check_ports_differ(const struct settings *settings, struct setting_e
     return true;
 }
 
-static bool check_together(const struct settings *settings, struct setting_error *error) {
+static bool check_cluster(struct settings *settings, struct setting_error *error) {
+    if (settings->nodes == RUN_THREE_NODES && (settings->command == NULL || settings->data_dir))
+        return setting_fail(error, "--nodes 3 is for `wqd run` without --data-dir; see --cluster");
+    if (settings->cluster == NULL)
+        return settings->node == NULL || settings->leave_cluster ||
+               setting_fail(error, "--node needs --cluster");
+    if (settings->leave_cluster)
+        return setting_fail(error, "--leave-cluster runs the store alone: leave out --cluster");
+    if (settings->command != NULL)
+        return setting_fail(error, "`wqd run` joins no cluster; for a throwaway one use --nodes 3");
+    if (settings->node == NULL || settings->cluster_secret_file == NULL)
+        return setting_fail(error, "--cluster needs --node and --cluster-secret-file");
+    if ((settings->etcd_cert == NULL) != (settings->etcd_key == NULL))
+        return setting_fail(error, "--etcd-cert and --etcd-key go together");
+    return node_list_parse(&settings->members, settings->cluster, settings->node, error) &&
+           check_readable("cluster_secret_file", settings->cluster_secret_file, error) &&
+           check_readable("etcd_ca", settings->etcd_ca, error) &&
+           check_readable("etcd_cert", settings->etcd_cert, error) &&
+           check_readable("etcd_key", settings->etcd_key, error);
+}
+
+static bool check_together(struct settings *settings, struct setting_error *error) {
     bool serves_tls = settings->tls_port >= 0 || settings->https_port >= 0;
     bool has_tls_file = settings->tls_cert || settings->tls_key || settings->tls_ca;
     if ((serves_tls || has_tls_file) && (settings->tls_cert == NULL || settings->tls_key == NULL))
@@ -177,7 +198,7 @@ static bool check_together(const struct settings *settings, struct setting_error
         return setting_fail(error, "client certificates need --tls-ca (ssl_options.cacertfile)");
     if (has_tls_file && !serves_tls)
         log_warning("the certificate is not used: set --tls-port or --https-port");
-    return check_ports_differ(settings, error) &&
+    return check_ports_differ(settings, error) && check_cluster(settings, error) &&
            check_readable("tls_cert", settings->tls_cert, error) &&
            check_readable("tls_key", settings->tls_key, error) &&
            check_readable("tls_ca", settings->tls_ca, error) &&

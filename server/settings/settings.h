@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "server/settings/nodes.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -24,6 +25,8 @@ enum persist_mode {
     PERSIST_MARKED, /* A durable queue stores the messages with delivery mode 2. */
     PERSIST_ALL,    /* A durable queue stores every message. */
 };
+
+enum run_nodes { RUN_ONE_NODE, RUN_THREE_NODES };
 
 struct setting_user {
     char *name;
@@ -61,6 +64,20 @@ struct settings {
     bool guest_from_anywhere;
     char *definitions; /* A file to import at start. */
     bool definitions_skip_if_unchanged;
+
+    char *cluster; /* With `node`, it is parsed into `members`. */
+    char *node;
+    struct node_list members;
+    char *cluster_secret_file;
+    uint64_t cluster_timeout_ms;
+    bool leave_cluster;
+    enum run_nodes nodes;
+    char *etcd; /* URLs. Unset: the nodes run their own. */
+    char *etcd_program;
+    char *etcd_prefix;
+    char *etcd_ca;
+    char *etcd_cert;
+    char *etcd_key;
 
     enum persist_mode persist;
     enum default_queue_type default_queue_type;

@@ -5,6 +5,7 @@
 
 enum setting_type {
     SETTING_PATH,           /* char * */
+    SETTING_TEXT,           /* char * */
     SETTING_ADDRESS,        /* char * */
     SETTING_NAME,           /* char * */
     SETTING_PASSWORD,       /* char * */

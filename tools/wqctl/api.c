@@ -211,7 +211,7 @@ void api_exchange(struct api *api, struct api_exchange *exchange) {
     CURLcode code = curl_easy_perform(api->curl);
     if (code == CURLE_OK)
         curl_easy_getinfo(api->curl, CURLINFO_RESPONSE_CODE, &exchange->status);
-    else
+    else if (!exchange->is_quiet)
         explain_failure(api, exchange, code);
     curl_slist_free_all(headers);
     buffer_free(&url);

@@ -18,6 +18,7 @@ struct api_exchange {
     const char *target; /* what follows /api/, percent-encoded */
     const char *header; /* a further "Name: value", or NULL */
     struct amqp_bytes body;
+    bool is_quiet; /* no reply is nothing to complain of */
 
     long status;         /* 0 if no whole reply came */
     struct buffer reply; /* the caller frees it */

@@ -3,10 +3,15 @@
 #include <string.h>
 
 const struct command_group command_groups[] = {
-    {"Watching", watch_commands},  {"Listing", list_commands},
-    {"Queue", queue_commands},     {"Repair", repair_commands},
-    {"Routing", routing_commands}, {"Administration", access_commands},
-    {"Test", test_commands},       {0},
+    {"Watching", watch_commands},
+    {"Listing", list_commands},
+    {"Queue", queue_commands},
+    {"Repair", repair_commands},
+    {"Routing", routing_commands},
+    {"Administration", access_commands},
+    {"Cluster", cluster_commands},
+    {"Test", test_commands},
+    {0},
 };
 
 bool command_in_family(const struct command *command, const char *word) {

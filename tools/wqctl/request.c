@@ -156,6 +156,8 @@ static void complain_of_absence(const struct request *request) {
 
 static bool check_status(const struct request *request) {
     long status = request->exchange.status;
+    if (request->exchange.is_quiet)
+        return status > 0 && status < HTTP_REDIRECT;
     const char *reason = field_text(request->reply, "reason");
     if (status < HTTP_REDIRECT)
         return status > 0;

@@ -1,4 +1,5 @@
 #include "tools/common/terminal.h"
+#include "tools/wqctl/cluster_commands.h"
 #include "tools/wqctl/request.h"
 
 enum { WAIT_TIMEOUT_MS = 5000 };
@@ -41,6 +42,9 @@ const struct command test_commands[] = {
      .run = run_route, .method = "POST", .route = "test/restart"},
     {"test reset", "", "Go back to the state at start", .run = run_route, .method = "POST",
      .route = "test/reset"},
+    {"test failover", "",
+     "Kill a cluster's leader, and wait until all three nodes are in sync again",
+     .run = run_failover, .method = "POST", .route = "test/failover"},
     {"test advance-clock", "TIME", "Fire the TTLs, delays and timeouts due within TIME, such as 2h",
      .run = advance_clock, .method = "POST", .route = "test/advance-clock"},
     {"test drop-connections", "", "Cut every AMQP connection, with no goodbye", .run = run_route,

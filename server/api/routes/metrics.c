@@ -14,6 +14,12 @@ static bool send_samples(struct request *request) {
 
 static bool reply_metrics(struct request *request, bool per_object) {
     request->content_type = METRICS_CONTENT_TYPE;
+    if (request->node->cluster != NULL)
+        cluster_metrics_write(request->node, request->out);
+    if (request->broker == NULL) {
+        standby_metrics_write(request->node, per_object, request->out);
+        return reply_end(request);
+    }
     node_metrics_write(request->node, per_object, request->out);
     struct object_metrics **job = request_new_job(request, sizeof *job, end_scrape);
     *job = object_metrics_new(request->node, per_object);
@@ -29,7 +35,7 @@ static bool get_metrics_per_object(struct request *request) {
 }
 
 const struct api_route metrics_routes[] = {
-    {GET, AT("metrics", get_metrics), MONITORING},
-    {GET, AT("metrics/per-object", get_metrics_per_object), MONITORING},
+    {GET, AT("metrics", get_metrics), MONITORING, ON_STANDBY},
+    {GET, AT("metrics/per-object", get_metrics_per_object), MONITORING, ON_STANDBY},
     {.pattern = NULL},
 };

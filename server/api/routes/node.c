@@ -1,9 +1,10 @@
-/* The one node: its overview, its stats and its health. */
+/* The nodes: the overview, their stats and their health. */
 #include <stdio.h>
 #include <unistd.h>
 
 #include "server/api/listing.h"
 #include "server/api/principal.h"
+#include "server/api/routes/cluster.h"
 #include "server/api/routes/table.h"
 #include "server/api/stats.h"
 #include "server/broker/topology/declare.h"
@@ -138,7 +139,7 @@ static bool get_overview(struct request *request) {
         "queue_totals", depths,
         "churn_rates", churn);
     // clang-format on
-    set_text(overview, "cluster_name", request->node->name);
+    set_text(overview, "cluster_name", request->node->cluster_name);
     set_text(overview, "node", request->node->name);
 
     struct census census = take_census(request, overview, depths);
@@ -159,11 +160,11 @@ static bool get_overview(struct request *request) {
 
 static bool get_cluster_name(struct request *request) {
     json_t *reply = json_object();
-    set_text(reply, "name", request->node->name);
+    set_text(reply, "name", request->node->cluster_name);
     return reply_object(request, reply);
 }
 
-static json_t *render_node(struct request *request, const struct row *row) {
+static json_t *render_own_node(struct request *request, const struct row *row) {
     json_t *node =
         json_pack("{ss sb sb s[] s[] ss ss so}", "type", "disc", "running", true, "being_drained",
                   false, "partitions", "cluster_links", "rates_mode", "basic", "rabbitmq_version",
@@ -189,17 +190,37 @@ static json_t *render_node(struct request *request, const struct row *row) {
     return node;
 }
 
+/* Of a standby only what the leader knows is told. NULL if there is no such node. */
+static json_t *render_node(struct request *request, const struct row *row) {
+    if (bytes_are(row->name, request->node->name))
+        return render_own_node(request, row);
+    if (request->node->cluster == NULL)
+        return NULL;
+    struct cluster_report report = request_cluster_report(request);
+    for (const struct node_report *each = report.nodes; each < report.nodes + CLUSTER_SIZE; each++)
+        if (bytes_equal(member_name(request, each), row->name))
+            return json_pack("{so ss sb sb s[] s[] sb sb}", "name", bytes_to_json(row->name),
+                             "type", "disc", "running", each->role != NODE_UNREACHABLE,
+                             "being_drained", false, "partitions", "cluster_links", "mem_alarm",
+                             false, "disk_free_alarm", each->is_full);
+    return NULL;
+}
+
 static bool list_nodes(struct request *request) {
     struct listing *listing = listing_new(request, render_node);
-    listing_add(listing, (struct amqp_bytes){0}, bytes_of(request->node->name));
+    if (request->node->cluster == NULL) {
+        listing_add(listing, (struct amqp_bytes){0}, bytes_of(request->node->name));
+        return listing_reply(listing);
+    }
+    struct cluster_report report = request_cluster_report(request);
+    for (size_t i = 0; i < CLUSTER_SIZE; i++)
+        listing_add(listing, (struct amqp_bytes){0}, member_name(request, &report.nodes[i]));
     return listing_reply(listing);
 }
 
 static bool get_node(struct request *request) {
-    if (!bytes_are(request_variable(request, "node"), request->node->name))
-        return reply_not_found(request);
-    return reply_object(
-        request, render_node(request, &(struct row){.name = request_variable(request, "node")}));
+    json_t *node = render_node(request, &(struct row){.name = request_variable(request, "node")});
+    return node != NULL ? reply_object(request, node) : reply_not_found(request);
 }
 
 static bool list_nothing(struct request *request) {
@@ -219,12 +240,32 @@ static bool reply_unhealthy(struct request *request, const char *reason, const c
                       json_pack("{ss ss so*}", "status", "failed", "reason", reason, key, details));
 }
 
-static bool check_serving(struct request *request) {
+static bool reply_healthy(struct request *request) {
     return reply_json(request, STATUS_OK, healthy());
 }
 
+static bool check_serving(struct request *request) {
+    const char *problem =
+        request->node->cluster != NULL ? request_cluster_report(request).problem : NULL;
+    return problem != NULL ? reply_unhealthy(request, problem, "details", NULL)
+                           : reply_healthy(request);
+}
+
+static bool check_quorum_critical(struct request *request) {
+    if (request->node->cluster != NULL && request_cluster_report(request).is_quorum_critical)
+        return reply_unhealthy(request, "the cluster cannot do without this node", "details", NULL);
+    return reply_healthy(request);
+}
+
+static unsigned own_alarms(const struct request *request) {
+    if (request->broker != NULL)
+        return broker_alarms(request->broker);
+    struct cluster_report report = request_cluster_report(request);
+    return report.nodes[report.self].is_full ? ALARM_DISK : 0;
+}
+
 static bool check_alarms(struct request *request) {
-    json_t *names = alarm_names(broker_alarms(request->broker));
+    json_t *names = alarm_names(own_alarms(request));
     json_t *alarms = json_array();
     for (size_t i = 0; i < json_array_size(names); i++) {
         json_t *alarm = json_pack("{sO}", "resource", json_array_get(names, i));
@@ -235,7 +276,7 @@ static bool check_alarms(struct request *request) {
     if (json_array_size(alarms) > 0)
         return reply_unhealthy(request, "an alarm blocks publishers", "alarms", alarms);
     json_decref(alarms);
-    return check_serving(request);
+    return reply_healthy(request);
 }
 
 static bool check_aliveness(struct request *request) {
@@ -246,7 +287,8 @@ static bool check_aliveness(struct request *request) {
 
 static bool check_connection_limit(struct request *request) {
     uint64_t limit = request->settings->max_connections;
-    if (limit > 0 && sessions_totals(request->node->sessions)->connections >= limit)
+    if (limit > 0 && request->broker != NULL &&
+        sessions_totals(request->node->sessions)->connections >= limit)
         return reply_unhealthy(request, "the limit of connections is reached", "limit",
                                json_integer((json_int_t)limit));
     return check_serving(request);
@@ -287,7 +329,7 @@ static bool check_protocol(struct request *request) {
             return reply_unhealthy(request, "No active listener", "missing",
                                    json_pack("[o]", bytes_to_json(bytes_of(name))));
     }
-    return check_serving(request);
+    return reply_healthy(request);
 }
 
 const struct api_route node_routes[] = {
@@ -297,14 +339,14 @@ const struct api_route node_routes[] = {
     {GET, API("nodes/:node", get_node), MONITORING},
     {GET, API("aliveness-test/:vhost", check_aliveness)},
     {CHECK("alarms", check_alarms)},
-    {CHECK("local-alarms", check_alarms)},
-    {CHECK("virtual-hosts", check_serving)},
-    {CHECK("is-in-service", check_serving)},
-    {CHECK("node-is-quorum-critical", check_serving)},
-    {CHECK("ready-to-serve-clients", check_connection_limit)},
-    {CHECK("below-node-connection-limit", check_connection_limit)},
-    {CHECK("port-listener/:port", check_port)},
-    {CHECK("protocol-listener/:protocols", check_protocol)},
+    {CHECK("local-alarms", check_alarms), ON_STANDBY},
+    {CHECK("virtual-hosts", check_serving), ON_STANDBY},
+    {CHECK("is-in-service", check_serving), ON_STANDBY},
+    {CHECK("node-is-quorum-critical", check_quorum_critical), ON_STANDBY},
+    {CHECK("ready-to-serve-clients", check_connection_limit), ON_STANDBY},
+    {CHECK("below-node-connection-limit", check_connection_limit), ON_STANDBY},
+    {CHECK("port-listener/:port", check_port), ON_STANDBY},
+    {CHECK("protocol-listener/:protocols", check_protocol), ON_STANDBY},
     {GET, API("extensions", list_nothing)},
     {GET, API("feature-flags", list_nothing)},
     {GET, API("global-parameters", list_nothing)},

@@ -1,6 +1,7 @@
 #include "server/api/listing.h"
 #include "server/api/principal.h"
 #include "server/api/routes/clients.h"
+#include "server/api/routes/cluster.h"
 #include "server/api/routes/table.h"
 #include "server/api/stats.h"
 #include "server/broker/jobs/job.h"
@@ -70,6 +71,8 @@ static json_t *render_queue(struct request *request, const struct row *row) {
     table_put_null(&table, "exclusive_consumer_tag");
     table_put_null(&table, "single_active_consumer_tag");
     json_t *object = finish_table(&table);
+    if (request->node->cluster != NULL)
+        put_queue_members(request, object);
 
     struct consumer_roles roles = {object, queue_settings(queue)->single_active_consumer};
     queue_each_consumer(queue, note_consumer_role, &roles);

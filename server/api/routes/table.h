@@ -13,6 +13,7 @@
 #define ADMINISTRATOR .role = ROLE_ADMINISTRATOR
 #define MONITORING .role = ROLE_MONITORING
 #define POLICYMAKER .role = ROLE_POLICYMAKER
+#define ON_STANDBY .on_standby = true
 #define QUEUE(path, handler) API("queues/:vhost/:queue" path, handler), .subject = SUBJECT_QUEUE
 #define EXCHANGE(path, handler)                                                                    \
     API("exchanges/:vhost/:exchange" path, handler), .subject = SUBJECT_EXCHANGE
@@ -21,6 +22,6 @@
     POST, API("test/" path, handler), ADMINISTRATOR, .json = true, .test = true
 
 extern const struct api_route metrics_routes[], page_routes[], login_routes[], node_routes[],
-    vhosts_routes[], users_routes[], queues_routes[], exchanges_routes[], bindings_routes[],
-    clients_routes[], messages_routes[], jobs_routes[], definitions_routes[],
+    cluster_routes[], vhosts_routes[], users_routes[], queues_routes[], exchanges_routes[],
+    bindings_routes[], clients_routes[], messages_routes[], jobs_routes[], definitions_routes[],
     test_controls_routes[];

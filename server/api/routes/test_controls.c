@@ -5,10 +5,16 @@
 
 #include "base/clock.h"
 #include "server/api/routes/table.h"
+#include "server/cluster/cluster.h"
 #include "server/run/run.h"
 #include "server/session/sessions.h"
 
-enum { LOOK_AGAIN_MS = 2, WAIT_DEFAULT_MS = 5000, WAIT_MAX_MS = 60 * 60 * 1000 };
+enum {
+    LOOK_AGAIN_MS = 2,
+    LAST_WORDS_US = 20 * 1000,
+    WAIT_DEFAULT_MS = 5000,
+    WAIT_MAX_MS = 60 * 60 * 1000
+};
 
 #define CLOCK_OFFSET_MAX_MS (UINT64_C(200) * 365 * 24 * 60 * 60 * 1000)
 
@@ -17,6 +23,8 @@ static bool reply_when_complete(struct request *request) {
 }
 
 static bool hand_over(struct request *request, enum run_control control) {
+    if (request->node->cluster != NULL)
+        return request_refuse(request, "this control is for one broker; a cluster has `failover`");
     if (request->listener == VIA_HTTPS)
         return request_refuse(request, "this control needs plain HTTP or wqd.sock");
     if (run_hand_over(control, http_request_lend_socket(request->http)))
@@ -34,6 +42,23 @@ static bool test_restart(struct request *request) {
 
 static bool test_reset(struct request *request) {
     return hand_over(request, RUN_RESET);
+}
+
+static void crash_now(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what, (void)context;
+    run_crash();
+}
+
+/* Whoever asks learns from the cluster's status when the next epoch serves. */
+static bool test_failover(struct request *request) {
+    struct cluster *cluster = request->node->cluster;
+    if (cluster == NULL)
+        return request_refuse(request, "this control needs a cluster; use `wqd run --nodes 3`");
+    event_base_once(cluster_network(cluster)->base, -1, EV_TIMEOUT, crash_now, NULL,
+                    &(struct timeval){.tv_usec = LAST_WORDS_US});
+    return reply_json(request, STATUS_OK,
+                      json_pack("{ss sI}", "from", request->node->name, "epoch",
+                                (json_int_t)replicator_epoch(cluster_replicator(cluster))));
 }
 
 static bool reply_when_idle(struct request *request) {
@@ -133,6 +158,7 @@ const struct api_route test_controls_routes[] = {
     {TEST("crash", test_crash)},
     {TEST("restart", test_restart)},
     {TEST("reset", test_reset)},
+    {TEST("failover", test_failover)},
     {TEST("advance-clock", test_advance_clock)},
     {TEST("drop-connections", test_drop_connections)},
     {TEST("block", test_block)},

@@ -36,6 +36,8 @@ void subqueue_record_append(struct subqueue *subqueue, struct change *change,
 
 void subqueue_report_damage(struct subqueue *subqueue, uint64_t sequence, uint64_t claimed_id) {
     struct backlog *backlog = subqueue->backlog;
+    if (commit_yields_for_damage(committer_of(subqueue)))
+        return;
     backlog->all->damaged++;
     backlog->events->damaged(backlog->queue, subqueue->number, sequence, claimed_id);
 }

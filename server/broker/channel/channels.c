@@ -8,6 +8,10 @@ static void on_committed(struct commit_participant *participant, const struct pe
     confirms_committed(CONTAINER_OF(participant, struct channels, participant), done->number);
 }
 
+static void on_proven(struct commit_participant *participant) {
+    confirms_proven(CONTAINER_OF(participant, struct channels, participant));
+}
+
 struct channels *channels_new(struct committer *committer, struct backlogs *backlogs,
                               struct queues *queues, const struct broker_options *options,
                               struct broker_clock *clock) {
@@ -18,10 +22,11 @@ struct channels *channels_new(struct committer *committer, struct backlogs *back
         .queues = queues,
         .options = options,
         .clock = clock,
-        .participant.committed = on_committed,
+        .participant = {.committed = on_committed, .proven = on_proven},
     };
     TAILQ_INIT(&channels->confirms_waiting);
     TAILQ_INIT(&channels->confirms_sending);
+    TAILQ_INIT(&channels->confirms_unproven);
     commit_register(committer, &channels->participant);
     return channels;
 }

@@ -1,5 +1,6 @@
 /* Publisher confirms. A stored message is confirmed after its commit, or as soon as every stored
- * copy of it has been acked, when there is nothing left to lose. */
+ * copy of it has been acked, when there is nothing left to lose. In a cluster every confirm
+ * also waits for a proof that this node still led when the publish came. */
 #include <stdlib.h>
 
 #include "server/broker/channel/internal.h"
@@ -11,9 +12,15 @@ enum { EARLY_CONFIRM_US = 10 * 1000 };
 struct pending_confirm {
     struct channel *channel;
     struct message *message;
-    uint64_t tag, batch;
+    uint64_t tag, batch, proof;
     size_t copies; /* stored, and not acked yet */
     TAILQ_ENTRY(pending_confirm) link;
+};
+
+/* One that waits only for its proof. */
+struct unproven_confirm {
+    uint64_t tag, proof;
+    bool goes_alone;
 };
 
 bool channel_select_confirms(struct channel *channel, struct amqp_error *error) {
@@ -21,6 +28,11 @@ bool channel_select_confirms(struct channel *channel, struct amqp_error *error) 
         return amqp_fail(error, AMQP_PRECONDITION_FAILED, "cannot switch from tx to confirm mode");
     channel->confirms.selected = true;
     return true;
+}
+
+static void count_confirm(struct channel *channel) {
+    channel->counters.confirmed++;
+    channel->all->counters.confirmed++;
 }
 
 static void accept_tag(struct channel *channel, uint64_t tag) {
@@ -31,8 +43,7 @@ static void accept_tag(struct channel *channel, uint64_t tag) {
     if (!confirms->is_sending)
         TAILQ_INSERT_TAIL(&channel->all->confirms_sending, channel, confirms.sending_link);
     confirms->is_sending = true;
-    channel->counters.confirmed++;
-    channel->all->counters.confirmed++;
+    count_confirm(channel);
 }
 
 static void stop_sending(struct channel *channel) {
@@ -47,6 +58,8 @@ static void send_accepted(struct channel *channel) {
     const struct confirms *confirms = &channel->confirms;
     const struct pending_confirm *first = TAILQ_FIRST(&confirms->pending);
     uint64_t undecided = first != NULL ? first->tag : UINT64_MAX;
+    if (confirms->unproven_count > 0)
+        undecided = min_u64(undecided, confirms->lowest_unproven);
     uint64_t highest = 0;
     size_t covered = 0;
     for (size_t i = 0; i < confirms->accepted_count; i++) {
@@ -71,6 +84,53 @@ static void send_alone(struct channel *channel, uint64_t tag) {
     send_accepted(channel);
 }
 
+static void keep_unproven(struct confirms *confirms, struct unproven_confirm confirm) {
+    if (confirms->unproven_count == 0 || confirm.tag < confirms->lowest_unproven)
+        confirms->lowest_unproven = confirm.tag;
+    confirms->unproven[confirms->unproven_count++] = confirm;
+}
+
+static void confirm_when_proven(struct channel *channel, struct unproven_confirm confirm) {
+    struct confirms *confirms = &channel->confirms;
+    if (commit_is_proven(channel->all->committer, confirm.proof)) {
+        (confirm.goes_alone ? send_alone : accept_tag)(channel, confirm.tag);
+        return;
+    }
+    commit_hurry_proof(channel->all->committer, confirm.proof);
+    if (confirms->unproven_count == 0)
+        TAILQ_INSERT_TAIL(&channel->all->confirms_unproven, channel, confirms.unproven_link);
+    confirms->unproven = array_grow(confirms->unproven, confirms->unproven_count,
+                                    &confirms->unproven_capacity, sizeof *confirms->unproven);
+    keep_unproven(confirms, confirm);
+}
+
+static void take_proven(struct channel *channel) {
+    struct confirms *confirms = &channel->confirms;
+    size_t count = confirms->unproven_count;
+    confirms->unproven_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct unproven_confirm confirm = confirms->unproven[i];
+        if (!commit_is_proven(channel->all->committer, confirm.proof)) {
+            keep_unproven(confirms, confirm);
+        } else if (!confirm.goes_alone) {
+            accept_tag(channel, confirm.tag);
+        } else {
+            count_confirm(channel);
+            channel->events->confirm(channel->context, confirm.tag, false, true);
+        }
+    }
+    if (confirms->unproven_count == 0)
+        TAILQ_REMOVE(&channel->all->confirms_unproven, channel, confirms.unproven_link);
+}
+
+void confirms_proven(struct channels *channels) {
+    for (struct channel *channel = TAILQ_FIRST(&channels->confirms_unproven), *next;
+         channel != NULL; channel = next) {
+        next = TAILQ_NEXT(channel, confirms.unproven_link);
+        take_proven(channel);
+    }
+}
+
 static bool acks_keep_up(const struct targets *targets, uint64_t now_us) {
     for (size_t i = 0; i < targets->count; i++) {
         const struct consumer_set *set = queue_consumers(targets->items[i].queue);
@@ -89,21 +149,25 @@ void confirms_note(struct channel *channel, struct message *message, const struc
         channel->events->confirm(channel->context, tag, false, false);
         return;
     }
+    uint64_t proof = commit_next_proof(all->committer);
     if (result->accepted + result->duplicates == 0) {
-        send_alone(channel, tag);
+        confirm_when_proven(channel, (struct unproven_confirm){tag, proof, true});
         return;
     }
     /* A duplicate waits for the commit of the first, which may still be on its way. */
     size_t copies = result->durable + result->duplicates;
     uint64_t batch = commit_covering_batch(all->committer);
     if (copies == 0 || commit_has_batch(all->committer, batch)) {
-        accept_tag(channel, tag);
+        confirm_when_proven(channel, (struct unproven_confirm){tag, proof, false});
         return;
     }
-    if (!acks_keep_up(targets, all->clock->now_us))
+    if (acks_keep_up(targets, all->clock->now_us))
+        commit_hurry_proof(all->committer, proof);
+    else
         commit_sync(all->committer);
     struct pending_confirm *pending = must_malloc(sizeof *pending);
-    *pending = (struct pending_confirm){channel, message_retain(message), tag, batch, copies, {0}};
+    *pending =
+        (struct pending_confirm){channel, message_retain(message), tag, batch, proof, copies, {0}};
     message->confirm = pending;
     TAILQ_INSERT_TAIL(&confirms->pending, pending, link);
     confirms->pending_count++;
@@ -129,7 +193,8 @@ void confirms_note_ack(const struct entry *entry) {
     queue_consumers(entry_queue(entry))->early_confirm_us = pending->channel->all->clock->now_us;
     if (--pending->copies > 0)
         return;
-    accept_tag(pending->channel, pending->tag);
+    confirm_when_proven(pending->channel,
+                        (struct unproven_confirm){pending->tag, pending->proof, false});
     drop_pending(pending);
 }
 
@@ -140,7 +205,8 @@ static void take_pending(struct channel *channel, uint64_t batch, bool confirm) 
     for (struct pending_confirm *next; pending != NULL && pending->batch <= batch; pending = next) {
         next = TAILQ_NEXT(pending, link);
         if (confirm)
-            accept_tag(channel, pending->tag);
+            confirm_when_proven(channel,
+                                (struct unproven_confirm){pending->tag, pending->proof, false});
         drop_pending(pending);
     }
     if (pending == NULL && confirms->is_waiting) {
@@ -169,5 +235,8 @@ bool channels_have_confirms(const struct channels *channels) {
 void confirms_close(struct channel *channel) {
     take_pending(channel, UINT64_MAX, false);
     stop_sending(channel);
+    if (channel->confirms.unproven_count > 0)
+        TAILQ_REMOVE(&channel->all->confirms_unproven, channel, confirms.unproven_link);
+    free(channel->confirms.unproven);
     free(channel->confirms.accepted);
 }

@@ -45,8 +45,11 @@ struct confirms {
     size_t pending_count;
     uint64_t *accepted; /* tags that are yet to be sent */
     size_t accepted_count, accepted_capacity;
+    struct unproven_confirm *unproven;
+    size_t unproven_count, unproven_capacity;
+    uint64_t lowest_unproven; /* tag */
     bool is_waiting, is_sending;
-    TAILQ_ENTRY(channel) waiting_link, sending_link;
+    TAILQ_ENTRY(channel) waiting_link, sending_link, unproven_link;
 };
 
 /* How far a publish had come when it had to wait. */
@@ -97,7 +100,7 @@ struct channels {
     struct commit_participant participant;
 
     LIST_HEAD(, channel) open, with_bodies;
-    TAILQ_HEAD(, channel) confirms_waiting, confirms_sending;
+    TAILQ_HEAD(, channel) confirms_waiting, confirms_sending, confirms_unproven;
     struct pending_publish import;
     struct buffer sent_properties; /* of the last delivery that needed its own */
     uint64_t transaction_memory;
@@ -134,6 +137,7 @@ void confirms_note(struct channel *channel, struct message *message, const struc
 /* The entry is about to be acked, outside a transaction. */
 void confirms_note_ack(const struct entry *entry);
 void confirms_committed(struct channels *channels, uint64_t batch);
+void confirms_proven(struct channels *channels);
 void confirms_close(struct channel *channel);
 
 /* bodies.c: the bodies of unacked messages */

@@ -197,6 +197,7 @@ enum outcome channel_commit(struct channel *channel, struct amqp_error *error) {
         if (transaction->settlements[i].disposition != DISPOSITION_ACK)
             unacked_settle(channel, find(channel, transaction->settlements[i].tag),
                            transaction->settlements[i].disposition);
+    commit_require_proof(channel->all->committer);
     clear(channel);
     unacked_end_settling(channel);
     return OUTCOME_DONE;

@@ -26,19 +26,21 @@ struct pending_batch {
     uint64_t number, first_change;
 };
 
-/* Embed one. Participants are called in the order of their registering, and either call may be
- * NULL. Neither may add to a batch's changes or commands. */
+/* Embed one. Participants are called in the order of their registering, and any call may be
+ * NULL. None may add to a batch's changes or commands. */
 struct commit_participant {
     /* The batch is about to go to the writer. */
     void (*seal)(struct commit_participant *participant, struct pending_batch *sealed);
-    /* It is on disk. */
+    /* It is on disk, and in a cluster on that of every node in sync. */
     void (*committed)(struct commit_participant *participant, const struct pending_batch *done);
+    /* commit_is_proven holds for more proofs than it did. */
+    void (*proven)(struct commit_participant *participant);
     STAILQ_ENTRY(commit_participant) link;
 };
 
 /* committer.c: its life, which is the broker's to drive */
 
-/* Takes over `store`. `options` and `clock` outlive the committer. */
+/* Takes over `store`, unless it is the replicas'. `options` and `clock` outlive the committer. */
 struct committer *committer_new(struct store *store, const struct broker_options *options,
                                 const struct broker_clock *clock);
 /* Stops the store's threads and ends every read. Nothing more is committed. */
@@ -47,6 +49,8 @@ void committer_free(struct committer *committer);
 void commit_register(struct committer *committer, struct commit_participant *participant);
 /* Takes what the store's threads have finished. */
 void commit_collect(struct committer *committer);
+/* The same for the replicas, if there are any. */
+void commit_hear_replicas(struct committer *committer);
 /* Starts a commit if one is due. Returns when the disk wants to be looked at again. */
 uint64_t commit_turn(struct committer *committer);
 /* The monotonic time at which the next commit is due, or UINT64_MAX. */
@@ -84,6 +88,18 @@ bool commit_has_change(const struct committer *committer, uint64_t number);
 
 /* Why the store can go on no longer, or NULL. */
 const char *commit_fatal_error(const struct committer *committer);
+
+/* proofs.c: that a cluster's leader still led, for what it promises without a commit. For a broker
+ * that runs alone every proof holds at once. */
+
+uint64_t commit_next_proof(const struct committer *committer);
+bool commit_is_proven(const struct committer *committer, uint64_t proof);
+/* For a proof that no commit may bring soon. */
+void commit_hurry_proof(struct committer *committer, uint64_t proof);
+/* Has the next commit_sync wait for a proof, even if there is nothing to commit. */
+void commit_require_proof(struct committer *committer);
+/* Whether another node takes over with a sound copy, so that nothing here is set aside. */
+bool commit_yields_for_damage(struct committer *committer);
 
 /* disk.c: the space for batches. Where the answer is no, a commit will follow. */
 

@@ -14,6 +14,7 @@ struct committer *committer_new(struct store *store, const struct broker_options
     struct committer *committer = must_malloc(sizeof *committer);
     *committer = (struct committer){
         .store = store,
+        .replicas = options->replicas,
         .options = options,
         .clock = clock,
         .last_id = (uint64_t)store_boot(store) << 32,
@@ -33,11 +34,19 @@ struct committer *committer_new(struct store *store, const struct broker_options
     return committer;
 }
 
+/* A replica's store goes on, for a standby. */
+static void stop_store(struct committer *committer) {
+    if (committer->replicas != NULL)
+        store_cancel_reads(committer->store);
+    else
+        store_stop(committer->store);
+}
+
 void committer_stop(struct committer *committer) {
-    store_stop(committer->store);
+    stop_store(committer);
     store_fail(&committer->fatal, "the broker is closed");
     reads_start_deferred(committer);
-    store_stop(committer->store);
+    stop_store(committer);
     reads_collect(committer);
 }
 
@@ -46,7 +55,8 @@ void committer_free(struct committer *committer) {
         batch_reset(&committer->batches[i].batch);
         batch_free(&committer->batches[i].batch);
     }
-    store_close(committer->store);
+    if (committer->replicas == NULL)
+        store_close(committer->store);
     free(committer);
 }
 
@@ -68,6 +78,27 @@ static void finish_batch(struct committer *committer) {
     commit_note_progress(committer);
 }
 
+static void write_sealed(struct committer *committer) {
+    const struct replicas *replicas = committer->replicas;
+    if (replicas != NULL)
+        replicas->commit(replicas->context, &committer->sealed->batch);
+    else
+        store_commit(committer->store, &committer->sealed->batch);
+}
+
+static bool take_commit(struct committer *committer, bool wait, struct commit_result *result) {
+    const struct replicas *replicas = committer->replicas;
+    return replicas != NULL ? replicas->take_commit(replicas->context, result)
+                            : store_take_commit(committer->store, wait, result);
+}
+
+static void finish_void_batch(struct committer *committer) {
+    if (!commit_is_proven(committer, committer->void_proof))
+        return;
+    committer->void_proof = 0;
+    finish_batch(committer);
+}
+
 static void seal(struct committer *committer) {
     struct pending_batch *sealed = committer->sealed = committer->open;
     struct batch *batch = &sealed->batch;
@@ -85,17 +116,19 @@ static void seal(struct committer *committer) {
     /* Waiters that found the batch full may go on. */
     committer->has_progressed |= batch->weight >= BATCH_LIMIT;
     if (!committer->must_write && batch_is_void(batch)) {
-        finish_batch(committer);
+        committer->void_proof = commit_next_proof(committer);
+        commit_hurry_proof(committer, committer->void_proof);
+        finish_void_batch(committer);
         return;
     }
     committer->must_write = false;
     disk_prepare(committer, batch);
-    store_commit(committer->store, batch);
+    write_sealed(committer);
 }
 
 static void collect_commit(struct committer *committer, bool wait) {
     struct commit_result result;
-    if (committer->sealed == NULL || !store_take_commit(committer->store, wait, &result))
+    if (committer->sealed == NULL || !take_commit(committer, wait, &result))
         return;
     if (result.status == COMMIT_FATAL) {
         committer->fatal = result.error;
@@ -113,8 +146,19 @@ static void collect_commit(struct committer *committer, bool wait) {
 
 void commit_collect(struct committer *committer) {
     store_clear_wake_fd(committer->store);
-    collect_commit(committer, false);
+    if (committer->replicas == NULL)
+        collect_commit(committer, false);
     reads_collect(committer);
+}
+
+void commit_hear_replicas(struct committer *committer) {
+    if (committer->replicas == NULL)
+        return;
+    proofs_collect(committer);
+    if (committer->void_proof != 0)
+        finish_void_batch(committer);
+    else
+        collect_commit(committer, false);
 }
 
 uint64_t commit_due_us(const struct committer *committer) {
@@ -127,7 +171,7 @@ static void start_commit(struct committer *committer) {
         return;
     }
     committer->retry_us = UINT64_MAX;
-    store_commit(committer->store, &committer->sealed->batch);
+    write_sealed(committer);
 }
 
 uint64_t commit_turn(struct committer *committer) {

@@ -13,9 +13,6 @@ enum {
     SPARE_MIN = 2 << 20,
     PROBE_INTERVAL_US = 500 * 1000,
     WINDOW_GRACE_MS = 1000,
-    /* A compaction pauses the writer for as long as it takes to copy what is live. */
-    COMPACT_FILE_MIN = 64 << 20,
-    COMPACT_LIVE_MAX = 32 << 20,
     COMPACT_PATIENCE_US = 5 * 1000 * 1000,
     COMPACT_RETRY_US = 60 * 1000 * 1000,
 };
@@ -101,7 +98,7 @@ static void review_compaction(struct committer *committer, const struct batch *b
     } else if (batch->compact && result->error.text[0] != '\0') {
         log_warning("cannot compact the store: %s", result->error.text);
     }
-    if (result->disk.file < COMPACT_FILE_MIN || result->disk.live > COMPACT_LIVE_MAX)
+    if (!disk_wants_compaction(&result->disk))
         disk->compact_us = UINT64_MAX;
     else if (batch->compact)
         disk->compact_us = committer->clock->now_us + COMPACT_RETRY_US;

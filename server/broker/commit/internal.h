@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/broker/commit/read.h"
+#include "server/broker/shared/replicas.h"
 
 struct disk {
     struct disk_usage usage;
@@ -14,6 +15,9 @@ struct disk {
 
 struct committer {
     struct store *store;
+    const struct replicas *replicas; /* or NULL */
+    uint64_t proven;
+    uint64_t void_proof; /* what a sealed batch with nothing to write waits for, or 0 */
     const struct broker_options *options;
     const struct broker_clock *clock;
     STAILQ_HEAD(, commit_participant) participants;
@@ -47,6 +51,10 @@ void disk_review(struct committer *committer, const struct batch *batch,
                  const struct commit_result *result);
 /* Returns when it wants its next turn. */
 uint64_t disk_turn(struct committer *committer);
+
+/* proofs.c */
+
+void proofs_collect(struct committer *committer);
 
 /* read.c */
 

@@ -3,10 +3,13 @@
 
 #include "storage/types.h"
 
+struct replicas;
 struct store_hooks;
 
 struct broker_options {
     const char *data_directory;
+    const struct replicas *replicas; /* NULL for a broker that runs alone; outlives it */
+    bool leaves_cluster;
     bool persist_all;
     bool quorum_by_default;       /* for a new vhost that names no queue type */
     uint64_t consumer_timeout_ms; /* for a queue that sets none; 0 for no limit */
