@@ -37,6 +37,34 @@ void properties_encode(struct buffer *out, const struct amqp_properties *propert
     EACH_PROPERTY(PUT)
 }
 
+unsigned property_named(struct amqp_bytes name) {
+#define NAMED(flag, field, encoding)                                                               \
+    if (bytes_are(name, #field))                                                                   \
+        return flag;
+    EACH_PROPERTY(NAMED)
+    return 0;
+}
+
+static struct amqp_value take_property(struct cursor *cursor, unsigned flag) {
+    if (flag == AMQP_HEADERS)
+        return (struct amqp_value){'F', take_long_string(cursor)};
+    if (flag == AMQP_DELIVERY_MODE || flag == AMQP_PRIORITY)
+        return (struct amqp_value){'B', take_bytes(cursor, sizeof(uint8_t))};
+    if (flag == AMQP_TIMESTAMP)
+        return (struct amqp_value){'T', take_bytes(cursor, sizeof(uint64_t))};
+    return (struct amqp_value){'S', take_short_string(cursor)};
+}
+
+bool properties_find(struct amqp_bytes encoded, struct amqp_bytes name, struct amqp_value *value) {
+    struct cursor cursor = cursor_over(encoded);
+    unsigned present = take_u16(&cursor);
+    unsigned wanted = property_named(name) & present;
+    for (unsigned flag = AMQP_CONTENT_TYPE; wanted != 0 && flag >= wanted; flag >>= 1)
+        if ((present & flag) != 0)
+            *value = take_property(&cursor, flag);
+    return wanted != 0;
+}
+
 struct amqp_bytes properties_headers(struct amqp_bytes encoded) {
     struct cursor cursor = cursor_over(encoded);
     uint16_t present = take_u16(&cursor);

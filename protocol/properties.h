@@ -1,7 +1,7 @@
 /* A message's basic properties. Their encoding is the content header from its flags onward. */
 #pragma once
 
-#include "base/bytes.h"
+#include "protocol/table.h"
 
 enum amqp_property {
     AMQP_CONTENT_TYPE = 1 << 15,
@@ -35,6 +35,10 @@ struct amqp_properties {
 /* False if the bytes are too few or too many. Does not look inside `headers`. */
 bool properties_decode(struct amqp_bytes encoded, struct amqp_properties *properties);
 void properties_encode(struct buffer *out, const struct amqp_properties *properties);
+/* The flag of the property that has this name in struct amqp_properties, or 0. */
+unsigned property_named(struct amqp_bytes name);
+/* That property as a table would hold it, pointing into `encoded`. False if it is absent. */
+bool properties_find(struct amqp_bytes encoded, struct amqp_bytes name, struct amqp_value *value);
 /* Just the headers table; empty if there is none. */
 struct amqp_bytes properties_headers(struct amqp_bytes encoded);
 /* Appends `encoded` with `headers` in place of its own. */

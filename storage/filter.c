@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/time_text.h"
 #include "protocol/properties.h"
-#include "protocol/table.h"
+#include "storage/json_field.h"
 
 enum { NUMBER_TEXT_SIZE = 64 };
 
@@ -52,16 +53,53 @@ static bool add_text(struct filter *filter, const char *value, struct store_erro
     return filter->text.size > 0 || store_fail(error, "the text to search for is empty");
 }
 
-static bool add_header(struct filter *filter, const char *value, struct store_error *error) {
+static bool add_pair(struct filter_pairs *pairs, const char *what, const char *value,
+                     struct store_error *error) {
     const char *equals = strchr(value, '=');
     if (equals == NULL)
-        return store_fail(error, "the header '%s' is not of the form NAME=VALUE", value);
-    if (filter->header_count == FILTER_HEADERS_MAX)
-        return store_fail(error, "at most %d headers can be given", FILTER_HEADERS_MAX);
-    filter->headers[filter->header_count].name =
-        (struct amqp_bytes){(const uint8_t *)value, (size_t)(equals - value)};
-    filter->headers[filter->header_count++].value = bytes_of(equals + 1);
+        return store_fail(error, "the %s '%s' is not of the form NAME=VALUE", what, value);
+    if (pairs->count == FILTER_PAIRS_MAX)
+        return store_fail(error, "at most %d %s filters can be given", FILTER_PAIRS_MAX, what);
+    pairs->items[pairs->count++] = (struct filter_pair){
+        {(const uint8_t *)value, (size_t)(equals - value)}, bytes_of(equals + 1)};
     return true;
+}
+
+static bool add_header(struct filter *filter, const char *value, struct store_error *error) {
+    return add_pair(&filter->headers, "header", value, error);
+}
+
+static bool add_property(struct filter *filter, const char *value, struct store_error *error) {
+    if (!add_pair(&filter->properties, "property", value, error))
+        return false;
+    struct amqp_bytes name = filter->properties.items[filter->properties.count - 1].name;
+    return (property_named(name) & ~(unsigned)AMQP_HEADERS) != 0 ||
+           store_fail(error, "'%.*s' is no property, as message_id, correlation_id and type are",
+                      BYTES_ARGS(name));
+}
+
+static bool add_field(struct filter *filter, const char *value, struct store_error *error) {
+    return add_pair(&filter->fields, "field", value, error);
+}
+
+static bool add_time(struct filter_time *time, const char *value, struct store_error *error) {
+    if (time->is_given)
+        return store_fail(error, "since and until can each be given only once");
+    time->is_given = true;
+    time->is_ago = duration_parse(value, &time->milliseconds);
+    return time->is_ago || date_parse(value, &time->milliseconds) ||
+           store_fail(error,
+                      "'%s' is neither a time ago, such as 2h, nor a date, such as "
+                      "2026-03-01T14:30",
+                      value);
+}
+
+static bool add_since(struct filter *filter, const char *value, struct store_error *error) {
+    return add_time(&filter->since, value, error);
+}
+
+static bool add_until(struct filter *filter, const char *value, struct store_error *error) {
+    return add_time(&filter->until, value, error);
 }
 
 bool filter_add(struct filter *filter, const char *part, const char *value,
@@ -69,16 +107,53 @@ bool filter_add(struct filter *filter, const char *part, const char *value,
     static const struct {
         const char *name;
         bool (*add)(struct filter *filter, const char *value, struct store_error *error);
-    } parts[] = {{"state", add_state}, {"id", add_id}, {"grep", add_text}, {"header", add_header}};
+    } parts[] = {
+        {"state", add_state},   {"id", add_id},       {"grep", add_text},
+        {"header", add_header}, {"field", add_field}, {"property", add_property},
+        {"since", add_since},   {"until", add_until},
+    };
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++)
         if (strcmp(parts[i].name, part) == 0)
             return parts[i].add(filter, value, error);
     return store_fail(error, "there is no filter '%s'", part);
 }
 
+static void fix_time(struct filter_time *time, uint64_t now) {
+    if (time->is_ago)
+        time->milliseconds = now - min_u64(time->milliseconds, now);
+    time->is_ago = false;
+}
+
+void filter_set_now(struct filter *filter, uint64_t now) {
+    fix_time(&filter->since, now);
+    fix_time(&filter->until, now);
+}
+
+static void each_pair_text(struct filter_pairs *pairs, void (*visit)(struct amqp_bytes *text)) {
+    for (size_t i = 0; i < pairs->count; i++) {
+        visit(&pairs->items[i].name);
+        visit(&pairs->items[i].value);
+    }
+}
+
+void filter_each_text(struct filter *filter, void (*visit)(struct amqp_bytes *text)) {
+    visit(&filter->text);
+    each_pair_text(&filter->headers, visit);
+    each_pair_text(&filter->properties, visit);
+    each_pair_text(&filter->fields, visit);
+}
+
 bool filter_is_empty(const struct filter *filter) {
     return filter->states == 0 && filter->id_count == 0 && filter->text.size == 0 &&
-           filter->header_count == 0;
+           filter->headers.count == 0 && filter->properties.count == 0 &&
+           filter->fields.count == 0 && !filter->since.is_given && !filter->until.is_given;
+}
+
+struct amqp_bytes filter_property(const struct filter *filter, const char *name) {
+    for (size_t i = 0; i < filter->properties.count; i++)
+        if (bytes_are(filter->properties.items[i].name, name))
+            return filter->properties.items[i].value;
+    return (struct amqp_bytes){0};
 }
 
 static bool number_matches(struct amqp_value value, struct amqp_bytes typed) {
@@ -114,14 +189,37 @@ static bool value_matches(struct amqp_value value, struct amqp_bytes typed) {
     return number_matches(value, typed);
 }
 
-static bool headers_match(const struct filter *filter, struct amqp_bytes headers) {
-    for (size_t i = 0; i < filter->header_count; i++) {
+typedef bool value_finder(struct amqp_bytes encoded, struct amqp_bytes name,
+                          struct amqp_value *value);
+
+static bool pairs_match(const struct filter_pairs *pairs, value_finder *find,
+                        struct amqp_bytes encoded) {
+    for (size_t i = 0; i < pairs->count; i++) {
         struct amqp_value value;
-        if (!table_find_bytes(headers, filter->headers[i].name, &value) ||
-            !value_matches(value, filter->headers[i].value))
+        if (!find(encoded, pairs->items[i].name, &value) ||
+            !value_matches(value, pairs->items[i].value))
             return false;
     }
     return true;
+}
+
+static bool fields_match(const struct filter_pairs *fields, struct amqp_bytes body) {
+    json_t *json = json_body_parse(body);
+    bool matches = json != NULL;
+    for (size_t i = 0; matches && i < fields->count; i++)
+        matches = json_field_matches(json, fields->items[i].name,
+                                     (const char *)fields->items[i].value.data);
+    json_decref(json);
+    return matches;
+}
+
+static uint64_t time_of(const struct stored_message *found) {
+    return found->message->enqueued_at;
+}
+
+static bool time_matches(const struct filter *filter, uint64_t time) {
+    return time >= filter->since.milliseconds &&
+           (!filter->until.is_given || time < filter->until.milliseconds);
 }
 
 static bool contains(struct amqp_bytes body, struct amqp_bytes text) {
@@ -138,8 +236,10 @@ static bool id_matches(const struct filter *filter, uint64_t id) {
 bool filter_matches(const struct filter *filter, const struct stored_message *found) {
     const struct message *message = found->message;
     return message != NULL && (filter->states == 0 || (filter->states & 1U << found->state)) &&
-           id_matches(filter, message->id) &&
-           (filter->header_count == 0 ||
-            headers_match(filter, properties_headers(message->properties))) &&
-           (filter->text.size == 0 || contains(message->body, filter->text));
+           id_matches(filter, message->id) && time_matches(filter, time_of(found)) &&
+           pairs_match(&filter->properties, properties_find, message->properties) &&
+           pairs_match(&filter->headers, table_find_bytes,
+                       properties_headers(message->properties)) &&
+           (filter->text.size == 0 || contains(message->body, filter->text)) &&
+           (filter->fields.count == 0 || fields_match(&filter->fields, message->body));
 }

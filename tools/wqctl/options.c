@@ -1,14 +1,10 @@
 #include "tools/wqctl/options.h"
 
-#include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/time_text.h"
 #include "tools/common/terminal.h"
 #include "tools/common/text.h"
-
-#define DURATION_MAX_MS 1e15
 
 const struct option_spec option_specs[OPTION_COUNT] = {
     [OPT_DATA_DIR] = {"data-dir", "DIR",
@@ -40,14 +36,23 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPT_IF_UNUSED] = {"if-unused", .help = "Refuse if it has consumers or bindings"},
     [OPT_EXCHANGE] = {"exchange", "EXCHANGE",
                       .help = "Publish to this exchange, with QUEUE as the routing key"},
-    [OPT_PROPERTY] = {"property", "NAME=VALUE",
-                      "A property, such as content_type=text/plain; repeatable", VALUE_PAIR, true},
+    [OPT_IN_EXCHANGE] = {"exchange", .help = "The name is that of a delaying exchange"},
+    [OPT_PROPERTY] = {"property", "NAME=VALUE", "A property, such as message_id=job-77; repeatable",
+                      VALUE_PAIR, true},
     [OPT_STATE] = {"state", "STATE", "Messages that are ready, unacked, delayed or parked",
                    VALUE_TEXT, true},
     [OPT_HEADER] = {"header", "NAME=VALUE", "A header that the message has; repeatable", VALUE_PAIR,
                     true},
     [OPT_GREP] = {"grep", "TEXT", .help = "Messages whose body contains the text"},
-    [OPT_ID] = {"id", "ID", .help = "The message that wqdump lists with this id"},
+    [OPT_FIELD] = {"field", "PATH=VALUE",
+                   "A value in a JSON body, such as order.id=4711; repeatable", VALUE_PAIR, true},
+    [OPT_ID] = {"id", "ID", .help = "The message that is listed with this id"},
+    [OPT_SINCE] = {"since", "WHEN",
+                   .help = "Messages from then on: a time ago, such as 2h, or a date"},
+    [OPT_UNTIL] = {"until", "WHEN", .help = "Messages from before then"},
+    [OPT_BODY] = {"body", .help = "Print only the bodies, byte for byte"},
+    [OPT_IN] = {"in", "TIME", "Make them due after this long; 0s is now", .kind = VALUE_DURATION},
+    [OPT_AT] = {"at", "DATE", "Make them due then, such as 2026-03-01T14:30", .kind = VALUE_DATE},
     [OPT_LIMIT] = {"limit", "N", "Take at most N messages", .kind = VALUE_POSITIVE},
     [OPT_DRY_RUN] = {"dry-run", .help = "Count the messages and change nothing"},
     [OPT_FROM] = {"from", "URL",
@@ -76,45 +81,9 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPT_VERSION] = {"version", .help = "Show the version"},
 };
 
-/* Takes a unit off the front of `*text`. Returns its milliseconds, or 0 if there is none. */
-static double take_time_unit(char **text) {
-    static const struct {
-        const char *name;
-        double milliseconds;
-    } units[] = {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
-
-    for (size_t i = 0; i < ARRAY_COUNT(units); i++) {
-        size_t length = strlen(units[i].name);
-        if (strncmp(*text, units[i].name, length) == 0) {
-            *text += length;
-            return units[i].milliseconds;
-        }
-    }
-    return 0;
-}
-
-/* Such as 250ms, 1.5s or 1h30m. A bare number could mean anything, so it is refused. */
-static bool parse_duration(const char *text, int64_t *milliseconds) {
-    double total = 0;
-    do {
-        if (!isdigit((unsigned char)*text))
-            return false;
-        char *end;
-        double amount = strtod(text, &end);
-        double unit = take_time_unit(&end);
-        total += amount * unit;
-        if (unit == 0 || total > DURATION_MAX_MS)
-            return false;
-        text = end;
-    } while (*text != '\0');
-    *milliseconds = (int64_t)(total + 0.5);
-    return true;
-}
-
 bool value_parse(enum value_kind kind, const char *what, const char *text, int64_t *number) {
     const char *wanted = NULL;
     uint64_t count = 0;
-    *number = 0;
     switch (kind) {
     case VALUE_TEXT:
         break;
@@ -124,17 +93,21 @@ bool value_parse(enum value_kind kind, const char *what, const char *text, int64
             wanted = "a whole number";
         else if (count == 0 && kind == VALUE_POSITIVE)
             wanted = "a number above 0";
-        *number = (int64_t)count;
         break;
     case VALUE_DURATION:
-        if (!parse_duration(text, number))
+        if (!duration_parse(text, &count))
             wanted = "a time with its unit, such as 500ms, 5s, 1h30m or 2d";
+        break;
+    case VALUE_DATE:
+        if (!date_parse(text, &count))
+            wanted = "a date, such as 2026-03-01T14:30";
         break;
     case VALUE_PAIR:
         if (text[0] == '=' || strchr(text, '=') == NULL)
             wanted = "NAME=VALUE";
         break;
     }
+    *number = (int64_t)count;
     if (wanted != NULL)
         complain_of_usage("%s needs %s, not '%s'", what, wanted, text);
     return wanted == NULL;

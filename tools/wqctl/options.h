@@ -25,11 +25,18 @@ enum option_id {
     OPT_IF_EMPTY,
     OPT_IF_UNUSED,
     OPT_EXCHANGE,
+    OPT_IN_EXCHANGE,
     OPT_PROPERTY,
     OPT_STATE,
     OPT_HEADER,
     OPT_GREP,
+    OPT_FIELD,
     OPT_ID,
+    OPT_SINCE,
+    OPT_UNTIL,
+    OPT_BODY,
+    OPT_IN,
+    OPT_AT,
     OPT_LIMIT,
     OPT_DRY_RUN,
     OPT_FROM,
@@ -59,9 +66,14 @@ enum option_id {
 #define COMMON_OPTIONS                                                                             \
     (OPTION(DATA_DIR) | OPTION(URL) | OPTION(CACERT) | OPTION(ANSWER_TIMEOUT) | OPTION(HELP) |     \
      OPTION(VERSION))
+#define FILTER_OPTIONS                                                                             \
+    (OPTION(STATE) | OPTION(HEADER) | OPTION(PROPERTY) | OPTION(GREP) | OPTION(FIELD) |            \
+     OPTION(ID) | OPTION(SINCE) | OPTION(UNTIL))
+
+_Static_assert(OPTION_COUNT <= 64, "a set of options has a bit for each");
 
 /* What a value must be. The command line is checked as a whole before anything is done. */
-enum value_kind { VALUE_TEXT, VALUE_COUNT, VALUE_POSITIVE, VALUE_DURATION, VALUE_PAIR };
+enum value_kind { VALUE_TEXT, VALUE_COUNT, VALUE_POSITIVE, VALUE_DURATION, VALUE_DATE, VALUE_PAIR };
 
 struct option_spec {
     const char *name;
@@ -77,6 +89,6 @@ static inline bool options_have(uint64_t options, enum option_id id) {
     return (options >> id & 1) != 0;
 }
 
-/* Reads a count, or a duration as milliseconds; other kinds give 0. If `text` is not of that kind,
- * complains of `what` and returns false. */
+/* Reads a count, or a duration or a date as milliseconds; other kinds give 0. If `text` is not of
+ * that kind, complains of `what` and returns false. */
 bool value_parse(enum value_kind kind, const char *what, const char *text, int64_t *number);

@@ -34,11 +34,34 @@ static bool add_item(struct call *call, struct argv_item item) {
     return item.id == ARGV_WORD;
 }
 
-static bool read_words_and_options(struct call *call, int argc, char **argv) {
+/* Two options are called --exchange, and `left_out` is one of them. */
+static struct argv_reader *open_reader(int argc, char **argv, enum option_id left_out) {
     struct argv_reader *reader = argv_open(argc, argv, ARGV_WORDS_IN_ORDER);
     for (int id = 0; id < OPTION_COUNT; id++)
-        argv_add(reader, id, option_specs[id].name, id == OPT_HELP ? 'h' : 0,
-                 option_specs[id].value != NULL ? ARGV_NEEDS_VALUE : ARGV_NO_VALUE);
+        if (id != (int)left_out)
+            argv_add(reader, id, option_specs[id].name, id == OPT_HELP ? 'h' : 0,
+                     option_specs[id].value != NULL ? ARGV_NEEDS_VALUE : ARGV_NO_VALUE);
+    return reader;
+}
+
+/* Only the command tells whether --exchange is a switch or has a value. */
+static bool exchange_is_a_switch(int argc, char **argv) {
+    char *words[2];
+    size_t count = 0;
+    struct argv_reader *reader = open_reader(argc, argv, OPT_EXCHANGE);
+    for (struct argv_item item;
+         count < ARRAY_COUNT(words) && (item = argv_next(reader)).id != ARGV_END;)
+        if (item.id == ARGV_WORD)
+            words[count++] = item.value;
+    for (int rest = argv_close(reader); count == 0 && rest < argc; rest++)
+        words[count++] = argv[rest];
+    const struct command *command = command_find(words, count, &(size_t){0});
+    return command != NULL && options_have(command->options, OPT_IN_EXCHANGE);
+}
+
+static bool read_words_and_options(struct call *call, int argc, char **argv) {
+    struct argv_reader *reader =
+        open_reader(argc, argv, exchange_is_a_switch(argc, argv) ? OPT_EXCHANGE : OPT_IN_EXCHANGE);
     bool valid = true;
     for (struct argv_item item; valid && (item = argv_next(reader)).id != ARGV_END;)
         valid = add_item(call, item);
@@ -47,10 +70,16 @@ static bool read_words_and_options(struct call *call, int argc, char **argv) {
     return valid;
 }
 
-/* An empty name, as an unset shell variable gives, would leave the route of something else. */
+/* An empty name, as an unset shell variable gives, would leave the route of something else,
+ * and an empty filter might pick everything. */
 static int check_names(const struct call *call) {
     if (*call_text(call, OPT_VHOST, "/") == '\0')
         return complain_of_usage("--vhost is empty");
+    for (size_t i = 0; i < call->option_count; i++) {
+        const struct given_option *given = &call->options[i];
+        if (options_have(FILTER_OPTIONS, given->id) && *given->text == '\0')
+            return complain_of_usage("--%s is empty", option_specs[given->id].name);
+    }
     const char *route = call->command->route;
     for (const char *at = route != NULL ? route : ""; *at != '\0'; at++) {
         if (at[0] == '$' && isdigit((unsigned char)at[1]) && *call->arguments[at[1] - '1'] == '\0')

@@ -4,12 +4,13 @@
 #include "tools/common/terminal.h"
 #include "tools/common/text.h"
 #include "tools/wqctl/field.h"
+#include "tools/wqctl/filters.h"
 #include "tools/wqctl/import.h"
 #include "tools/wqctl/migrate/migrate.h"
 #include "tools/wqctl/request.h"
 
-#define FILTERS (OPTION(STATE) | OPTION(HEADER) | OPTION(GREP) | OPTION(ID))
-#define REPAIR_OPTIONS (FILTERS | OPTION(LIMIT) | OPTION(DRY_RUN) | OPTION(VHOST) | OPTION(JSON))
+#define REPAIR_OPTIONS                                                                             \
+    (FILTER_OPTIONS | OPTION(LIMIT) | OPTION(DRY_RUN) | OPTION(VHOST) | OPTION(JSON))
 
 struct wording {
     const char *done;
@@ -82,22 +83,26 @@ static void print_result(const struct call *call, const json_t *result,
 static bool did_all_that_was_asked(const struct call *call, const json_t *result,
                                    const struct wording *wording) {
     if (call_has(call, OPT_ID) && field_count(result, "matched") == 0) {
-        complain("no %s %s in queue '%s'", wording->takes, call_text(call, OPT_ID, ""),
-                 call->arguments[0]);
+        complain("no %s %s in %s '%s'", wording->takes, call_text(call, OPT_ID, ""),
+                 call_has(call, OPT_IN_EXCHANGE) ? "exchange" : "queue", call->arguments[0]);
         return false;
     }
     return field_count(result, "skipped") == 0 || call_has(call, OPT_DRY_RUN);
 }
 
+static void add_due_time(struct request *request) {
+    const struct call *call = request->call;
+    if (call_has(call, OPT_IN))
+        request_add_parameter(request, "in", call_text(call, OPT_IN, ""));
+    if (call_has(call, OPT_AT))
+        request_add_parameter(request, "at", date_for_broker(call_text(call, OPT_AT, "")).text);
+}
+
 static int repair(const struct call *call, const struct wording *wording) {
-    /* An empty shell variable must not turn a filter into "everything". */
-    for (size_t i = 0; i < call->option_count; i++) {
-        const struct given_option *given = &call->options[i];
-        if (options_have(FILTERS, given->id) && *given->text == '\0')
-            return complain_of_usage("--%s is empty", option_specs[given->id].name);
-    }
     struct request request = request_of_command(call);
-    request_add_options(&request, FILTERS | OPTION(LIMIT));
+    request_add_filters(&request);
+    request_add_options(&request, OPTION(LIMIT));
+    add_due_time(&request);
     if (call_has(call, OPT_DRY_RUN))
         request_add_parameter(&request, "dry_run", "true");
     bool finished = request_send(&request);
@@ -112,11 +117,11 @@ static int repair(const struct call *call, const struct wording *wording) {
 }
 
 static int remove_messages(const struct call *call) {
-    for (size_t i = 0; i < call->option_count; i++) {
-        if (options_have(FILTERS, call->options[i].id))
-            return repair(call, &(struct wording){"removed", .takes = "message"});
-    }
-    return complain_of_usage("remove needs --id, --header, --grep or --state; purge drops all");
+    if (!call_has_filter(call))
+        return complain_of_usage("remove needs a filter, such as --id or --property; %s",
+                                 call_has(call, OPT_IN_EXCHANGE) ? "--state delayed takes all"
+                                                                 : "purge drops all");
+    return repair(call, &(struct wording){"removed", .takes = "message"});
 }
 
 static int move_messages(const struct call *call) {
@@ -132,7 +137,7 @@ const struct command repair_commands[] = {
      .details = "It needs a filter, and every filter given must match. `wqdump DIR QUEUE` takes "
                 "the same filters and shows the messages.",
      .options = REPAIR_OPTIONS, .run = remove_messages, .method = "POST",
-     .route = "queues/$V/$1/remove"},
+     .route = "$P/$V/$1/remove"},
     {"move", "QUEUE OTHER", "Move messages to the tail of another queue",
      .details = "With no filter it takes every message. What cannot move stays where it is, and "
                 "the exit status is then 1. A crash neither loses nor doubles a message.",

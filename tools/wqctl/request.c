@@ -23,6 +23,9 @@ struct request request_new(const struct call *call, const char *method, const ch
             put_u8(&request.target, (uint8_t)*at);
         else if (*++at == 'V')
             put_encoded(&request.target, vhost);
+        else if (*at == 'P')
+            put_bytes(&request.target,
+                      bytes_of(call_has(call, OPT_IN_EXCHANGE) ? "exchanges" : "queues"));
         else if (*at != 'A')
             put_encoded(&request.target, call->arguments[*at - '1']);
         else if (call_has(call, OPT_VHOST))

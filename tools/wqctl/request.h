@@ -13,7 +13,8 @@ struct request {
 };
 
 /* In `route`, $V stands for the vhost and $1, $2 for the command's arguments. $A stands for
- * "/VHOST" with --vhost, and for nothing without. */
+ * "/VHOST" with --vhost, and for nothing without. $P stands for "queues", or for "exchanges" with
+ * the switch --exchange. */
 struct request request_new(const struct call *call, const char *method, const char *route);
 /* The same with the method and route in the command's row. */
 struct request request_of_command(const struct call *call);

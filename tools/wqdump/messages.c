@@ -21,6 +21,7 @@ struct search {
 
 struct dump {
     const struct options *options;
+    struct filter filter;                 /* that of the options, with its times fixed */
     struct scan scans[SUBQUEUE_LAST + 1]; /* of the subqueues that held messages at the start */
     size_t scan_count;
     uint64_t total, seen, wanted, printed, damaged;
@@ -85,6 +86,7 @@ static bool plan(struct dump *dump) {
     struct view *view = reading_begin(directory);
     if (view == NULL)
         return false;
+    filter_set_now(&dump->filter, reading_now(view));
     struct search search = {.options = dump->options};
     view_definitions(view, 0, consider, &search);
     view_subqueues(view, search.id, add_subqueue, dump);
@@ -102,7 +104,7 @@ static bool collect(void *context, struct stored_message *found) {
     struct dump *dump = context;
     dump->seen++;
     dump->damaged += found->message == NULL;
-    if (found->message != NULL && filter_matches(&dump->options->filter, found)) {
+    if (found->message != NULL && filter_matches(&dump->filter, found)) {
         found->held_by = bytes_copy(found->held_by);
         dump->slice[dump->count++] = *found;
         dump->bytes += message_footprint(found->message);
@@ -154,7 +156,7 @@ static bool print_subqueues(struct dump *dump) {
     bool readable = true;
     for (size_t i = 0; i < dump->scan_count; i++) {
         struct scan *scan = &dump->scans[i];
-        scan->finished = !subqueue_can_match(&dump->options->filter, scan->subqueue.number);
+        scan->finished = !subqueue_can_match(&dump->filter, scan->subqueue.number);
         while (readable && !scan->finished && dump->wanted > 0 && !ferror(stdout)) {
             readable = read_slice(dump, scan);
             print_slice(dump);
@@ -190,6 +192,7 @@ static bool run_dump(struct dump *dump) {
 bool list_messages(const struct options *options) {
     struct dump *dump = must_calloc(1, sizeof *dump);
     dump->options = options;
+    dump->filter = options->filter;
     dump->wanted = options->filter.id_count == 1 && options->limit > 0 ? 1 : options->limit;
     bool listed = plan(dump) && run_dump(dump);
     free(dump);

@@ -27,16 +27,39 @@ static bool take_id(void *options, char *value) {
     return take_filter(options, "id", value);
 }
 
+static bool take_property(void *options, char *value) {
+    return take_filter(options, "property", value);
+}
+
+static bool take_field(void *options, char *value) {
+    return take_filter(options, "field", value);
+}
+
+static bool take_since(void *options, char *value) {
+    return take_filter(options, "since", value);
+}
+
+static bool take_until(void *options, char *value) {
+    return take_filter(options, "until", value);
+}
+
 #define TEXT(member) .kind = FLAG_TEXT, .offset = offsetof(struct options, member)
 #define SWITCH(member) .kind = FLAG_SWITCH, .offset = offsetof(struct options, member)
 
 static const struct flag flags[] = {
     {"vhost", 0, "VHOST", "look only in this vhost", TEXT(vhost)},
-    {"exchange", 0, NULL, "QUEUE names a delaying exchange", SWITCH(exchange)},
+    {"exchange", 0, NULL, "look in a delaying exchange, and in no queue", SWITCH(exchange)},
     {"state", 0, "STATE", "only ready, unacked, delayed or parked; repeatable", .take = take_state},
     {"header", 0, "NAME=VALUE", "only messages with this header; repeatable", .take = take_header},
+    {"property", 0, "NAME=VALUE", "only those with this property, such as message_id; repeatable",
+     .take = take_property},
+    {"field", 0, "PATH=VALUE", "only those with this value in a JSON body; repeatable",
+     .take = take_field},
     {"grep", 0, "TEXT", "only messages whose body contains this", .take = take_grep},
     {"id", 0, "ID", "only this message", .take = take_id},
+    {"since", 0, "WHEN", "only those from then on: a time ago, such as 2h, or a date",
+     .take = take_since},
+    {"until", 0, "WHEN", "only those from before then", .take = take_until},
     {"limit", 0, "N", "at most this many rows", .kind = FLAG_COUNT,
      .offset = offsetof(struct options, limit), .max = UINT64_MAX},
     {"json", 0, NULL, "print one JSON object a line", SWITCH(json)},
@@ -70,7 +93,7 @@ static const char *contradiction_in(const struct options *options) {
                "give no queue, --vhost or --limit";
     if (options->queue == NULL &&
         (options->body || options->exchange || !filter_is_empty(&options->filter)))
-        return "name a queue: --state, --header, --grep, --id, --exchange and --body need one";
+        return "name a queue: filters, --exchange and --body need one";
     if (options->json && options->body)
         return "give --json or --body, not both";
     return NULL;

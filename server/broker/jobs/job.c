@@ -21,11 +21,7 @@ struct slice {
 static void each_text(struct job_request *request, void (*visit)(struct amqp_bytes *text)) {
     visit(&request->target);
     visit(&request->as_of);
-    visit(&request->filter.text);
-    for (size_t i = 0; i < request->filter.header_count; i++) {
-        visit(&request->filter.headers[i].name);
-        visit(&request->filter.headers[i].value);
-    }
+    filter_each_text(&request->filter, visit);
 }
 
 static void copy_text(struct amqp_bytes *text) {
@@ -43,6 +39,7 @@ struct job *job_start(struct jobs *jobs, const struct job_request *request) {
                         .request = *request,
                         .queue_name = bytes_copy(queue_identity(request->queue)->name)};
     each_text(&job->request, copy_text);
+    filter_set_now(&job->request.filter, jobs->clock->now);
     if (request->action == JOB_PURGE)
         job->request.filter.states =
             1U << MESSAGE_READY | 1U << MESSAGE_DELAYED | 1U << MESSAGE_PARKED;
