@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "storage/body.h"
-#include "storage/edit.h"
+#include "storage/history.h"
 
 /* The changes to one subqueue in one key space, by sequence number. */
 struct run {
@@ -32,22 +32,31 @@ void edit_release_record(struct edit *edit, struct amqp_bytes bytes, struct subq
         edit_release_later(edit, record.body_id);
 }
 
-static void mark_dead(struct edit *edit, struct key prefix) {
+void edit_detach_block(struct edit *edit) {
+    edit->detached.size = 0;
+    put_bytes(&edit->detached, edit->block.messages);
+    edit->block.messages = buffer_bytes(&edit->detached);
+}
+
+static void mark_dead(struct edit *edit, struct key prefix, const struct command *command) {
     struct item item;
     if (!db_seek(&edit->db, &prefix, &prefix, &item))
         return;
     struct key marker = key_join(key_area(AREA_DEAD_PREFIX), key_bytes(&prefix));
     db_put_checksummed(&edit->db, &marker, (struct amqp_bytes){0});
+    purge_note(edit, &marker, command);
     edit->has_garbage = true;
 }
 
 /* A range goes by its end, so of two with the same end the longer stands. */
-static void drop_range(struct edit *edit, struct key blocks, uint64_t from, uint64_t to) {
-    struct key key = key_plus(key_dead_ranges(blocks), to, 8);
+static void drop_range(struct edit *edit, struct key blocks, const struct command *command) {
+    uint64_t from = command->from;
+    struct key key = key_plus(key_dead_ranges(blocks), command->to, 8);
     struct item item = {.key = key_bytes(&key)};
     uint64_t earlier = 0;
     if (!db_get(&edit->db, &key, &item.value) || !item_number(item, &earlier) || from < earlier)
         db_put_number(&edit->db, &key, from);
+    purge_note(edit, &key, command);
     edit->has_garbage = true;
 }
 
@@ -98,15 +107,15 @@ static void apply_command(struct edit *edit, const struct batch *batch,
         db_delete(&edit->db, &key);
         break;
     case COMMAND_DROP_RANGE:
-        drop_range(edit, key_blocks(key_space, command->subqueue), command->from, command->to);
+        drop_range(edit, key_blocks(key_space, command->subqueue), command);
         break;
     case COMMAND_DROP_SCHEDULE:
-        mark_dead(edit, key_schedule(KEY_SPACE_DURABLE, owner, command->id));
-        mark_dead(edit, key_schedule(edit->meta.boot, owner, command->id));
+        mark_dead(edit, key_schedule(KEY_SPACE_DURABLE, owner, command->id), command);
+        mark_dead(edit, key_schedule(edit->meta.boot, owner, command->id), command);
         break;
     case COMMAND_DROP_OWNER:
-        mark_dead(edit, key_owner(KEY_SPACE_DURABLE, owner));
-        mark_dead(edit, key_owner(edit->meta.boot, owner));
+        mark_dead(edit, key_owner(KEY_SPACE_DURABLE, owner), command);
+        mark_dead(edit, key_owner(edit->meta.boot, owner), command);
         break;
     case COMMAND_STAGE:
         stage(edit, command);
@@ -123,6 +132,9 @@ static void apply_command(struct edit *edit, const struct batch *batch,
     case COMMAND_DELETE_KEY:
         key = key_deduplication(key_space, owner, command->hash);
         db_delete(&edit->db, &key);
+        break;
+    case COMMAND_ERASE_FINISHED:
+        history_erase(edit, owner, command->spilled, command->from);
         break;
     case COMMAND_SET_CLOCK_OFFSET:
         edit->meta.clock_offset_ms = command->to;
@@ -316,6 +328,7 @@ void edit_apply(struct edit *edit, const struct batch *batch) {
     for (size_t i = 0; i < batch->command_count; i++)
         if (!drops_messages(&batch->commands[i]))
             apply_command(edit, batch, &batch->commands[i]);
+    history_add_finishes(edit, batch);
     apply_changes(edit, batch);
     for (size_t i = 0; i < batch->subqueue_count; i++)
         if (batch->subqueues[i].has_record)
@@ -331,4 +344,5 @@ void edit_free(struct edit *edit) {
     buffer_free(&edit->released);
     buffer_free(&edit->doomed_keys);
     buffer_free(&edit->scratch);
+    buffer_free(&edit->detached);
 }

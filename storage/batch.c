@@ -6,6 +6,8 @@
 
 /* A batch that outgrew this many items gives their memory back when it is reset. */
 enum { ITEMS_KEPT = 32768 };
+/* A larger body was staged, and so is in the store already. */
+enum { FINISH_WEIGHT_MAX = 4 << 20 };
 
 uint32_t batch_add_subqueue(struct batch *batch, struct subqueue_id id, uint64_t schedule) {
     batch->subqueues = array_grow(batch->subqueues, batch->subqueue_count,
@@ -64,7 +66,8 @@ void batch_add_command(struct batch *batch, const struct command *command) {
         message_retain(command->message);
     if (command->kind == COMMAND_STAGE || command->kind == COMMAND_PUT_DEFINITION)
         batch->weight += command->to - command->from;
-    bool scattered = command->kind == COMMAND_PUT_KEY || command->kind == COMMAND_DELETE_KEY;
+    bool scattered = command->kind == COMMAND_PUT_KEY || command->kind == COMMAND_DELETE_KEY ||
+                     command->kind == COMMAND_ERASE_FINISHED;
     batch->weight += scattered ? BATCH_PAGE_WEIGHT : sizeof *command;
 }
 
@@ -80,6 +83,44 @@ void batch_put_definition(struct batch *batch, const struct definition *definiti
     batch_add_command(batch, &command);
 }
 
+uint32_t batch_add_history(struct batch *batch, uint64_t owner, bool spilled) {
+    batch->histories = array_grow(batch->histories, batch->history_count, &batch->history_capacity,
+                                  sizeof *batch->histories);
+    batch->histories[batch->history_count] =
+        (struct batch_history){.owner = owner, .spilled = spilled, .first = BATCH_NO_FINISH};
+    batch->weight += BATCH_PAGE_WEIGHT;
+    return (uint32_t)batch->history_count++;
+}
+
+void batch_add_finish(struct batch *batch, uint32_t history, struct batch_finish item,
+                      size_t body_size, const struct finish *finish) {
+    item.from = (uint32_t)batch->arena.size;
+    finish_encode(&batch->arena, finish);
+    item.to = (uint32_t)batch->arena.size;
+    item.next = BATCH_NO_FINISH;
+    size_t rest = sizeof item + item.to - item.from;
+    if (item.message != NULL)
+        rest += message_footprint(message_retain(item.message)) - body_size;
+    /* The chunks of a stored body are shared, and not written again. */
+    batch->weight += rest + (item.message != NULL ? min_u64(body_size, FINISH_WEIGHT_MAX)
+                                                  : min_u64(body_size, BATCH_PAGE_WEIGHT));
+    struct batch_history *part = &batch->histories[history];
+    uint32_t index = (uint32_t)batch->finish_count;
+    batch->finishes = array_grow(batch->finishes, batch->finish_count, &batch->finish_capacity,
+                                 sizeof *batch->finishes);
+    batch->finishes[batch->finish_count++] = item;
+    if (part->first == BATCH_NO_FINISH)
+        part->first = index;
+    else
+        batch->finishes[part->last].next = index;
+    part->last = index;
+    part->size += rest + body_size;
+}
+
+struct amqp_bytes batch_finish_bytes(const struct batch *batch, const struct batch_finish *item) {
+    return (struct amqp_bytes){batch->arena.data + item->from, item->to - item->from};
+}
+
 bool batch_is_void(const struct batch *batch) {
     for (size_t i = 0; i < batch->subqueue_count; i++)
         if (batch->subqueues[i].has_record)
@@ -87,7 +128,7 @@ bool batch_is_void(const struct batch *batch) {
     for (size_t i = 0; i < batch->change_count; i++)
         if (batch->changes[i].flags != 0)
             return false;
-    return batch->command_count == 0;
+    return batch->command_count + batch->history_count == 0;
 }
 
 static void release_messages(struct batch *batch) {
@@ -95,10 +136,13 @@ static void release_messages(struct batch *batch) {
         message_release(batch->changes[i].message);
     for (size_t i = 0; i < batch->command_count; i++)
         message_release(batch->commands[i].message);
+    for (size_t i = 0; i < batch->finish_count; i++)
+        message_release(batch->finishes[i].message);
 }
 
 void batch_reset(struct batch *batch) {
-    if (batch->change_capacity + batch->subqueue_capacity + batch->command_capacity >
+    if (batch->change_capacity + batch->subqueue_capacity + batch->command_capacity +
+                batch->finish_capacity >
             ITEMS_KEPT * 2 ||
         batch->arena.capacity > (size_t)ITEMS_KEPT * 32) {
         batch_free(batch);
@@ -106,6 +150,7 @@ void batch_reset(struct batch *batch) {
     }
     release_messages(batch);
     batch->change_count = batch->subqueue_count = batch->command_count = 0;
+    batch->history_count = batch->finish_count = 0;
     batch->arena.size = 0;
     batch->weight = 0;
 }
@@ -115,6 +160,8 @@ void batch_free(struct batch *batch) {
     free(batch->changes);
     free(batch->subqueues);
     free(batch->commands);
+    free(batch->histories);
+    free(batch->finishes);
     buffer_free(&batch->arena);
     *batch = (struct batch){0};
 }

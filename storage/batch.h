@@ -2,6 +2,7 @@
  * which only reads it; so a batch that failed can be committed again. */
 #pragma once
 
+#include "storage/finish.h"
 #include "storage/message.h"
 #include "storage/types.h"
 
@@ -37,6 +38,28 @@ struct batch_subqueue {
     struct subqueue_record record;
 };
 
+#define BATCH_NO_FINISH UINT32_MAX
+
+/* A message on its way into a history. */
+struct batch_finish {
+    struct message *message; /* the batch's reference; if NULL, the next three say where it lies */
+    uint64_t sequence;
+    uint16_t subqueue;
+    bool spilled;
+    uint16_t deliveries, returns;
+    uint32_t from, to; /* its encoded finish, in the arena */
+    uint32_t next;     /* of the same history */
+};
+
+/* A history that is to be added to, or only trimmed. */
+struct batch_history {
+    uint64_t owner;
+    bool spilled;
+    uint32_t first, last;       /* among the finishes */
+    uint64_t size;              /* about what they add */
+    uint64_t ttl_ms, max_bytes; /* set when the batch is sealed */
+};
+
 enum command_kind {
     COMMAND_PUT_DEFINITION,    /* id, definition_kind, bytes at `from` to `to` of the arena */
     COMMAND_DELETE_DEFINITION, /* id */
@@ -48,6 +71,7 @@ enum command_kind {
     COMMAND_PUT_KEY,           /* subqueue.owner, spilled, hash, key */
     COMMAND_DELETE_KEY,        /* subqueue.owner, spilled, hash */
     COMMAND_SET_CLOCK_OFFSET,  /* to */
+    COMMAND_ERASE_FINISHED,    /* subqueue.owner, spilled, the sequence number `from` */
 };
 
 /* Commands take effect in order. */
@@ -57,6 +81,7 @@ struct command {
     bool spilled;
     struct subqueue_id subqueue;
     uint64_t id, from, to;
+    uint64_t purged_at;      /* unless 0, a dropped range or schedule enters its owner's history */
     struct message *message; /* the batch's reference */
     struct key_hash hash;
     struct key_record key;
@@ -69,13 +94,18 @@ struct batch {
     size_t subqueue_count, subqueue_capacity;
     struct command *commands;
     size_t command_count, command_capacity;
-    struct buffer arena; /* holders and definitions */
+    struct batch_history *histories;
+    size_t history_count, history_capacity;
+    struct batch_finish *finishes;
+    size_t finish_count, finish_capacity;
+    struct buffer arena; /* holders, definitions and finishes */
     size_t weight;       /* about the bytes that it holds in memory, and will write */
 
     /* Set when it is sealed. */
     uint64_t now;
     uint64_t last_id;
     uint64_t room_wanted; /* hold this much disk beyond the reserve, if possible */
+    bool omits_history;   /* the disk has no room for its finishes */
     bool compact;         /* afterwards, move the store into a file without free pages */
 };
 
@@ -96,6 +126,12 @@ void batch_cancel(struct batch *batch, struct change *change, bool is_staged);
 /* Retains the command's message, if it has one. */
 void batch_add_command(struct batch *batch, const struct command *command);
 void batch_put_definition(struct batch *batch, const struct definition *definition);
+
+uint32_t batch_add_history(struct batch *batch, uint64_t owner, bool spilled);
+/* Retains the item's message, if it has one, and copies `finish`. */
+void batch_add_finish(struct batch *batch, uint32_t history, struct batch_finish item,
+                      size_t body_size, const struct finish *finish);
+struct amqp_bytes batch_finish_bytes(const struct batch *batch, const struct batch_finish *item);
 
 /* Whether committing it would change nothing. */
 bool batch_is_void(const struct batch *batch);

@@ -21,6 +21,22 @@ void block_put(struct db *db, struct key blocks, struct subqueue_id subqueue, ui
     }
 }
 
+void block_put_written(struct db *db, struct key blocks, uint64_t first,
+                       const struct amqp_bytes *records, size_t count) {
+    size_t offset = (count - 1) * BLOCK_OFFSET_SIZE;
+    size_t size = offset;
+    for (size_t i = 0; i < count; i++)
+        size += records[i].size;
+    struct key key = key_block(blocks, first + count - 1, count, PART_MESSAGES);
+    uint8_t *room = db_reserve(db, &key, size);
+    for (size_t i = 0; room != NULL && i < count; offset += records[i++].size) {
+        if (i > 0)
+            set_number(room + (i - 1) * BLOCK_OFFSET_SIZE, offset, BLOCK_OFFSET_SIZE);
+        if (records[i].size > 0)
+            memcpy(room + offset, records[i].data, records[i].size);
+    }
+}
+
 /* Where record `index` begins, and the one before it ends. */
 static size_t boundary(const struct block *block, size_t index) {
     if (index == 0)

@@ -11,6 +11,10 @@ enum { BLOCK_COUNT_MAX = 255, BLOCK_OFFSET_SIZE = 2 };
 void block_put(struct db *db, struct key blocks, struct subqueue_id subqueue, uint64_t first,
                const struct record *records, size_t count);
 
+/* The same for records that record_write has written already. */
+void block_put_written(struct db *db, struct key blocks, uint64_t first,
+                       const struct amqp_bytes *records, size_t count);
+
 enum slot_status { SLOT_FRESH, SLOT_SETTLED, SLOT_RETURNED, SLOT_HELD };
 
 /* One message's state. A fresh one has the counts in its record. */

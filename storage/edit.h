@@ -10,12 +10,14 @@ struct edit {
     struct db db;
     struct meta meta;
     bool has_garbage;
+    bool omits_history;       /* as the batch says */
     uint64_t next_window_end; /* no deduplication window closes before this */
 
     struct buffer released; /* ids of bodies to release when the edit finishes */
     struct buffer doomed_keys;
     struct buffer scratch;
     struct block block;
+    struct buffer detached;
     struct record records[BLOCK_COUNT_MAX];
 };
 
@@ -23,6 +25,9 @@ struct allowance {
     size_t keys;
     uint64_t until_us;
 };
+
+/* Takes one key from it. Returns whether any is left. */
+bool allowance_spend(struct allowance *allowance);
 
 static inline uint32_t edit_key_space(const struct edit *edit, bool spilled) {
     return spilled ? edit->meta.boot : KEY_SPACE_DURABLE;
@@ -32,6 +37,9 @@ void edit_apply(struct edit *edit, const struct batch *batch);
 /* Deletes dead keys until either part of the allowance is spent, and updates `has_garbage`. */
 void edit_reclaim(struct edit *edit, uint64_t now, struct allowance allowance);
 void edit_free(struct edit *edit);
+
+/* Copies the messages of `edit->block` out of the store, so that writes cannot move them. */
+void edit_detach_block(struct edit *edit);
 
 /* Releases are put off so that a message moved within one batch keeps its chunks. */
 void edit_release_later(struct edit *edit, uint64_t body_id);

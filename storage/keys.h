@@ -11,6 +11,7 @@ enum area {
     AREA_DEAD_PREFIX = 'H', /* keys to reclaim */
     AREA_JOURNAL = 'J',     /* a replica's own; see replica/journal.h */
     AREA_META = 'M',
+    AREA_PURGE_NOTE = 'P', /* purges whose messages are to enter a history */
     AREA_OWNER = 'Q',
     AREA_STAGED = 'T',
     AREA_WINDOW = 'X', /* deduplication keys by the end of their window */
@@ -91,6 +92,11 @@ static inline struct key key_section(uint32_t key_space, uint64_t owner, enum se
 static inline struct key key_subqueue_record(struct subqueue_id subqueue) {
     return key_plus(key_section(KEY_SPACE_DURABLE, subqueue.owner, SECTION_SUBQUEUE),
                     subqueue.number, 2);
+}
+
+/* The one subqueue record that a queue has even if it is not stored. */
+static inline struct key key_history_record(uint32_t key_space, uint64_t owner) {
+    return key_plus(key_section(key_space, owner, SECTION_SUBQUEUE), SUBQUEUE_FINISHED, 2);
 }
 
 /* The prefix of a subqueue's blocks. */

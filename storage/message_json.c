@@ -30,13 +30,33 @@ const char *stored_message_reason(const struct stored_message *found) {
     return NULL;
 }
 
+struct last_holder stored_message_holder(const struct stored_message *found) {
+    struct finish finish;
+    if (found->state == MESSAGE_FINISHED && finish_decode(found->finish, &finish))
+        return finish.holder;
+    return (struct last_holder){found->held_by, found->held_since};
+}
+
 static json_t *holder_to_json(const struct stored_message *found) {
-    if (found->state != MESSAGE_UNACKED)
+    struct last_holder last = stored_message_holder(found);
+    if (last.encoded.size == 0)
         return json_null();
-    struct holder holder = holder_decode(found->held_by);
+    struct holder holder = holder_decode(last.encoded);
     return json_pack("{so so so sI}", "consumer_tag", bytes_to_exact_json(holder.consumer_tag),
                      "peer", bytes_to_exact_json(holder.peer), "user",
-                     bytes_to_exact_json(holder.user), "since", (json_int_t)found->held_since);
+                     bytes_to_exact_json(holder.user), "since", (json_int_t)last.since);
+}
+
+static void add_finish(json_t *object, struct amqp_bytes encoded) {
+    struct finish finish;
+    if (!finish_decode(encoded, &finish))
+        return;
+    json_t *went_to = json_array();
+    for (struct cursor names = cursor_over(finish.went_to); names.left > 0 && !names.overrun;)
+        json_array_append_new(went_to, bytes_to_exact_json(take_short_string(&names)));
+    json_object_update_new(object,
+                           json_pack("{sI ss so}", "finished_at", (json_int_t)finish.at, "outcome",
+                                     finish_outcome_name(finish.outcome), "went_to", went_to));
 }
 
 static struct amqp_bytes cut_between_characters(struct amqp_bytes body, size_t size_max) {
@@ -87,6 +107,8 @@ json_t *stored_message_to_json_cut(const struct stored_message *found, size_t pa
         "bcc", hidden_keys_to_json(message->hidden_keys),
         "payload_bytes", (json_int_t)message->body.size);
     // clang-format on
+    if (found->state == MESSAGE_FINISHED)
+        add_finish(object, found->finish);
     payload_to_json(object, cut_between_characters(message->body, payload_max), false);
     return object;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "protocol/json.h"
+#include "storage/finish.h"
 #include "storage/message.h"
 #include "storage/types.h"
 
@@ -17,9 +18,13 @@ bool message_last_death(const struct message *message, struct death *death);
 /* Why a message waits: "delivery_limit" if parked, "backoff" or "delay" if delayed, or NULL. */
 const char *stored_message_reason(const struct stored_message *found);
 
+/* Who holds it, or held it when it finished. */
+struct last_holder stored_message_holder(const struct stored_message *found);
+
 /* id, state, reason, enqueued_at, redelivered, delivery_count, return_count, holder (consumer_tag,
  * peer, user, since), due_at, exchange, routing_key, properties, payload_bytes, payload and
- * payload_encoding, in the exact form of protocol/json.h; header_types and bcc where needed. Times
+ * payload_encoding, in the exact form of protocol/json.h; header_types and bcc where needed,
+ * and finished_at, outcome and went_to if it is finished. Times
  * are milliseconds since 1970, and what does not apply is null. `found->message` is not NULL. */
 json_t *stored_message_to_json(const struct stored_message *found);
 /* The same for a preview: the payload is cut to at most `payload_max` bytes, between characters. */

@@ -1,8 +1,8 @@
 /* Frees, a bounded step per commit, what purges, deletes and earlier boots have left behind. */
 #include "base/clock.h"
-#include "storage/edit.h"
+#include "storage/history.h"
 
-static bool spend(struct allowance *allowance) {
+bool allowance_spend(struct allowance *allowance) {
     if (allowance->keys > 0)
         allowance->keys = clock_monotonic_us() < allowance->until_us ? allowance->keys - 1 : 0;
     return allowance->keys > 0;
@@ -67,20 +67,23 @@ static void reclaim_range(struct edit *edit, struct item item, struct allowance 
     uint64_t from = 0;
     /* A damaged range is given up: its messages come back, which loses nothing. */
     bool sound = item_number(item, &from) && cursor_done(&key);
+    struct purge purge = purge_find(edit, &marker);
     while (sound && from < to &&
            block_find(&edit->db, &blocks, from, edit->meta.boot, &edit->block) &&
            edit->block.first < to) {
+        purge_keep_block(edit, &purge, from, to);
         settle_range(edit, from, to);
         from = edit->block.first + edit->block.count;
-        if (!spend(allowance) && from < to) {
+        if (!allowance_spend(allowance) && from < to) {
             db_put_number(&edit->db, &marker, from);
             return;
         }
     }
     db_delete(&edit->db, &marker);
+    purge_end(edit, &purge);
 }
 
-static void delete_item(struct edit *edit, struct item item) {
+static void delete_item(struct edit *edit, struct item item, const struct purge *purge) {
     struct key key = key_copy(item.key);
     struct owner_key at;
     bool owned = owner_key_parse(item.key, &at);
@@ -90,19 +93,21 @@ static void delete_item(struct edit *edit, struct item item) {
             settle_range(edit, 0, UINT64_MAX);
         return;
     }
-    if (owned && at.section == SECTION_DELAYED)
+    if (owned && at.section == SECTION_DELAYED) {
         forget(edit, &at, item.value, at.sequence, at.schedule);
+        purge_keep_delayed(edit, purge, item.value, at.sequence);
+    }
     db_delete(&edit->db, &key);
     delete_doomed_keys(edit);
 }
 
 /* Returns whether nothing is left under the prefix. */
-static bool reclaim_prefix(struct edit *edit, const struct key *prefix,
+static bool reclaim_prefix(struct edit *edit, const struct key *prefix, const struct purge *purge,
                            struct allowance *allowance) {
     struct item item;
     while (db_seek(&edit->db, prefix, prefix, &item)) {
-        delete_item(edit, item);
-        if (!spend(allowance))
+        delete_item(edit, item, purge);
+        if (!allowance_spend(allowance))
             return false;
     }
     return true;
@@ -113,8 +118,12 @@ static void reclaim_marked(struct edit *edit, struct item item, struct allowance
     struct key prefix = key_copy(without_first(item.key, 1));
     struct amqp_bytes payload;
     /* A marker whose checksum fails could name anything, so it is not obeyed. */
-    if (!item_payload(item, &payload) || reclaim_prefix(edit, &prefix, allowance))
-        db_delete(&edit->db, &marker);
+    bool sound = item_payload(item, &payload);
+    struct purge purge = purge_find(edit, &marker);
+    if (sound && !reclaim_prefix(edit, &prefix, &purge, allowance))
+        return;
+    db_delete(&edit->db, &marker);
+    purge_end(edit, &purge);
 }
 
 static bool first_in(struct edit *edit, enum area area, struct item *item) {
@@ -138,7 +147,7 @@ static bool reclaim_old_spill(struct edit *edit, struct allowance *allowance) {
     if (key_space == KEY_SPACE_DURABLE || key_space >= edit->meta.boot)
         return false;
     struct key prefix = key_space_prefix(key_space);
-    reclaim_prefix(edit, &prefix, allowance);
+    reclaim_prefix(edit, &prefix, &(struct purge){0}, allowance);
     return true;
 }
 
@@ -172,7 +181,7 @@ static void close_windows(struct edit *edit, uint64_t now, struct allowance *all
         edit->next_window_end = leading_number(item, 8);
         if (edit->next_window_end > now || allowance->keys == 0)
             return;
-        spend(allowance);
+        allowance_spend(allowance);
         struct key window = key_copy(item.key);
         struct key key = key_copy(without_first(item.key, 1 + 8));
         struct key_record record;
@@ -188,7 +197,7 @@ void edit_reclaim(struct edit *edit, uint64_t now, struct allowance allowance) {
     while (edit->has_garbage && edit->db.status == 0 && allowance.keys > 0) {
         edit->has_garbage = reclaim_something(edit, &allowance);
         edit_release_now(edit);
-        spend(&allowance);
+        allowance_spend(&allowance);
     }
     if (edit->next_window_end <= now)
         close_windows(edit, now, &allowance);

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "storage/body.h"
+#include "storage/finish.h"
 
 enum {
     TIME_SIZE = 6,
@@ -29,6 +30,11 @@ static uint8_t *write_string(uint8_t *at, struct amqp_bytes bytes, size_t length
     return write_bytes(write_number(at, bytes.size, length_size), bytes);
 }
 
+static void fit_into_page(struct record *record) {
+    if (record_size(record) > PAGE_VALUE_SIZE && record->parts.body.size > 0)
+        record->flags |= RECORD_CHUNKED;
+}
+
 struct record record_of(const struct message *message, uint16_t deliveries, uint16_t returns,
                         const struct key_hash *key, struct copy_terms terms) {
     struct record record = {
@@ -53,9 +59,21 @@ struct record record_of(const struct message *message, uint16_t deliveries, uint
                    (message->hidden_keys.size > 0 ? RECORD_HIDDEN_KEYS : 0));
     if (record.flags > UINT8_MAX)
         record.flags |= RECORD_MORE_FLAGS;
-    if (record_size(&record) > PAGE_VALUE_SIZE && message->body.size > 0)
-        record.flags |= RECORD_CHUNKED;
+    fit_into_page(&record);
     return record;
+}
+
+void record_finish(struct record *record, struct amqp_bytes finish) {
+    unsigned outdated = RECORD_KEYED | RECORD_DEADLINE | RECORD_PARKED;
+    record->flags = (uint16_t)((record->flags & ~outdated) | RECORD_MORE_FLAGS | RECORD_FINISHED |
+                               (record->deliveries > 0 ? RECORD_DELIVERED : 0));
+    record->finish = finish;
+    fit_into_page(record);
+}
+
+uint64_t record_finished_at(const struct record *record) {
+    struct finish finish;
+    return finish_decode(record->finish, &finish) ? finish.at : 0;
 }
 
 size_t record_size(const struct record *record) {
@@ -67,7 +85,12 @@ size_t record_size(const struct record *record) {
            (record->flags & RECORD_MORE_FLAGS ? 1U : 0) +
            (record->flags & RECORD_DEADLINE ? (size_t)TIME_SIZE : 0) +
            (record->flags & RECORD_PARKED ? 1U : 0) +
+           (record->flags & RECORD_FINISHED ? 2 + record->finish.size : 0) +
            (record->flags & RECORD_HIDDEN_KEYS ? 4 + parts->hidden_keys.size : 0);
+}
+
+size_t record_stored_size(const struct record *record) {
+    return record_size(record) + (record->flags & RECORD_CHUNKED ? record->parts.body.size : 0);
 }
 
 static uint32_t checksum(struct amqp_bytes payload, struct subqueue_id subqueue,
@@ -99,6 +122,8 @@ void record_write(uint8_t *room, const struct record *record, struct subqueue_id
         at = write_number(at, record->terms.deadline, TIME_SIZE);
     if (record->flags & RECORD_PARKED)
         at = write_number(at, record->terms.parked_for, 1);
+    if (record->flags & RECORD_FINISHED)
+        at = write_string(at, record->finish, 2);
     at = write_string(at, record->parts.exchange, 1);
     at = write_string(at, record->parts.routing_key, 1);
     at = write_string(at, record->parts.properties, 4);
@@ -134,6 +159,8 @@ static bool parse(struct cursor cursor, struct record *record) {
     record->terms.is_parked = record->flags & RECORD_PARKED;
     if (record->terms.is_parked)
         record->terms.parked_for = take_u8(&cursor);
+    if (record->flags & RECORD_FINISHED)
+        record->finish = take_bytes(&cursor, take_u16(&cursor));
     record->parts.exchange = take_short_string(&cursor);
     record->parts.routing_key = take_short_string(&cursor);
     record->parts.properties = take_long_string(&cursor);
@@ -216,6 +243,12 @@ enum lookup meta_get(struct db *db, struct meta *meta) {
 
 void subqueue_record_put(struct db *db, struct subqueue_id subqueue,
                          const struct subqueue_record *record) {
+    struct key key = key_subqueue_record(subqueue);
+    subqueue_record_put_at(db, &key, record);
+}
+
+void subqueue_record_put_at(struct db *db, const struct key *key,
+                            const struct subqueue_record *record) {
     uint8_t payload[SMALL_PAYLOAD_MAX];
     uint8_t *at = write_number(payload, record->next_sequence, 8);
     at = write_number(at, record->watermark, 8);
@@ -232,8 +265,7 @@ void subqueue_record_put(struct db *db, struct subqueue_id subqueue,
     at = write_number(at, flags, 1);
     if (flags & HAS_UNDATED)
         at = write_number(write_number(at, record->undated_end, 8), record->undated_ttl_ms, 8);
-    struct key key = key_subqueue_record(subqueue);
-    put_until(db, &key, payload, at);
+    put_until(db, key, payload, at);
 }
 
 /* Recovery is this function: it depends on the record alone, so nothing need be rewritten. */

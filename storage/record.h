@@ -15,6 +15,7 @@ enum record_flag {
     RECORD_MORE_FLAGS = 1 << 7, /* a second byte follows, with the flags below */
     RECORD_DEADLINE = 1 << 8,
     RECORD_PARKED = 1 << 9,
+    RECORD_FINISHED = 1 << 15,
 };
 
 /* Borrows its bytes, from a message or from the store. */
@@ -25,13 +26,19 @@ struct record {
     uint64_t id, enqueued_at, expiration_ms, body_id;
     struct key_hash key;
     struct copy_terms terms;
+    struct amqp_bytes finish;   /* by finish_encode */
     struct message_parts parts; /* a chunked body that was read has a size and no data */
 };
 
 /* Describes `message` for writing; `key` may be NULL. */
 struct record record_of(const struct message *message, uint16_t deliveries, uint16_t returns,
                         const struct key_hash *key, struct copy_terms terms);
+/* Makes it a record of its queue's history. That can leave no room for its body in the block. */
+void record_finish(struct record *record, struct amqp_bytes finish);
+uint64_t record_finished_at(const struct record *record);
 size_t record_size(const struct record *record);
+/* The same with its chunks. */
+size_t record_stored_size(const struct record *record);
 /* The checksum covers the subqueue and sequence number too, so a record cannot pass for another. */
 void record_write(uint8_t *room, const struct record *record, struct subqueue_id subqueue,
                   uint64_t sequence);
@@ -57,6 +64,8 @@ enum lookup meta_get(struct db *db, struct meta *meta);
 
 void subqueue_record_put(struct db *db, struct subqueue_id subqueue,
                          const struct subqueue_record *record);
+void subqueue_record_put_at(struct db *db, const struct key *key,
+                            const struct subqueue_record *record);
 /* Reads it as boot `boot` must see it. False if it is damaged. */
 bool subqueue_record_read(struct item item, uint32_t boot, struct subqueue_record *record);
 

@@ -105,6 +105,7 @@ static struct stored_message describe(struct view *view, const struct source *so
     found.has_key = record.flags & RECORD_KEYED;
     found.key = record.key;
     found.terms = record.terms;
+    found.finish = record.finish;
     found.deliveries = slot->status == SLOT_FRESH ? record.deliveries : slot->deliveries;
     found.returns = slot->status == SLOT_FRESH ? record.returns : slot->returns;
     bool is_held = slot->status == SLOT_HELD;

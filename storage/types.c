@@ -24,10 +24,8 @@ const char *death_reason_name(enum death_reason reason) {
 
 const char *message_state_name(enum message_state state) {
     static const char *const names[] = {
-        [MESSAGE_READY] = "ready",
-        [MESSAGE_UNACKED] = "unacked",
-        [MESSAGE_DELAYED] = "delayed",
-        [MESSAGE_PARKED] = "parked",
+        [MESSAGE_READY] = "ready",   [MESSAGE_UNACKED] = "unacked",   [MESSAGE_DELAYED] = "delayed",
+        [MESSAGE_PARKED] = "parked", [MESSAGE_FINISHED] = "finished",
     };
     return names[state];
 }

@@ -37,9 +37,10 @@ struct definition {
  * messages and, above it, one for those back from a backoff. */
 enum {
     SUBQUEUE_PARKED = 0x200,
-    SUBQUEUE_DELAYED = 0x201, /* ordered by due time, then by sequence number */
-    SUBQUEUE_WAITING = 0x202, /* for room in a full queue */
-    SUBQUEUE_LAST = SUBQUEUE_WAITING,
+    SUBQUEUE_DELAYED = 0x201,  /* ordered by due time, then by sequence number */
+    SUBQUEUE_WAITING = 0x202,  /* for room in a full queue */
+    SUBQUEUE_FINISHED = 0x203, /* its history */
+    SUBQUEUE_LAST = SUBQUEUE_FINISHED,
 };
 
 static inline uint16_t subqueue_number(uint8_t priority, bool retry) {
@@ -117,20 +118,32 @@ struct holder {
     struct amqp_bytes user;
 };
 
-enum message_state { MESSAGE_READY, MESSAGE_UNACKED, MESSAGE_DELAYED, MESSAGE_PARKED };
+enum message_state {
+    MESSAGE_READY,
+    MESSAGE_UNACKED,
+    MESSAGE_DELAYED,
+    MESSAGE_PARKED,
+    MESSAGE_FINISHED
+};
 
 const char *message_state_name(enum message_state state);
 
 /* The state of a subqueue's messages, unless they are unacked. */
 static inline enum message_state subqueue_state(uint16_t number) {
-    return number < SUBQUEUE_PARKED    ? MESSAGE_READY
-           : number == SUBQUEUE_PARKED ? MESSAGE_PARKED
-                                       : MESSAGE_DELAYED;
+    return number < SUBQUEUE_PARKED      ? MESSAGE_READY
+           : number == SUBQUEUE_PARKED   ? MESSAGE_PARKED
+           : number == SUBQUEUE_FINISHED ? MESSAGE_FINISHED
+                                         : MESSAGE_DELAYED;
 }
 
 /* A bit for each state that they can have. */
 static inline unsigned subqueue_states(uint16_t number) {
     return 1U << subqueue_state(number) | (number < SUBQUEUE_PARKED ? 1U << MESSAGE_UNACKED : 0);
+}
+
+/* Whether they can have one of `states`, of which 0 stands for all but MESSAGE_FINISHED. */
+static inline bool subqueue_is_among(uint16_t number, unsigned states) {
+    return states != 0 ? (states & subqueue_states(number)) != 0 : number != SUBQUEUE_FINISHED;
 }
 
 /* A message as a reader finds it. */
@@ -147,6 +160,7 @@ struct stored_message {
     struct copy_terms terms;
     uint64_t held_since;       /* when unacked */
     struct amqp_bytes held_by; /* when unacked: see holder_decode. Lent for the visit only. */
+    struct amqp_bytes finish;  /* when finished: see finish_decode. Lent likewise. */
 };
 
 void holder_encode(struct buffer *out, const struct holder *holder);

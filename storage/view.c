@@ -126,8 +126,26 @@ void view_subqueues(struct view *view, uint64_t owner,
                        message_id_format(owner, id));
             return;
         }
-        visit(context, at.subqueue.number, &record);
+        if (at.subqueue.number != SUBQUEUE_FINISHED)
+            visit(context, at.subqueue.number, &record);
     }
+}
+
+struct history_counts view_history(struct view *view, uint64_t owner, bool spilled) {
+    struct key key = key_history_record(spilled ? view->meta.boot : KEY_SPACE_DURABLE, owner);
+    struct key notes = key_id(AREA_PURGE_NOTE, owner);
+    struct item item = {.key = key_bytes(&key)};
+    struct subqueue_record record;
+    char id[MESSAGE_ID_TEXT_SIZE];
+    if (!db_get(&view->db, &key, &item.value))
+        return (struct history_counts){0};
+    if (!subqueue_record_read(item, view->meta.boot, &record)) {
+        store_fail(&view->fault, "the counts of queue %s are damaged",
+                   message_id_format(owner, id));
+        return (struct history_counts){0};
+    }
+    return (struct history_counts){record.count, record.bytes, record.oldest_at,
+                                   record.next_sequence, db_seek(&view->db, &notes, &notes, &item)};
 }
 
 bool view_is_purged(struct view *view, const struct key *blocks, uint64_t sequence, uint64_t *end) {

@@ -26,12 +26,23 @@ void view_definitions(struct view *view, uint64_t after_id,
                       bool (*visit)(void *context, const struct definition *definition),
                       void *context);
 
-/* Visits an owner's subqueues from the lowest up. A record from an earlier boot comes as recovery
- * leaves it, with nothing unacked. */
+/* Visits an owner's subqueues from the lowest up, but not its history. A record from an earlier
+ * boot comes as recovery leaves it, with nothing unacked. */
 void view_subqueues(struct view *view, uint64_t owner,
                     void (*visit)(void *context, uint16_t number,
                                   const struct subqueue_record *record),
                     void *context);
+
+struct history_counts {
+    uint64_t count;
+    uint64_t bytes;     /* of whole records and their chunks */
+    uint64_t oldest_at; /* when its first message finished, or earlier */
+    uint64_t next_sequence;
+    bool awaits_purged; /* purged messages have yet to be copied into it */
+};
+
+/* Zeroed if there is none. `spilled` is for a queue that is not stored. */
+struct history_counts view_history(struct view *view, uint64_t owner, bool spilled);
 
 /* A walk through one subqueue, which can go on in a later view. */
 struct scan {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "storage/damage.h"
 #include "storage/file_names.h"
+#include "storage/history.h"
 #include "storage/replica/journal.h"
 
 enum { RECLAIM_BUDGET = 2000, RECLAIM_TIME_US = 3000 };
@@ -193,6 +194,8 @@ void writer_begin(struct writer *writer) {
 void writer_apply(struct writer *writer, const struct batch *batch) {
     edit_apply(&writer->edit, batch);
     edit_reclaim(&writer->edit, batch->now, reclaim_allowance(writer->hooks));
+    if (batch->history_count > 0)
+        history_trim(&writer->edit, batch, reclaim_allowance(writer->hooks));
 }
 
 /* Has the next batch look for garbage and for windows that have closed. */

@@ -119,6 +119,22 @@ static void append(struct rebuild *rebuild, const struct stored_message *found) 
         record->next_sequence = sequence + 1;
 }
 
+/* The writer numbers and counts a history anew. */
+static void append_finished(struct rebuild *rebuild, const struct stored_message *found) {
+    struct batch *batch = &rebuild->batch;
+    struct finish finish;
+    if (!finish_decode(found->finish, &finish))
+        return;
+    if (!rebuild->is_in_batch)
+        rebuild->batch_subqueue = batch_add_history(batch, rebuild->subqueue.owner, false);
+    rebuild->is_in_batch = true;
+    struct batch_finish item = {.message = found->message,
+                                .deliveries = (uint16_t)found->deliveries,
+                                .returns = (uint16_t)found->returns};
+    batch_add_finish(batch, rebuild->batch_subqueue, item, found->message->body.size, &finish);
+    rebuild->record.count++;
+}
+
 static bool copy_message(void *context, struct stored_message *found) {
     struct rebuild *rebuild = context;
     if (found->message == NULL) {
@@ -126,10 +142,12 @@ static bool copy_message(void *context, struct stored_message *found) {
                               found->damaged_id, "is damaged, and was left behind");
         return true;
     }
-    append(rebuild, found);
+    bool is_finished = found->state == MESSAGE_FINISHED;
+    (is_finished ? append_finished : append)(rebuild, found);
+    rebuild->audit.findings->messages += !is_finished;
     message_release(found->message);
     commit_if_full(rebuild);
-    audit_progress(&rebuild->audit, "messages copied:", ++rebuild->audit.findings->messages, 0);
+    audit_progress(&rebuild->audit, "messages copied:", rebuild->audit.findings->messages, 0);
     return rebuild->edit.db.status == 0;
 }
 
@@ -175,9 +193,11 @@ static void copy_subqueue(struct rebuild *rebuild, struct subqueue_id subqueue) 
         view_scan(&rebuild->view, &scan, copy_message, rebuild);
     if (!counted || rebuild->gathered->may_lack_state)
         record->redelivered_below = record->next_sequence;
-    uint32_t index = subqueue_in_batch(rebuild);
-    rebuild->batch.subqueues[index].has_record = true;
-    rebuild->batch.subqueues[index].record = *record;
+    if (subqueue.number != SUBQUEUE_FINISHED) {
+        uint32_t index = subqueue_in_batch(rebuild);
+        rebuild->batch.subqueues[index].has_record = true;
+        rebuild->batch.subqueues[index].record = *record;
+    }
     if (!counted)
         audit_problem(
             &rebuild->audit,

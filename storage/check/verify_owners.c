@@ -38,7 +38,8 @@ static void check_message(struct owner *owner, struct subqueue_id subqueue, uint
     if (!is_live)
         return;
     tally->count++;
-    tally->bytes += record.parts.body.size;
+    bool is_finished = subqueue.number == SUBQUEUE_FINISHED;
+    tally->bytes += is_finished ? record_stored_size(&record) : record.parts.body.size;
     tally->is_partial |= !sound;
     if (!sound)
         audit_damaged_message(&check->audit, subqueue, sequence, record_claimed_id(bytes),
@@ -46,7 +47,7 @@ static void check_message(struct owner *owner, struct subqueue_id subqueue, uint
     else if (record.flags & RECORD_CHUNKED &&
              !body_read(&check->view->db, record.body_id, NULL, record.parts.body.size))
         audit_damaged_message(&check->audit, subqueue, sequence, record.id, "has a damaged body");
-    else if (owner->key_space == KEY_SPACE_DURABLE)
+    else if (owner->key_space == KEY_SPACE_DURABLE && !is_finished)
         check->audit.findings->messages++;
 }
 

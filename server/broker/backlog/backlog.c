@@ -1,6 +1,7 @@
 /* One queue's subqueues, taken together. */
 #include "server/broker/backlog/backlog.h"
 
+#include "server/broker/backlog/history.h"
 #include "server/broker/backlog/internal.h"
 
 static void restore(void *backlog, uint16_t number, const struct subqueue_record *record) {
@@ -20,8 +21,10 @@ struct backlog *backlog_new(struct backlogs *backlogs, uint64_t id, bool stored,
         .stored = stored,
         .references = 1,
     };
-    if (backlogs->recovery != NULL)
+    if (backlogs->recovery != NULL) {
         view_subqueues(backlogs->recovery, id, restore, backlog);
+        history_restore(backlog);
+    }
     return backlog;
 }
 
@@ -43,6 +46,7 @@ void backlog_close(struct backlog *backlog, bool drop) {
             backlog->all->committer,
             &(struct command){.kind = COMMAND_DROP_OWNER, .subqueue.owner = backlog->id});
     backlog->is_closed = true;
+    history_forget(backlog);
     entry_heap_free(&backlog->deferred);
     backlog_each_subqueue(backlog, subqueue_clear);
 }
@@ -58,6 +62,7 @@ void backlog_append(struct backlog *backlog, uint16_t number, const struct arriv
 void backlog_purge(struct backlog *backlog) {
     while (backlog->deferred.count > 0) {
         struct entry *entry = entry_heap_pop(&backlog->deferred);
+        history_add_entry(entry, (struct finish){.outcome = FINISH_PURGED});
         entry_end(entry, ENDING_DROPPED);
         entry_free(entry);
     }

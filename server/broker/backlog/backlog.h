@@ -50,6 +50,7 @@ struct backlog_settings {
     bool is_busy;            /* something takes its messages, so more are worth having in memory */
     uint64_t message_ttl_ms; /* for what format 1 stored without a deadline */
     uint64_t deduplication_window_ms;
+    uint64_t history_ttl_ms, history_max_bytes; /* no bytes, no history */
 };
 
 /* `id` names it in the store, where it outlives a restart if `stored`. */

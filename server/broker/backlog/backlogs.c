@@ -46,11 +46,13 @@ struct backlogs *backlogs_new(struct committer *committer, const struct broker_o
                    .held_budget = min_u64(HELD_BUDGET, share)},
     };
     commit_register(committer, &backlogs->participant);
+    backlogs->histories = histories_new(backlogs);
     return backlogs;
 }
 
 void backlogs_free(struct backlogs *backlogs) {
     dedup_committed(backlogs, UINT64_MAX);
+    histories_free(backlogs->histories);
     for (size_t i = 0; i < ARRAY_COUNT(backlogs->enlisted); i++) {
         release_all(&backlogs->enlisted[i]);
         free((void *)backlogs->enlisted[i].items);

@@ -186,9 +186,13 @@ static void record_holder(struct entry *entry, struct holder_record *holder, uin
     change->time = since;
 }
 
+void entry_count_delivery(struct entry *entry) {
+    entry->deliveries = count_up(entry->deliveries);
+}
+
 void entry_hold(struct entry *entry, struct holder_record *holder) {
     count_hold(entry, true);
-    entry->deliveries = count_up(entry->deliveries);
+    entry_count_delivery(entry);
     if (entry_is(entry, ENTRY_WRITTEN))
         record_holder(entry, holder, entry->subqueue->backlog->all->clock->now);
 }

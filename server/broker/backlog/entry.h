@@ -69,6 +69,8 @@ uint64_t entry_expires_at(const struct entry *entry);
 bool entry_is_deliverable(struct entry *entry);
 /* Follows subqueue_pop, for one that goes to a client. */
 void entry_note_delivery(const struct entry *entry);
+/* For one that is delivered without being held. */
+void entry_count_delivery(struct entry *entry);
 void entry_hold(struct entry *entry, struct holder_record *holder);
 /* Writes a held entry that so far is only in memory. */
 void entry_write_held(struct entry *entry, struct holder_record *holder, uint64_t since);

@@ -108,6 +108,7 @@ struct backlog {
     struct heap deferred; /* see backlog_defer_move */
     struct tally ready, unacked;
     uint64_t purge_batch;
+    struct backlog_history *history; /* NULL unless it has had one */
     LIST_HEAD(, hold) holds;
 };
 
@@ -125,6 +126,7 @@ struct backlogs {
     struct enlisted enlisted[2]; /* by the parity of the batch's number */
     uint64_t move_batch;         /* the last one with a message on its way between subqueues */
     struct recent_key *recent_keys;
+    struct histories *histories;
     uint64_t warm_probes, probes_to_skip; /* see key_probe.c */
 
     struct {
@@ -187,6 +189,16 @@ void subqueue_report_damage(struct subqueue *subqueue, uint64_t sequence, uint64
 void dedup_claim(struct subqueue *subqueue, struct key_hash key, uint64_t sequence);
 void dedup_release(struct backlog *backlog, struct key_hash key, bool acked);
 void dedup_committed(struct backlogs *backlogs, uint64_t batch);
+
+/* history.c */
+
+struct histories *histories_new(struct backlogs *backlogs);
+void histories_free(struct histories *histories);
+void history_restore(struct backlog *backlog);
+/* The backlog is being closed. */
+void history_forget(struct backlog *backlog);
+/* Returns the `purged_at` for a command that drops cold messages. */
+uint64_t history_note_purge(struct backlog *backlog);
 
 /* watermark.c */
 

@@ -26,6 +26,7 @@ void backlog_release(struct backlog *backlog) {
         return;
     backlog_each_subqueue(backlog, free_subqueue);
     free((void *)backlog->subqueues);
+    free(backlog->history);
     free(backlog);
 }
 

@@ -1,4 +1,5 @@
 /* A subqueue's order. */
+#include "server/broker/backlog/history.h"
 #include "server/broker/backlog/internal.h"
 
 static void reset_delays(struct subqueue *subqueue, uint64_t schedule, uint64_t next_due) {
@@ -169,6 +170,7 @@ void subqueue_put_back(struct entry *entry) {
 
 static void purge_entry(struct entry *entry) {
     subqueue_count_queued(entry->subqueue, (struct tally){1, entry->size}, false);
+    history_add_entry(entry, (struct finish){.outcome = FINISH_PURGED});
     entry_end(entry, ENDING_DROPPED);
     entry_free(entry);
 }
@@ -178,7 +180,8 @@ static void purge_cold(struct subqueue *subqueue) {
     struct command command = {.kind = COMMAND_DROP_RANGE,
                               .subqueue = subqueue_id(subqueue),
                               .from = subqueue->cold_from,
-                              .to = subqueue->next_sequence};
+                              .to = subqueue->next_sequence,
+                              .purged_at = history_note_purge(subqueue->backlog)};
     if (subqueue->delays != NULL) {
         command.kind = COMMAND_DROP_SCHEDULE;
         command.id = subqueue->delays->schedule;

@@ -189,6 +189,9 @@ void confirms_note_ack(const struct entry *entry) {
     const struct message *message = entry_message(entry);
     if (message == NULL || message->confirm == NULL || !entry_is(entry, ENTRY_DURABLE))
         return;
+    /* A crash before the commit would leave a confirmed message in neither queue nor history. */
+    if (queue_settings(entry_queue(entry))->history_max_bytes != 0)
+        return;
     struct pending_confirm *pending = message->confirm;
     queue_consumers(entry_queue(entry))->early_confirm_us = pending->channel->all->clock->now_us;
     if (--pending->copies > 0)

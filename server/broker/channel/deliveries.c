@@ -44,7 +44,8 @@ struct delivery delivery_take(struct consumer *consumer, struct entry *entry, bo
         COUNT_MESSAGE(channel, queue, redelivered);
     if (no_ack) {
         confirms_note_ack(entry);
-        queue_ack(entry);
+        entry_count_delivery(entry);
+        queue_ack(entry, (struct last_holder){consumer->holder.encoded, channel->all->clock->now});
     } else {
         hold(consumer, entry, delivery.tag);
     }

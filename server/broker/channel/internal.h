@@ -114,11 +114,15 @@ static inline bool unacked_is_void(const struct unacked *unacked) {
     return entry_is(unacked->entry, ENTRY_ENDED) || queue_is_deleted(entry_queue(unacked->entry));
 }
 
+/* The time of its delivery, on the wall clock. */
+static inline uint64_t unacked_since(const struct unacked *unacked) {
+    const struct broker_clock *clock = unacked->consumer->channel->all->clock;
+    return clock->now - (clock->steady - unacked->since);
+}
+
 /* Writes its message if that is only in memory. */
 static inline void unacked_write(const struct unacked *unacked) {
-    const struct broker_clock *clock = unacked->consumer->channel->all->clock;
-    entry_write_held(unacked->entry, &unacked->consumer->holder,
-                     clock->now - (clock->steady - unacked->since));
+    entry_write_held(unacked->entry, &unacked->consumer->holder, unacked_since(unacked));
 }
 
 static inline uint64_t consumer_timeout_ms(const struct consumer *consumer,

@@ -17,6 +17,7 @@ bool unacked_can_settle(struct channel *channel, const struct unacked *unacked,
 static void carry_out(struct channel *channel, const struct unacked *unacked,
                       enum disposition disposition) {
     struct entry *entry = unacked->entry;
+    struct last_holder holder = {unacked->consumer->holder.encoded, unacked_since(unacked)};
     entry_unhold(entry);
     switch (disposition) {
     case DISPOSITION_ACK:
@@ -25,16 +26,16 @@ static void carry_out(struct channel *channel, const struct unacked *unacked,
          */
         if (!unacked->in_transaction)
             confirms_note_ack(entry);
-        queue_ack(entry);
+        queue_ack(entry, holder);
         break;
     case DISPOSITION_DISCARD:
-        queue_reject(entry);
+        queue_reject(entry, holder);
         break;
     case DISPOSITION_REJECT_REQUEUE:
-        queue_requeue(entry, RETRY_FAILED);
+        queue_requeue(entry, RETRY_FAILED, holder);
         break;
     case DISPOSITION_NACK_REQUEUE:
-        queue_requeue(entry, RETRY_RETURNED);
+        queue_requeue(entry, RETRY_RETURNED, holder);
         break;
     }
 }

@@ -109,6 +109,11 @@ bool disk_admits(struct committer *committer, uint64_t size);
 bool disk_admits_copies(struct committer *committer);
 /* Fails when the disk has only room for acks and deletes. */
 bool disk_admits_definition(const struct committer *committer, struct amqp_error *error);
+/* Whether no more space can be held, so that publishers will soon be blocked. */
+bool disk_is_short(const struct committer *committer);
+/* While histories have bytes left to give up, a short disk makes publishers wait but blocks none.
+ */
+void disk_note_history(struct committer *committer, uint64_t bytes);
 
 /* waiters.c: those who wait for a commit, a read or the end of an alarm */
 

@@ -171,6 +171,7 @@ static void start_commit(struct committer *committer) {
         return;
     }
     committer->retry_us = UINT64_MAX;
+    disk_prepare_retry(committer, &committer->sealed->batch);
     write_sealed(committer);
 }
 

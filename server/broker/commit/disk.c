@@ -61,6 +61,29 @@ bool disk_admits(struct committer *committer, uint64_t size) {
     return fits && commit_is_lighter_than(committer, BATCH_LIMIT);
 }
 
+bool disk_is_short(const struct committer *committer) {
+    return committer->disk.usage.exhausted;
+}
+
+void disk_note_history(struct committer *committer, uint64_t bytes) {
+    committer->disk.history_bytes = bytes;
+}
+
+static void omit_history(struct disk *disk, struct batch *batch, bool omits) {
+    batch->omits_history = omits;
+    if (batch->finish_count == 0 || omits == disk->omits_history)
+        return;
+    disk->omits_history = omits;
+    if (omits)
+        log_warning("the disk is short of space: finished messages are left out of the history");
+    else
+        log_info("the disk has room again: finished messages enter the history");
+}
+
+void disk_prepare_retry(struct committer *committer, struct batch *batch) {
+    omit_history(&committer->disk, batch, true);
+}
+
 void disk_prepare(struct committer *committer, struct batch *batch) {
     struct disk *disk = &committer->disk;
     disk->sealed_refused = disk->refused;
@@ -69,14 +92,19 @@ void disk_prepare(struct committer *committer, struct batch *batch) {
     uint64_t expected = 3 * min_u64(batch->weight, BATCH_LIMIT);
     batch->room_wanted = WRITE_OVERHEAD * (disk->sealed_refused + expected);
     batch->compact = disk->compact_us <= committer->clock->now_us && batch->weight < BATCH_LIMIT;
+    omit_history(disk, batch,
+                 disk_is_short(committer) &&
+                     (disk->history_bytes == 0 ||
+                      disk->usage.room < ROOM_MIN + WRITE_OVERHEAD * batch->weight));
 }
 
 static void review_alarm(struct committer *committer, const struct commit_result *result) {
     struct disk *disk = &committer->disk;
     bool was_full = (committer->alarms & ALARM_DISK) != 0;
     uint64_t needed = ROOM_MIN + WRITE_OVERHEAD * disk->sealed_refused;
-    bool is_full = result->status == COMMIT_NO_SPACE ||
-                   (result->disk.exhausted && (was_full || result->disk.room < needed));
+    bool lacks_room = result->disk.room < needed && disk->history_bytes == 0;
+    bool is_full =
+        result->status == COMMIT_NO_SPACE || (result->disk.exhausted && (was_full || lacks_room));
     disk->probe_us = is_full ? committer->clock->now_us + PROBE_INTERVAL_US : UINT64_MAX;
     if (!was_full)
         disk->live_at_alarm = result->disk.live;

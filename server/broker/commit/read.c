@@ -21,6 +21,7 @@ void read_keep(struct read *read, const struct stored_message *found) {
     struct stored_message *kept = &read->found[read->count++];
     *kept = *found;
     kept->held_by = found->held_by.size > 0 ? bytes_copy(found->held_by) : (struct amqp_bytes){0};
+    kept->finish = found->finish.size > 0 ? bytes_copy(found->finish) : (struct amqp_bytes){0};
     read->bytes += found->message != NULL ? message_footprint(found->message) : 1;
 }
 
@@ -61,6 +62,7 @@ void reads_collect(struct committer *committer) {
             message_release(read->found[i].message);
             if (read->found[i].held_by.size > 0)
                 bytes_free(read->found[i].held_by);
+            bytes_free(read->found[i].finish);
         }
         free(read->found);
         free(read);

@@ -2,6 +2,7 @@
  * exchange, or among the parked. Leaving and arriving are in one batch, so the move is atomic. */
 #include <stdlib.h>
 
+#include "server/broker/backlog/history.h"
 #include "server/broker/queue/internal.h"
 #include "server/broker/queue/rewrite.h"
 
@@ -31,16 +32,29 @@ static bool has_taker(const struct targets *targets, struct message *letter) {
     return false;
 }
 
+static bool enqueue_letter(const struct targets *targets, const struct arrival *letter,
+                           struct buffer *went_to) {
+    size_t named = 0;
+    bool is_taken = false;
+    for (size_t i = 0; i < targets->count; i++) {
+        struct target *target = &targets->items[i];
+        struct enqueue_result result = targets_enqueue(&(struct targets){target, 1, 1}, letter);
+        is_taken |= result.accepted + result.duplicates + result.diverted > 0;
+        if (went_to != NULL && result.accepted > 0 && named++ < FINISH_DESTINATIONS_MAX)
+            put_short_string(went_to, target->queue->identity->name);
+    }
+    return is_taken;
+}
+
 static enum letter_fate send_letter(struct queues *all, struct targets *targets,
-                                    const struct arrival *letter) {
+                                    const struct arrival *letter, struct buffer *went_to) {
     if (letter->must_keep ? !has_taker(targets, letter->message) : targets->count == 0)
         return LETTER_UNSENT;
     drop_cycles(targets, letter->message);
     all->dead_letter_depth++;
-    struct enqueue_result result = targets_enqueue(targets, letter);
+    bool is_taken = enqueue_letter(targets, letter, went_to);
     all->dead_letter_depth--;
-    return result.accepted + result.duplicates + result.diverted > 0 ? LETTER_TAKEN
-                                                                     : LETTER_DROPPED;
+    return is_taken ? LETTER_TAKEN : LETTER_DROPPED;
 }
 
 /* The caller releases it. */
@@ -63,7 +77,7 @@ static struct message *make_letter(struct queue *queue, struct message *message,
 }
 
 enum letter_fate dead_letter(struct queue *queue, const struct arrival *arrival,
-                             enum death_reason reason) {
+                             enum death_reason reason, struct buffer *went_to) {
     struct queues *all = queue->all;
     if (!queue->settings.has_dead_letter_exchange ||
         all->dead_letter_depth == REFUSALS_IN_A_ROW_MAX)
@@ -77,7 +91,8 @@ enum letter_fate dead_letter(struct queue *queue, const struct arrival *arrival,
                                         &(struct arrival){.message = letter,
                                                           .durable = arrival->durable,
                                                           .after_commit = true,
-                                                          .must_keep = arrival->must_keep});
+                                                          .must_keep = arrival->must_keep},
+                                        went_to);
     free(targets.items);
     message_release(letter);
     all->dead_lettered[reason] += fate == LETTER_TAKEN;
@@ -90,10 +105,18 @@ static void park(struct queue *queue, struct arrival arrival, enum death_reason 
     queue_count_parked(queue, reason);
 }
 
-void entry_die(struct entry *entry, enum death_reason reason) {
+void entry_die(struct entry *entry, enum death_reason reason, struct last_holder holder) {
+    static const enum finish_outcome outcomes[DEATH_COUNT] = {
+        [DEATH_REJECTED] = FINISH_REJECTED,
+        [DEATH_EXPIRED] = FINISH_EXPIRED,
+        [DEATH_MAXLEN] = FINISH_DROPPED,
+        [DEATH_DELIVERY_LIMIT] = FINISH_DELIVERY_LIMIT,
+    };
     struct queue *queue = entry_queue(entry);
+    struct finish finish = {.outcome = outcomes[reason], .holder = holder};
     if (entry_message(entry) == NULL) {
         bool is_damaged = entry_is(entry, ENTRY_DAMAGED);
+        history_add_entry(entry, finish);
         entry_end(entry, is_damaged ? ENDING_DAMAGED : ENDING_DROPPED);
         entry_free(entry);
         queue_count_drops(queue, (enum drop_reason)reason, !is_damaged);
@@ -102,11 +125,17 @@ void entry_die(struct entry *entry, enum death_reason reason) {
     struct arrival arrival = entry_depart(entry);
     entry_free(entry);
     arrival.must_keep = reason == DEATH_DELIVERY_LIMIT || queue->settings.parks_dead_letters;
-    if (dead_letter(queue, &arrival, reason) == LETTER_UNSENT) {
-        if (arrival.must_keep)
-            park(queue, arrival, reason);
-        else
-            queue_count_drops(queue, (enum drop_reason)reason, 1);
+    struct buffer went_to = {0};
+    bool is_unsent =
+        dead_letter(queue, &arrival, reason, history_is_kept(queue->backlog) ? &went_to : NULL) ==
+        LETTER_UNSENT;
+    if (is_unsent && arrival.must_keep) {
+        park(queue, arrival, reason);
+    } else {
+        queue_count_drops(queue, (enum drop_reason)reason, is_unsent);
+        finish.went_to = buffer_bytes(&went_to);
+        history_add(queue->backlog, &arrival, finish);
     }
+    buffer_free(&went_to);
     message_release(arrival.message);
 }

@@ -3,6 +3,7 @@
 
 #include "server/broker/backlog/entry.h"
 #include "server/broker/queue/queue.h"
+#include "storage/finish.h"
 
 /* A queue's consumers. The channels' to define. */
 struct consumer_set;
@@ -37,8 +38,8 @@ uint64_t queue_finish_get(struct queue *queue);
 void queue_trim_unless_wanted(struct queue *queue);
 
 /* Each takes a delivered entry that is not held, and frees it or finds it a place. */
-void queue_ack(struct entry *entry);
+void queue_ack(struct entry *entry, struct last_holder holder);
 /* The entry needs its message if the queue has a dead-letter exchange. */
-void queue_reject(struct entry *entry);
+void queue_reject(struct entry *entry, struct last_holder holder);
 /* `kind` is RETRY_FAILED or RETRY_RETURNED. */
-void queue_requeue(struct entry *entry, enum retry_type kind);
+void queue_requeue(struct entry *entry, enum retry_type kind, struct last_holder holder);

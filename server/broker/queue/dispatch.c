@@ -2,6 +2,7 @@
  *
  * Wherever it must wait, something is under way that wakes it again: a commit in which one of its
  * subqueues takes part, a read, its timer or the next turn. */
+#include "server/broker/backlog/history.h"
 #include "server/broker/queue/internal.h"
 
 /* Takes a ready entry that is not to be delivered. Returns false if that has to wait. */
@@ -10,7 +11,7 @@ static bool drop(struct queue *queue, struct entry *entry, enum death_reason rea
                                                    : queue_may_step(queue)))
         return false;
     subqueue_pop(entry);
-    entry_die(entry, reason);
+    entry_die(entry, reason, (struct last_holder){0});
     return true;
 }
 
@@ -111,6 +112,15 @@ static void set_catching_up(struct queue *queue, bool is_catching_up) {
     queue->is_catching_up = is_catching_up;
 }
 
+/* Returns when its history next has something to drop. */
+static uint64_t trim_history(struct queue *queue) {
+    uint64_t due = history_next_trim(queue->backlog);
+    if (due > queue->all->clock->now)
+        return due;
+    history_start_trim(queue->backlog);
+    return UINT64_MAX;
+}
+
 static void work(struct queue *queue) {
     struct queues *all = queue->all;
     uint64_t next = UINT64_MAX;
@@ -127,6 +137,7 @@ static void work(struct queue *queue) {
     set_catching_up(queue, !has_delivered_all || waiting_are_wanted);
     backlog_refresh_ages(queue->backlog);
     next = min_u64(next, queue_release_due(queue));
+    next = min_u64(next, trim_history(queue));
     if (queue->consumer_count == 0 && queue->settings.expires_ms != QUEUE_UNSET) {
         uint64_t unused_at = time_after(queue->used_at + 1, queue->settings.expires_ms);
         if (unused_at <= all->clock->now) {

@@ -120,7 +120,7 @@ static bool refuse(struct queue *queue, const struct arrival *arrival,
     if ((arrival->must_keep || arrival->message->has_died) && queue_has_demand(queue))
         return false;
     enum letter_fate fate = queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX
-                                ? dead_letter(queue, arrival, DEATH_MAXLEN)
+                                ? dead_letter(queue, arrival, DEATH_MAXLEN, NULL)
                                 : LETTER_UNSENT;
     if (fate == LETTER_UNSENT && arrival->must_keep)
         return false;

@@ -89,11 +89,12 @@ enum letter_fate {
     LETTER_UNSENT,  /* it is still the caller's to keep or to count */
 };
 
-/* One that it `must_keep` is never dropped. */
+/* One that it `must_keep` is never dropped. `went_to` gets the names that a finish has, unless it
+ * is NULL. */
 enum letter_fate dead_letter(struct queue *queue, const struct arrival *arrival,
-                             enum death_reason reason);
+                             enum death_reason reason, struct buffer *went_to);
 /* Takes an entry that is neither ready nor held, and dead-letters, parks or drops it. */
-void entry_die(struct entry *entry, enum death_reason reason);
+void entry_die(struct entry *entry, enum death_reason reason, struct last_holder holder);
 
 /* retry.c */
 

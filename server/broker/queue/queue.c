@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "server/broker/backlog/history.h"
 #include "server/broker/queue/internal.h"
 
 static void on_timer(struct timer *timer) {
@@ -38,6 +39,8 @@ static struct backlog_settings backlog_settings_of(const struct queue_settings *
         .is_busy = consumer_count > 0 || queue_has_length_limit(settings),
         .message_ttl_ms = settings->message_ttl_ms,
         .deduplication_window_ms = settings->deduplication_window_ms,
+        .history_ttl_ms = settings->history_ttl_ms,
+        .history_max_bytes = settings->history_max_bytes,
     };
 }
 
@@ -184,6 +187,8 @@ struct queue_counts queue_counts(struct queue *queue) {
         .parked = held.parked,
         .persistent = held.durable.count,
         .persistent_bytes = held.durable.bytes,
+        .finished = history_tally(queue->backlog).count,
+        .finished_bytes = history_tally(queue->backlog).bytes,
         .memory = sizeof *queue + held.memory,
         .consumers = queue->consumer_count,
         .oldest_enqueued_at = held.oldest_enqueued_at,

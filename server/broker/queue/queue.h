@@ -36,6 +36,7 @@ struct queue_settings {
     double retry_multiplier; /* 0 for waits that grow by `retry_min_ms` */
     bool deduplicate;
     uint64_t deduplication_window_ms;
+    uint64_t history_ttl_ms, history_max_bytes; /* may be QUEUE_UNSET; no bytes, no history */
     bool paused;
 };
 
@@ -84,6 +85,7 @@ struct queue_counts {
     uint64_t ready, unacked, delayed, parked;
     uint64_t ready_bytes, unacked_bytes;
     uint64_t persistent, persistent_bytes; /* among the ready and unacked */
+    uint64_t finished, finished_bytes;     /* in its history, as of the last commit */
     uint64_t memory;
     uint64_t consumers;
     uint64_t oldest_enqueued_at; /* of the next ready messages; 0 if there are none */

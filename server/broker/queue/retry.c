@@ -1,15 +1,17 @@
 /* What follows a delivery: its end, a return to its place, a backoff, or the delivery limit. */
 #include <math.h>
 
+#include "server/broker/backlog/history.h"
 #include "server/broker/queue/internal.h"
 
-void queue_ack(struct entry *entry) {
+void queue_ack(struct entry *entry, struct last_holder holder) {
+    history_add_entry(entry, (struct finish){.outcome = FINISH_ACKED, .holder = holder});
     entry_end(entry, ENDING_ACKED);
     entry_free(entry);
 }
 
-void queue_reject(struct entry *entry) {
-    entry_die(entry, DEATH_REJECTED);
+void queue_reject(struct entry *entry, struct last_holder holder) {
+    entry_die(entry, DEATH_REJECTED, holder);
 }
 
 bool entry_is_poison(const struct entry *entry) {
@@ -31,9 +33,9 @@ static bool multiplies(const struct queue *queue, const struct entry *entry) {
 }
 
 /* The entry has its message, or is damaged. */
-static void move_on(struct queue *queue, struct entry *entry) {
+static void move_on(struct queue *queue, struct entry *entry, struct last_holder holder) {
     if (entry_message(entry) == NULL || entry_is_poison(entry)) {
-        entry_die(entry, DEATH_DELIVERY_LIMIT);
+        entry_die(entry, DEATH_DELIVERY_LIMIT, holder);
         return;
     }
     struct arrival arrival = entry_depart(entry);
@@ -42,7 +44,7 @@ static void move_on(struct queue *queue, struct entry *entry) {
     message_release(arrival.message);
 }
 
-void queue_requeue(struct entry *entry, enum retry_type kind) {
+void queue_requeue(struct entry *entry, enum retry_type kind, struct last_holder holder) {
     struct queue *queue = entry_queue(entry);
     bool counts = !queue->all->is_stopping;
     entry_record_return(entry, counts);
@@ -50,7 +52,7 @@ void queue_requeue(struct entry *entry, enum retry_type kind) {
         subqueue_put_back(entry);
     else if (entry_message(entry) != NULL &&
              (!multiplies(queue, entry) || disk_admits_copies(queue->all->committer)))
-        move_on(queue, entry);
+        move_on(queue, entry, holder);
     else
         backlog_defer_move(entry);
     queue_wake(queue);
@@ -61,6 +63,6 @@ void queue_move_deferred(struct queue *queue) {
         if (!(multiplies(queue, entry) ? queue_may_route(queue) : queue_may_step(queue)))
             return;
         backlog_pop_deferred(queue->backlog);
-        move_on(queue, entry);
+        move_on(queue, entry, (struct last_holder){0});
     }
 }

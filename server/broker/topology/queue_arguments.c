@@ -63,6 +63,8 @@ static const struct rule rules[] = {
     {"x-delayed-retry-multiplier", VALUE_FACTOR, STRICT_ALWAYS, .in_policies = true},
     {"x-message-deduplication", VALUE_FLAG, STRICT_ALWAYS, .in_policies = true},
     {"x-deduplication-window", VALUE_INTEGER, STRICT_ALWAYS, true, .most = TEN_YEARS_MS},
+    {"x-history-ttl", VALUE_INTEGER, STRICT_ALWAYS, true, .most = TEN_YEARS_MS},
+    {"x-history-max-bytes", VALUE_INTEGER, STRICT_ALWAYS, true, .most = INT64_MAX},
 };
 
 static const struct rule alternate_exchange = {"alternate-exchange", .kind = VALUE_TEXT};
@@ -303,8 +305,13 @@ struct queue_settings queue_settings_of(const struct declared_queue *declared) {
         .retry_min_ms = number_or(chosen(declared, "x-delayed-retry-min"), 0),
         .retry_max_ms = number_or(chosen(declared, "x-delayed-retry-max"), QUEUE_UNSET),
         .deduplication_window_ms = number_or(chosen(declared, "x-deduplication-window"), 0),
+        .history_ttl_ms = limit(declared, "x-history-ttl", QUEUE_UNSET),
+        .history_max_bytes = limit(declared, "x-history-max-bytes", QUEUE_UNSET),
         .paused = declared->paused,
     };
+    if (settings.history_ttl_ms == 0 ||
+        (settings.history_ttl_ms & settings.history_max_bytes) == QUEUE_UNSET)
+        settings.history_max_bytes = 0;
     if (settings.consumer_timeout_ms == 0)
         settings.consumer_timeout_ms = QUEUE_UNSET;
     settings.has_dead_letter_exchange =
