@@ -25,6 +25,13 @@ void name_index_add(struct name_index *index, struct name_entry *entry, struct a
 }
 
 void name_index_remove(struct name_index *index, struct name_entry *entry) {
+    for (struct name_cursor *cursor = index->cursors, *sibling; cursor != NULL; cursor = sibling) {
+        sibling = cursor->sibling;
+        if (cursor->next == entry)
+            name_cursor_take(cursor);
+        else if (cursor->last == entry)
+            cursor->last = entry->hh.prev;
+    }
     HASH_DEL(index->first, entry);
 }
 
@@ -36,4 +43,36 @@ void *name_index_find(const struct name_index *index, struct amqp_bytes key) {
 
 size_t name_index_count(const struct name_index *index) {
     return HASH_COUNT(index->first);
+}
+
+void name_cursor_open_one(struct name_cursor *cursor, struct name_index *index,
+                          struct name_entry *entry) {
+    *cursor = (struct name_cursor){index, entry, entry, index->cursors};
+    index->cursors = cursor;
+}
+
+void name_cursor_open(struct name_cursor *cursor, struct name_index *index) {
+    if (index->first == NULL)
+        return;
+    name_cursor_open_one(cursor, index, index->first);
+    cursor->last = CONTAINER_OF(index->first->hh.tbl->tail, struct name_entry, hh);
+}
+
+void *name_cursor_take(struct name_cursor *cursor) {
+    struct name_entry *taken = cursor->next;
+    if (taken == cursor->last)
+        name_cursor_close(cursor);
+    else
+        cursor->next = taken->hh.next;
+    return taken;
+}
+
+void name_cursor_close(struct name_cursor *cursor) {
+    if (cursor->index == NULL)
+        return;
+    struct name_cursor **link = &cursor->index->cursors;
+    while (*link != cursor)
+        link = &(*link)->sibling;
+    *link = cursor->sibling;
+    *cursor = (struct name_cursor){0};
 }

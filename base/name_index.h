@@ -13,6 +13,7 @@ struct name_entry {
 
 struct name_index {
     struct name_entry *first;
+    struct name_cursor *cursors; /* the open ones */
 };
 
 /* `key` is not in the index yet, and stays where it is until the entry is removed. */
@@ -33,3 +34,19 @@ static inline void *name_index_next(const struct name_entry *entry) {
 /* The body must not remove `item`. */
 #define NAME_INDEX_FOREACH(item, index)                                                            \
     for ((item) = name_index_first(index); (item) != NULL; (item) = name_index_next(&(item)->entry))
+
+/* Goes through the entries that were there when it was opened, while others come and go. It closes
+ * itself after the last, so an index that was emptied has none. A zeroed one is closed. */
+struct name_cursor {
+    struct name_index *index;
+    struct name_entry *next, *last;
+    struct name_cursor *sibling;
+};
+
+void name_cursor_open(struct name_cursor *cursor, struct name_index *index);
+void name_cursor_open_one(struct name_cursor *cursor, struct name_index *index,
+                          struct name_entry *entry);
+/* NULL after the last. */
+void *name_cursor_take(struct name_cursor *cursor);
+/* Harmless if it is closed. */
+void name_cursor_close(struct name_cursor *cursor);

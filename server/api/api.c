@@ -83,7 +83,8 @@ struct api *api_start(const struct api_options *options) {
     node_start(&api->options.node);
     api->requests = requests_new(options->base, options->set_time, options->time_context);
     if (options->node.broker != NULL)
-        api->stats = stats_new(options->base, &api->options.node);
+        api->stats = stats_new((struct sampler_options){options->base, &api->options.node,
+                                                        options->set_time, options->time_context});
     api->tokens = tokens_new();
     api->http = http_new(&(struct http_options){
         .base = options->base,

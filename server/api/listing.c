@@ -4,26 +4,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "server/api/principal.h"
 #include "server/broker/topology/pattern.h"
 
 enum { PAGE_SIZE_DEFAULT = 100, PAGE_SIZE_MAX = 500 };
-
-struct entry {
-    struct row row;
-    json_t *sort_value;
-};
+enum { RANKING_STEP_US = 300, SENDING_STEP_US = 1000, WALK_SLICE = 32 };
 
 struct listing_job {
-    struct listing listing;
+    struct listing listing; /* first, so that `request->job` is the listing too */
     void (*add_all)(struct listing *listing);
-    struct buffer rows; /* encoded one after another */
-    size_t total_count;
-    struct entry *entries; /* the rows that pass the filter */
-    size_t count;
-    size_t next, end; /* the entries still to be rendered */
-    size_t sent_count;
-    const char *sort_field;
+    struct buffer aliases; /* of the next row */
+    struct buffer rows;    /* encoded one after another */
+    size_t ranked_size;    /* how much of them was offered to the ranking or filtered out */
+    size_t total_count, sent_count;
+    struct pattern *pattern;
+    const char *vhost, *sort_field;
+    struct ranking ranking;
     uint64_t page, page_size, page_count; /* `page` is 0 without paging */
 };
 
@@ -33,9 +30,9 @@ static struct listing_job *job_of(struct listing *listing) {
 
 static void end_listing(void *context) {
     struct listing_job *job = context;
-    for (size_t i = 0; i < job->count; i++)
-        json_decref(job->entries[i].sort_value);
-    free(job->entries);
+    ranking_free(&job->ranking);
+    pattern_free(job->pattern);
+    buffer_free(&job->aliases);
     buffer_free(&job->rows);
     buffer_free(&job->listing.table);
 }
@@ -60,10 +57,16 @@ void listing_add(struct listing *listing, struct amqp_bytes vhost, struct amqp_b
     put_short_string(&job->rows, vhost);
     put_short_string(&job->rows, name);
     put_long_string(&job->rows, buffer_bytes(&listing->table));
-    listing->table.size = 0;
+    put_long_string(&job->rows, buffer_bytes(&job->aliases));
+    listing->table.size = job->aliases.size = 0;
     job->total_count++;
 }
 
+void listing_add_alias(struct listing *listing, struct amqp_bytes text) {
+    put_long_string(&job_of(listing)->aliases, text);
+}
+
+/* Its aliases follow. */
 static struct row take_row(struct cursor *rows) {
     struct row row;
     row.vhost = take_short_string(rows);
@@ -85,6 +88,17 @@ static void add_vhost(void *context, struct vhost *vhost) {
 void listing_add_vhosts(struct listing *listing, void (*add_all)(struct listing *listing)) {
     job_of(listing)->add_all = add_all;
     principal_each_vhost(listing->request, add_vhost, job_of(listing));
+}
+
+static void enter_vhost(void *context, struct vhost *vhost) {
+    struct listing *listing = context;
+    listing->vhost = vhost;
+}
+
+void listing_walk(struct listing *listing, struct walk_plan plan) {
+    plan.enter = enter_vhost;
+    plan.context = listing;
+    principal_start_walk(listing->request, plan);
 }
 
 /* Fields */
@@ -141,16 +155,17 @@ json_t *finish_table(struct buffer *table) {
 
 /* Sending */
 
-static bool send_entries(struct request *request) {
+static bool send_rows(struct request *request) {
     struct listing_job *job = request->job;
-    for (size_t done = 0; job->next < job->end; job->next++) {
-        if (done++ == STEP_SIZE)
-            return reply_part(request, send_entries);
-        json_t *object = job->listing.render(request, &job->entries[job->next].row);
-        if (object == NULL)
-            continue;
-        reply_append_text(request, job->sent_count++ > 0 ? "," : "");
-        reply_append_json(request, select_columns(request, object));
+    uint64_t began_us = clock_monotonic_us();
+    for (const struct row *row; (row = ranking_take(&job->ranking)) != NULL;) {
+        json_t *object = job->listing.render(request, row);
+        if (object != NULL) {
+            reply_append_text(request, job->sent_count++ > 0 ? "," : "");
+            reply_append_json(request, select_columns(request, object));
+        }
+        if (clock_monotonic_us() - began_us > SENDING_STEP_US)
+            return reply_part(request, send_rows);
     }
     reply_append_text(request, "]");
     if (job->page > 0) {
@@ -158,8 +173,8 @@ static bool send_entries(struct request *request) {
         snprintf(tail, sizeof tail,
                  ",\"item_count\":%zu,\"filtered_count\":%zu,\"total_count\":%zu,\"page\":%" PRIu64
                  ",\"page_count\":%" PRIu64 ",\"page_size\":%" PRIu64 "}",
-                 job->sent_count, job->count, job->total_count, job->page, job->page_count,
-                 job->page_size);
+                 job->sent_count, job->ranking.offered_count, job->total_count, job->page,
+                 job->page_count, job->page_size);
         reply_append_text(request, tail);
     }
     return reply_end(request);
@@ -167,92 +182,98 @@ static bool send_entries(struct request *request) {
 
 static bool send_page(struct request *request) {
     struct listing_job *job = request->job;
-    job->next = 0;
-    job->end = job->count;
-    if (job->page > 0) {
-        job->next = (job->page - 1) * job->page_size;
-        if (job->next + job->page_size < job->end)
-            job->end = job->next + job->page_size;
-    }
+    if (job->page > 0)
+        job->page_count = (job->ranking.offered_count + job->page_size - 1) / job->page_size;
+    if (job->page > 1 && job->page > job->page_count)
+        return reply_error(request, STATUS_BAD_REQUEST, "page_out_of_range",
+                           "the listing ends before that page");
+    ranking_close(&job->ranking, job->page > 0 ? (job->page - 1) * job->page_size : 0);
     reply_append_text(request, job->page > 0 ? "{\"items\":[" : "[");
-    return send_entries(request);
+    return send_rows(request);
 }
 
-/* Sorting */
+/* Filtering and sorting */
 
-static double rank_of(const json_t *value) {
-    return json_is_number(value) ? json_number_value(value) : json_is_true(value);
+static bool passes(const struct listing_job *job, const struct row *row, struct cursor aliases) {
+    if (job->vhost != NULL && !bytes_are(row->vhost, job->vhost))
+        return false;
+    bool found = job->pattern == NULL || pattern_matches(job->pattern, row->name);
+    while (!found && aliases.left > 0)
+        found = pattern_matches(job->pattern, take_long_string(&aliases));
+    return found;
 }
 
-static int compare_values(const json_t *a, const json_t *b) {
-    int order = (rank_of(a) > rank_of(b)) - (rank_of(a) < rank_of(b));
-    return order != 0 ? order : bytes_compare(bytes_of_json(a), bytes_of_json(b));
+static bool find_value_cheaply(const struct listing_job *job, const struct row *row,
+                               struct sort_value *value) {
+    const struct listing *listing = &job->listing;
+    if (job->sort_field == NULL)
+        return true;
+    bool by_name = strcmp(job->sort_field, "name") == 0;
+    if (listing->rows_have_names && (by_name || strcmp(job->sort_field, "vhost") == 0)) {
+        value->text = by_name ? row->name : row->vhost;
+        return true;
+    }
+    return listing->find_number != NULL &&
+           listing->find_number(listing->request, row, job->sort_field, &value->number);
 }
 
-static int compare_entries(const void *first, const void *second, void *direction) {
-    const struct entry *a = first, *b = second;
-    int order = a->sort_value == b->sort_value ? 0 : compare_values(a->sort_value, b->sort_value);
-    if (order == 0)
-        order = bytes_compare(a->row.vhost, b->row.vhost);
-    if (order == 0)
-        order = bytes_compare(a->row.name, b->row.name);
-    return order * *(const int *)direction;
-}
-
-static bool sort_entries(struct request *request) {
-    struct listing_job *job = request->job;
-    int direction = request_flag(request, "sort_reverse") ? -1 : 1;
-    qsort_r(job->entries, job->count, sizeof *job->entries, compare_entries, &direction);
-    return send_page(request);
-}
-
-static json_t *rendered_field(struct listing_job *job, row_renderer *render,
-                              const struct row *row) {
-    json_t *object = render != NULL ? render(job->listing.request, row) : NULL;
-    json_t *value = json_incref(field_at(object, job->sort_field, strlen(job->sort_field)));
+static void rank_row(struct listing_job *job, const struct row *row) {
+    struct sort_value value = {0};
+    json_t *object = NULL;
+    if (!find_value_cheaply(job, row, &value)) {
+        object = job->listing.render(job->listing.request, row);
+        const json_t *field = field_at(object, job->sort_field, strlen(job->sort_field));
+        value.number = json_is_number(field) ? json_number_value(field) : json_is_true(field);
+        value.text = bytes_of_json(field);
+    }
+    ranking_offer(&job->ranking, row, value);
     json_decref(object);
-    return value;
 }
 
-static bool find_sort_values(struct request *request) {
+static void rank_next_row(struct listing_job *job) {
+    struct cursor rows = cursor_over(buffer_bytes(&job->rows));
+    take_bytes(&rows, job->ranked_size);
+    struct row row = take_row(&rows);
+    if (passes(job, &row, cursor_over(take_long_string(&rows))))
+        rank_row(job, &row);
+    job->ranked_size = job->rows.size - rows.left;
+    if (rows.left == 0)
+        job->ranked_size = job->rows.size = 0;
+}
+
+static bool rank_rows(struct request *request) {
     struct listing_job *job = request->job;
-    for (size_t done = 0; job->next < job->count; job->next++) {
-        if (done++ == STEP_SIZE)
-            return request_continue(request, find_sort_values);
-        struct entry *entry = &job->entries[job->next];
-        entry->sort_value = rendered_field(job, job->listing.render_brief, &entry->row);
-        if (entry->sort_value == NULL)
-            entry->sort_value = rendered_field(job, job->listing.render, &entry->row);
+    uint64_t began_us = clock_monotonic_us();
+    while (clock_monotonic_us() - began_us < RANKING_STEP_US) {
+        if (job->rows.size > 0)
+            rank_next_row(job);
+        else if ((request->walk == NULL || walk_step(request->walk, WALK_SLICE)) &&
+                 job->rows.size == 0)
+            return send_page(request);
     }
-    return sort_entries(request);
+    return request_continue(request, rank_rows);
 }
 
-/* Filtering and paging */
+/* NULL for an empty one. */
+static const char *given_text(const struct request *request, const char *key) {
+    const char *text = request_query(request, key);
+    return text != NULL && *text != '\0' ? text : NULL;
+}
 
-static bool filter_rows(struct request *request, struct listing_job *job) {
-    const char *name = request_query(request, "name");
-    struct pattern *pattern = NULL;
-    if (name != NULL && *name != '\0') {
-        bool literal = !request_flag(request, "use_regex");
-        struct buffer text = {0};
-        put_bytes(&text, bytes_of("(?i)"));
-        for (; *name != '\0'; name++) {
-            if (literal && strchr("\\^$.|?*+()[]{}", *name) != NULL)
-                put_u8(&text, '\\');
-            put_u8(&text, (uint8_t)*name);
-        }
-        pattern = pattern_new(pool_keep_buffer(&request->pool, text), &request->error);
-        if (pattern == NULL)
-            return false;
+static bool read_pattern(struct request *request, struct listing_job *job) {
+    const char *name = given_text(request, "name");
+    if (name == NULL)
+        return true;
+    bool literal = !request_flag(request, "use_regex");
+    struct buffer text = {0};
+    put_bytes(&text, bytes_of("(?i)"));
+    for (; *name != '\0'; name++) {
+        if (literal && strchr("\\^$.|?*+()[]{}", *name) != NULL)
+            put_u8(&text, '\\');
+        put_u8(&text, (uint8_t)*name);
     }
-    job->entries = must_calloc(job->total_count + 1, sizeof *job->entries);
-    for (struct cursor rows = cursor_over(buffer_bytes(&job->rows)); rows.left > 0;) {
-        struct row row = take_row(&rows);
-        if (pattern == NULL || pattern_matches(pattern, row.name))
-            job->entries[job->count++].row = row;
-    }
-    pattern_free(pattern);
-    return true;
+    job->pattern = pattern_new(pool_keep_buffer(&request->pool, text), &request->error);
+    return job->pattern != NULL;
 }
 
 bool listing_reply(struct listing *listing) {
@@ -260,29 +281,33 @@ bool listing_reply(struct listing *listing) {
     struct listing_job *job = job_of(listing);
     job->page_size = PAGE_SIZE_DEFAULT;
     if (!request_number(request, "page", &job->page) ||
-        !request_number(request, "page_size", &job->page_size) || !filter_rows(request, job))
+        !request_number(request, "page_size", &job->page_size) || !read_pattern(request, job))
         return false;
     if (request_query(request, "page") != NULL &&
         (job->page == 0 || job->page_size == 0 || job->page_size > PAGE_SIZE_MAX))
         return reply_error(request, STATUS_BAD_REQUEST, "invalid_pagination_parameters",
                            "pages count from 1, and page_size is 1 to 500");
-    if (job->page > 0)
-        job->page_count = (job->count + job->page_size - 1) / job->page_size;
-    if (job->page > 1 && job->page > job->page_count)
-        return reply_error(request, STATUS_BAD_REQUEST, "page_out_of_range",
-                           "the listing ends before that page");
+    job->vhost = given_text(request, "in_vhost");
+    job->sort_field = given_text(request, "sort");
+    job->ranking = (struct ranking){
+        .limit = min_u64(job->page, UINT32_MAX) * job->page_size,
+        .reverse = request_flag(request, "sort_reverse"),
+        .by_arrival = listing->keep_order && job->sort_field == NULL,
+    };
+    return request_continue(request, rank_rows);
+}
 
-    job->sort_field = request_query(request, "sort");
-    if (job->sort_field != NULL && *job->sort_field != '\0')
-        return request_continue(request, find_sort_values);
-    return request_continue(request, listing->keep_order ? send_page : sort_entries);
+static bool reply_first_row(struct request *request) {
+    struct listing_job *job = request->job;
+    if (request->walk != NULL && !walk_step(request->walk, WALK_STEP_SIZE))
+        return request_continue(request, reply_first_row);
+    if (job->total_count == 0)
+        return reply_not_found(request);
+    struct cursor rows = cursor_over(buffer_bytes(&job->rows));
+    struct row row = take_row(&rows);
+    return reply_object(request, job->listing.render(request, &row));
 }
 
 bool listing_reply_one(struct listing *listing) {
-    struct listing_job *job = job_of(listing);
-    if (job->total_count == 0)
-        return reply_not_found(listing->request);
-    struct cursor rows = cursor_over(buffer_bytes(&job->rows));
-    struct row row = take_row(&rows);
-    return reply_object(listing->request, listing->render(listing->request, &row));
+    return reply_first_row(listing->request);
 }

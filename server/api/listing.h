@@ -1,25 +1,24 @@
-/* Replies that list things. A handler first notes a light row for each, all in one step. Filtering,
- * sorting and paging work on rows, and only the rows that are sent become JSON, a few in a step. */
+/* Replies that list things. A handler notes a light row for each: all at once, or by a walk if
+ * there can be very many. Rows are filtered, sorted and paged in short steps, and only those that
+ * are sent become JSON. */
 #pragma once
 
+#include "server/api/ranking.h"
 #include "server/api/request.h"
-
-struct row {
-    struct amqp_bytes vhost, name;
-    struct amqp_bytes table; /* what was put in `listing->table` before the row was added */
-};
 
 /* Returns NULL if the thing has gone since. */
 typedef json_t *row_renderer(struct request *request, const struct row *row);
 
 struct listing {
     struct request *request;
-    struct buffer table;
+    struct buffer table; /* becomes that of the next row */
     struct vhost *vhost; /* the one being visited */
     /* Without one, a row is its vhost, if it has one, and its table. */
     row_renderer *render;
-    /* Optional: some fields, cheaply, so that sorting by one of them renders nothing else. */
-    row_renderer *render_brief;
+    /* Optional: finds some numeric fields cheaply, so that sorting by one renders nothing. */
+    bool (*find_number)(struct request *request, const struct row *row, const char *field,
+                        double *number);
+    bool rows_have_names; /* the fields `name` and `vhost` are the row's */
     bool keep_order;
 };
 
@@ -29,6 +28,11 @@ struct listing *listing_new(struct request *request, row_renderer *render);
 void listing_add(struct listing *listing, struct amqp_bytes vhost, struct amqp_bytes name);
 /* The same in `listing->vhost`. */
 void listing_add_here(struct listing *listing, struct amqp_bytes name);
+/* Lets `name=` find the next row by this text too. */
+void listing_add_alias(struct listing *listing, struct amqp_bytes text);
+/* Adds rows in later steps, for each vhost that the request covers. The visitors' context is the
+ * listing, with `listing->vhost` set. */
+void listing_walk(struct listing *listing, struct walk_plan plan);
 /* Calls `add_all` with `listing->vhost` set to each vhost that the request covers. */
 void listing_add_vhosts(struct listing *listing, void (*add_all)(struct listing *listing));
 bool listing_reply(struct listing *listing);

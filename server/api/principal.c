@@ -6,6 +6,7 @@
 
 #include "server/api/router.h"
 #include "server/api/tokens.h"
+#include "server/auth/renewals.h"
 
 #define LOCAL_USER "(local)"
 
@@ -124,6 +125,20 @@ bool principal_log_in(struct request *request, struct amqp_bytes user, struct am
     return log_in(request, user, password);
 }
 
+bool principal_renew(struct request *request, struct amqp_bytes user, struct amqp_bytes key,
+                     request_step *step) {
+    request->after_login = step;
+    request->user = user;
+    struct credentials credentials = {.user = user, .loopback = is_on_this_machine(request)};
+    if (auth_bars_guest(request->settings, &credentials))
+        request->login.refusal = "guest may log in from loopback only";
+    else if (!auth_use_renewal(request->auth, user, key))
+        request->login.refusal = "the renewal key is unknown or has ended";
+    else
+        return logged_in(request);
+    return login_failed(request);
+}
+
 bool principal_identify(struct request *request, request_step *step) {
     request->after_login = step;
     /* The metrics port has no other routes. */
@@ -205,6 +220,15 @@ void principal_each_vhost(struct request *request, vhost_visitor *visit, void *c
         visit(context, request->vhost);
     else
         topology_each_vhost(request_topology(request), visit_if_visible, &walk);
+}
+
+static bool is_visible(void *request, struct amqp_bytes vhost) {
+    return principal_may_see(request, vhost);
+}
+
+void principal_start_walk(struct request *request, struct walk_plan plan) {
+    struct walk_scope scope = {request->vhost, is_visible, request};
+    request->walk = walk_new(request_topology(request), scope, plan);
 }
 
 struct editor principal_editor(struct request *request) {

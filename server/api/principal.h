@@ -15,6 +15,9 @@ bool principal_identify(struct request *request, request_step *step);
 /* The same by a password, whose bytes must last as long as the request. */
 bool principal_log_in(struct request *request, struct amqp_bytes user, struct amqp_bytes password,
                       request_step *step);
+/* The same by a renewal key. */
+bool principal_renew(struct request *request, struct amqp_bytes user, struct amqp_bytes key,
+                     request_step *step);
 
 /* NULL if the request has none. */
 const char *principal_token(const struct request *request);
@@ -32,6 +35,8 @@ bool principal_check_declare(struct request *request, enum resource_kind resourc
                              struct amqp_bytes name, struct amqp_bytes arguments);
 /* Visits the vhost that the path names or, if it names none, all that the principal may see. */
 void principal_each_vhost(struct request *request, vhost_visitor *visit, void *context);
+/* Sets `request->walk` to a walk over the same vhosts. */
+void principal_start_walk(struct request *request, struct walk_plan plan);
 /* Makes changes in the principal's name. */
 struct editor principal_editor(struct request *request);
 /* Logs who did `what` to the request's queue, and to how many messages. */

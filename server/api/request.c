@@ -45,6 +45,7 @@ static void free_request(void *context) {
     if (request->auth != NULL)
         auth_cancel_login(request->auth, &request->login);
     request_close_channel(request);
+    walk_free(request->walk);
     if (request->end_job != NULL)
         request->end_job(request->job);
     cancel_wait(state);

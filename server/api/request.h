@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "server/auth/auth.h"
 #include "server/broker/channel/channel.h"
+#include "server/broker/topology/walk.h"
 #include "server/definitions/fields.h"
 #include "server/http/request.h"
 #include "server/http/target.h"
@@ -58,6 +59,8 @@ struct request {
     struct exchange *exchange;
 
     struct channel *channel;    /* closed with the request */
+    struct walk *walk;          /* or NULL; freed with the request */
+    struct samples *samples;    /* NULL unless it asks for the past */
     void *job;                  /* a handler's state between steps */
     void (*end_job)(void *job); /* frees what the job holds, but not the job */
 

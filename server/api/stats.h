@@ -1,23 +1,24 @@
 /* The counts and rates that several kinds of object carry, under RabbitMQ's names.
  *
  * Samples are taken while there is traffic, so that a rate is right the first time it is asked for.
- * An idle broker takes none. */
+ */
 #pragma once
 
 #include <jansson.h>
 
 #include "base/version.h"
-#include "server/metrics/node.h"
-#include "server/session/sessions.h"
+#include "server/api/sampling/sampler.h"
 
-struct event_base;
 struct stats;
 
-/* `node` is borrowed. */
-struct stats *stats_new(struct event_base *base, const struct node *node);
+struct stats *stats_new(struct sampler_options options);
 void stats_free(struct stats *stats);
 /* Starts the sampling if traffic has begun. Cheap enough for every turn of the event loop. */
 void stats_notice_traffic(struct stats *stats);
+
+const struct findings *stats_findings(const struct stats *stats);
+/* `name` is one of a queue's `message_stats`, such as "publish". */
+double stats_queue_rate(const struct stats *stats, struct queue *queue, const char *name);
 
 /* Each sets fields in `object`. */
 void stats_put_queue(struct stats *stats, struct queue *queue, const struct queue_counts *counts,

@@ -13,6 +13,7 @@ struct account {
     struct user user;
     struct password_hash hash;
     struct password_text hash_text;
+    struct amqp_bytes renewals; /* a table from the hash of each renewal key to its end */
     /* What this run has learnt about the password, so that it is hashed slowly only once. */
     struct password_memory {
         bool knows_right;
@@ -40,6 +41,7 @@ struct auth {
 
 /* users.c */
 void account_restore(struct auth *auth, const struct definition *definition);
+void account_store(struct auth *auth, const struct account *account);
 /* Stores another hash of the same password. */
 void account_rehash(struct auth *auth, struct account *account, const struct password_hash *hash);
 void accounts_free(struct auth *auth);

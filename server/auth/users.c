@@ -53,6 +53,7 @@ static struct account *account_add(struct auth *auth, uint64_t id, struct amqp_b
 
 static void account_remove(struct auth *auth, struct account *account) {
     name_index_remove(&auth->accounts, &account->entry);
+    bytes_free(account->renewals);
     bytes_free(account->user.name);
     bytes_free(account->user.tags);
     free(account);
@@ -63,12 +64,14 @@ void accounts_free(struct auth *auth) {
         account_remove(auth, account);
 }
 
-static void account_store(struct auth *auth, const struct account *account) {
+void account_store(struct auth *auth, const struct account *account) {
     struct buffer fields = {0};
     table_put_text(&fields, "name", account->user.name);
     table_put_text(&fields, "password_hash", account->user.password_hash);
     table_put_text(&fields, "hashing_algorithm", bytes_of(account->user.hashing_algorithm));
     table_put_array(&fields, "tags", account->user.tags);
+    if (account->renewals.size > 0)
+        table_put_table(&fields, "renewals", account->renewals);
     broker_put_definition(
         auth->broker, &(struct definition){account->id, DEFINITION_USER, buffer_bytes(&fields)});
     buffer_free(&fields);
@@ -89,6 +92,7 @@ void account_restore(struct auth *auth, const struct definition *definition) {
     if (fault != NULL)
         log_warning("user '%.*s' cannot log in: %s", BYTES_ARGS(name), fault);
     set_hash(account, &hash);
+    account->renewals = bytes_copy(table_table(fields, "renewals"));
 }
 
 void account_rehash(struct auth *auth, struct account *account, const struct password_hash *hash) {
@@ -125,6 +129,8 @@ static void set_password(struct auth *auth, struct account *account, const struc
         return;
     set_hash(account, &hash);
     account->memory = (struct password_memory){0};
+    bytes_free(account->renewals);
+    account->renewals = (struct amqp_bytes){0};
     if (plain)
         logins_learn_password(auth, account, spec->password);
 }

@@ -58,26 +58,19 @@ static void note_owner(struct drop_metrics *metrics, const char *kind, const str
     note(metrics, &metrics->samples[QUEUE_PARKED], kind, owner, counts->parked, DEATH_COUNT);
 }
 
-static void note_queue(void *metrics, struct queue *queue) {
+void drop_metrics_note_queue(struct drop_metrics *metrics, const struct queue *queue) {
     note_owner(metrics, "queue", queue);
 }
 
-static void note_exchange(void *metrics, struct exchange *exchange) {
+void drop_metrics_note_exchange(struct drop_metrics *metrics, struct exchange *exchange) {
     note_owner(metrics, "exchange", exchange_delay_queue(exchange));
 }
 
-static void note_vhost(void *metrics, struct vhost *vhost) {
-    vhost_each_queue(vhost, note_queue, metrics);
-    vhost_each_exchange(vhost, note_exchange, metrics);
-}
-
-struct drop_metrics *drop_metrics_new(struct broker *broker, bool per_object) {
+struct drop_metrics *drop_metrics_new(struct broker *broker) {
     struct drop_metrics *metrics = must_calloc(1, sizeof *metrics);
     const struct drop_counts *all = &broker_stats(broker)->drops;
     note(metrics, &metrics->samples[NODE_DROPPED], NULL, NULL, all->dropped, DROP_COUNT);
     note(metrics, &metrics->samples[NODE_PARKED], NULL, NULL, all->parked, DEATH_COUNT);
-    if (per_object)
-        topology_each_vhost(broker_topology(broker), note_vhost, metrics);
     return metrics;
 }
 

@@ -26,7 +26,18 @@ uint64_t node_uptime_ms(const struct node *node) {
     return clock_monotonic_ms() - node->started_ms;
 }
 
-void totals_add_counters(struct totals *totals, const struct message_counters *counters) {
+void counts_add(struct queue_counts *sum, const struct queue_counts *counts) {
+    sum->ready += counts->ready;
+    sum->unacked += counts->unacked;
+    sum->delayed += counts->delayed;
+    sum->parked += counts->parked;
+    sum->consumers += counts->consumers;
+}
+
+void totals_add_queue(struct totals *totals, const struct queue_counts *counts,
+                      const struct message_counters *counters) {
+    totals->queues++;
+    counts_add(&totals->counts, counts);
     totals->counters.published += counters->published;
     totals->counters.delivered += counters->delivered;
     totals->counters.delivered_no_ack += counters->delivered_no_ack;
@@ -35,28 +46,6 @@ void totals_add_counters(struct totals *totals, const struct message_counters *c
     totals->counters.got_empty += counters->got_empty;
     totals->counters.redelivered += counters->redelivered;
     totals->counters.acked += counters->acked;
-}
-
-static void add_queue_totals(void *context, struct queue *queue) {
-    struct totals *totals = context;
-    struct queue_counts counts = queue_counts(queue);
-    totals->queues++;
-    totals->counts.ready += counts.ready;
-    totals->counts.unacked += counts.unacked;
-    totals->counts.delayed += counts.delayed;
-    totals->counts.parked += counts.parked;
-    totals->counts.consumers += counts.consumers;
-    totals_add_counters(totals, queue_counters(queue));
-}
-
-static void add_exchange_totals(void *context, struct exchange *exchange) {
-    struct totals *totals = context;
-    totals->counts.delayed += exchange_describe(exchange).delayed;
-}
-
-void add_vhost_totals(void *context, struct vhost *vhost) {
-    vhost_each_queue(vhost, add_queue_totals, context);
-    vhost_each_exchange(vhost, add_exchange_totals, context);
 }
 
 uint64_t oldest_age_ms(const struct broker *broker, const struct queue_counts *counts) {

@@ -26,13 +26,13 @@ uint64_t node_uptime_ms(const struct node *node);
 struct totals {
     struct queue_counts counts;
     struct message_counters counters;
-    uint64_t queues;
+    uint64_t queues, exchanges;
 };
 
-void totals_add_counters(struct totals *totals, const struct message_counters *counters);
-/* A vhost_visitor that adds the vhost's queues, and what its exchanges delay, to the struct totals
- * in `context`. */
-void add_vhost_totals(void *context, struct vhost *vhost);
+/* Adds the messages in each state, and the consumers. */
+void counts_add(struct queue_counts *sum, const struct queue_counts *counts);
+void totals_add_queue(struct totals *totals, const struct queue_counts *counts,
+                      const struct message_counters *counters);
 
 /* How long the next ready message has waited; 0 if there is none. */
 uint64_t oldest_age_ms(const struct broker *broker, const struct queue_counts *counts);

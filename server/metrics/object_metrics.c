@@ -1,10 +1,11 @@
-/* The metrics of queues, channels and connections. Their values are all noted in one step, so they
- * are of one moment, and written out a few at a time. */
+/* The metrics of queues, channels and connections. Their values are noted a few hundred objects at
+ * a time, and then written out family by family. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "server/broker/topology/declare.h"
+#include "base/name_index.h"
+#include "server/broker/topology/walk.h"
 #include "server/metrics/drop_metrics.h"
 #include "server/metrics/format.h"
 #include "server/metrics/metrics.h"
@@ -74,15 +75,12 @@ static const struct family *const oldest_age = &queue_families[0];
 /* Its sum takes in the exchanges, so that it is the whole node's. */
 static const struct family *const delayed = &queue_families[1];
 
-struct object {
-    const char *labels;
-    uint64_t values[];
-};
-
+/* An object is a row of `values`: one for each family, and then where its labels begin. Without
+ * `per_object` there is one, which holds the sums. */
 struct group {
     const struct family *families;
     size_t family_count;
-    struct object **objects; /* without `per_object`, one that holds the sums */
+    uint64_t *values;
     size_t count, capacity;
 };
 
@@ -90,8 +88,10 @@ enum { QUEUES, EXCHANGES, CHANNELS, CONNECTIONS, GROUP_COUNT };
 
 struct object_metrics {
     const struct node *node;
-    struct pool pool;
+    struct buffer labels; /* of all objects, each ending in a NUL */
     bool per_object;
+    struct walk *walk; /* NULL once all is noted */
+    struct name_cursor sessions;
     struct drop_metrics *drops;
     struct group groups[GROUP_COUNT];
     size_t group, family, object; /* the next sample to write */
@@ -99,19 +99,25 @@ struct object_metrics {
 
 void object_metrics_free(struct object_metrics *job) {
     for (size_t i = 0; i < GROUP_COUNT; i++)
-        free(job->groups[i].objects);
+        free(job->groups[i].values);
     drop_metrics_free(job->drops);
-    pool_free(&job->pool);
+    walk_free(job->walk);
+    name_cursor_close(&job->sessions);
+    buffer_free(&job->labels);
     free(job);
 }
 
-static void add_object(struct object_metrics *job, struct group *group, const char *labels) {
-    struct object *object =
-        must_calloc(1, sizeof *object + group->family_count * sizeof object->values[0]);
-    object->labels = labels;
-    group->objects =
-        array_grow(group->objects, group->count, &group->capacity, sizeof *group->objects);
-    group->objects[group->count++] = pool_keep(&job->pool, object);
+static uint64_t *values_of(const struct group *group, size_t object) {
+    return group->values + object * (group->family_count + 1);
+}
+
+static void add_object(struct object_metrics *job, struct group *group, struct amqp_bytes labels) {
+    size_t size = (group->family_count + 1) * sizeof *group->values;
+    group->values = array_grow(group->values, group->count, &group->capacity, size);
+    uint64_t *values = memset(values_of(group, group->count++), 0, size);
+    values[group->family_count] = job->labels.size;
+    put_bytes(&job->labels, labels);
+    put_u8(&job->labels, '\0');
 }
 
 static void note(struct object_metrics *job, struct group *group, struct amqp_bytes vhost,
@@ -120,9 +126,11 @@ static void note(struct object_metrics *job, struct group *group, struct amqp_by
         struct buffer labels = {0};
         put_label(&labels, "vhost", vhost);
         put_label(&labels, label, name);
-        add_object(job, group, finish_labels(&job->pool, labels));
+        put_u8(&labels, '}');
+        add_object(job, group, buffer_bytes(&labels));
+        buffer_free(&labels);
     }
-    uint64_t *sums = group->objects[group->count - 1]->values;
+    uint64_t *sums = values_of(group, group->count - 1);
     for (size_t i = 0; i < group->family_count; i++) {
         if (&group->families[i] != oldest_age)
             sums[i] += values[i];
@@ -162,21 +170,20 @@ static void note_queue(void *context, struct queue *queue) {
     _Static_assert(ARRAY_COUNT(values) == ARRAY_COUNT(queue_families), "a value for each family");
     const struct queue_identity *identity = queue_identity(queue);
     note(job, &job->groups[QUEUES], identity->vhost_name, "queue", identity->name, values);
+    if (job->per_object)
+        drop_metrics_note_queue(job->drops, queue);
 }
 
 static void note_exchange(void *context, struct exchange *exchange) {
     struct object_metrics *job = context;
     struct exchange_description description = exchange_describe(exchange);
+    if (job->per_object)
+        drop_metrics_note_exchange(job->drops, exchange);
     if (!job->per_object)
-        job->groups[QUEUES].objects[0]->values[delayed - queue_families] += description.delayed;
+        job->groups[QUEUES].values[delayed - queue_families] += description.delayed;
     else if (bytes_are(description.spec.type, "x-delayed-message") || description.delayed > 0)
         note(job, &job->groups[EXCHANGES], vhost_name(description.vhost), "exchange",
              description.spec.name, &description.delayed);
-}
-
-static void note_vhost(void *context, struct vhost *vhost) {
-    vhost_each_queue(vhost, note_queue, context);
-    vhost_each_exchange(vhost, note_exchange, context);
 }
 
 static void note_channel(void *context, const struct channel_handle *handle) {
@@ -225,12 +232,35 @@ static void replace_sums(struct object_metrics *job) {
     for (size_t i = 0; i < GROUP_COUNT; i++) {
         if (counters[i].size == 0)
             continue;
-        uint64_t *end = job->groups[i].objects[0]->values + job->groups[i].family_count;
+        uint64_t *end = job->groups[i].values + job->groups[i].family_count;
         memcpy(end - counters[i].size / sizeof *end, counters[i].data, counters[i].size);
     }
 }
 
+/* Returns whether all is noted. */
+static bool note_some(struct object_metrics *job) {
+    if (!walk_step(job->walk, WALK_STEP_SIZE))
+        return false;
+    for (size_t done = 0; done < WALK_STEP_SIZE;) {
+        struct session *session = name_cursor_take(&job->sessions);
+        if (session == NULL)
+            return true;
+        note_connection(job, session_info(session));
+        session_each_channel(session, note_channel, job);
+        done += 1 + session_info(session)->channel_count;
+    }
+    return false;
+}
+
 bool object_metrics_write(struct object_metrics *job, struct evbuffer *out, size_t count) {
+    if (job->walk != NULL) {
+        if (!note_some(job))
+            return false;
+        walk_free(job->walk);
+        job->walk = NULL;
+        if (!job->per_object)
+            replace_sums(job);
+    }
     size_t done = 0;
     for (; job->group < GROUP_COUNT; job->group++, job->family = 0) {
         const struct group *group = &job->groups[job->group];
@@ -241,10 +271,10 @@ bool object_metrics_write(struct object_metrics *job, struct evbuffer *out, size
                     return false;
                 if (job->object == 0)
                     write_family(out, family);
-                const struct object *object = group->objects[job->object];
-                write_sample(out, family->name, object->labels,
-                             (double)object->values[job->family] /
-                                 (family == oldest_age ? 1e3 : 1));
+                const uint64_t *values = values_of(group, job->object);
+                write_sample(out, family->name,
+                             (const char *)job->labels.data + values[group->family_count],
+                             (double)values[job->family] / (family == oldest_age ? 1e3 : 1));
             }
         }
     }
@@ -256,7 +286,7 @@ struct object_metrics *object_metrics_new(const struct node *node, bool per_obje
     *job = (struct object_metrics){
         .node = node,
         .per_object = per_object,
-        .drops = drop_metrics_new(node->broker, per_object),
+        .drops = drop_metrics_new(node->broker),
         .groups = {[QUEUES] = {queue_families, .family_count = ARRAY_COUNT(queue_families)},
                    [EXCHANGES] = {exchange_families,
                                   .family_count = ARRAY_COUNT(exchange_families)},
@@ -266,15 +296,11 @@ struct object_metrics *object_metrics_new(const struct node *node, bool per_obje
     };
     for (size_t i = 0; i < GROUP_COUNT && !per_object; i++) {
         if (i != EXCHANGES)
-            add_object(job, &job->groups[i], "");
+            add_object(job, &job->groups[i], bytes_of(""));
     }
-    topology_each_vhost(broker_topology(node->broker), note_vhost, job);
-    for (struct session *session = sessions_first(node->sessions); session != NULL;
-         session = session_next(session)) {
-        note_connection(job, session_info(session));
-        session_each_channel(session, note_channel, job);
-    }
-    if (!per_object)
-        replace_sums(job);
+    job->walk = walk_new(
+        broker_topology(node->broker), (struct walk_scope){0},
+        (struct walk_plan){.queue = note_queue, .exchange = note_exchange, .context = job});
+    sessions_open_cursor(node->sessions, &job->sessions);
     return job;
 }

@@ -53,6 +53,9 @@ struct session *sessions_first(struct sessions *sessions);
 struct session *session_next(struct session *session);
 struct session *sessions_find(struct sessions *sessions, struct amqp_bytes name);
 const struct session_info *session_info(const struct session *session);
+/* For a walk that takes several turns. End it early with name_cursor_close. */
+struct name_cursor;
+void sessions_open_cursor(struct sessions *sessions, struct name_cursor *cursor);
 
 /* What the broker has as a channel's context. */
 struct channel_handle {

@@ -1,8 +1,8 @@
-# Writes FILES into the C file OUTPUT, as the table that server/web/files.h declares.
+# Writes the FILES of FOLDER into the C file OUTPUT, as the table that server/web/files.h declares.
 
 set(source "#include \"server/web/files.h\"\n\nconst struct page_file page_files[] = {\n")
 foreach(path IN LISTS FILES)
-    cmake_path(GET path FILENAME name)
+    cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${FOLDER} OUTPUT_VARIABLE name)
     file(SIZE ${path} size)
     file(READ ${path} hex HEX)
     string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")

@@ -33,11 +33,14 @@ endfunction()
 
 # Adds the table that server/web/files.h declares to a library.
 function(embed_page library folder)
-    file(GLOB files CONFIGURE_DEPENDS ${folder}/*.html ${folder}/*.css ${folder}/*.js ${folder}/*.svg)
+    file(GLOB files CONFIGURE_DEPENDS ${folder}/*.html ${folder}/*.js ${folder}/*.svg
+         ${folder}/styles/*.css ${folder}/lib/*.js ${folder}/ui/*.js ${folder}/actions/*.js
+         ${folder}/views/*.js)
     list(FILTER files EXCLUDE REGEX "\\.config\\.js$")
     set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embed.cmake)
     add_custom_command(OUTPUT page_files.c
-                       COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DOUTPUT=page_files.c -P ${script}
+                       COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DOUTPUT=page_files.c
+                               -DFOLDER=${PROJECT_SOURCE_DIR}/${folder} -P ${script}
                        DEPENDS ${files} ${script} VERBATIM)
     target_sources(${library} PRIVATE page_files.c)
 endfunction()

@@ -40,6 +40,8 @@ static void add_binding(void *context, const struct binding_spec *binding, bool 
     write_binding(&listing->table, binding);
     table_put_text(&listing->table, "properties_key", buffer_bytes(&key));
     buffer_free(&key);
+    listing_add_alias(listing, binding->destination);
+    listing_add_alias(listing, binding->routing_key);
     listing_add_here(listing, binding->source);
 }
 
@@ -60,14 +62,9 @@ static struct listing *new_listing(struct request *request) {
     return listing;
 }
 
-static void add_bindings(struct listing *listing) {
-    vhost_each_queue(listing->vhost, add_implied_binding, listing);
-    vhost_each_binding(listing->vhost, add_binding, listing);
-}
-
 static bool list_bindings(struct request *request) {
     struct listing *listing = new_listing(request);
-    listing_add_vhosts(listing, add_bindings);
+    listing_walk(listing, (struct walk_plan){.queue = add_implied_binding, .binding = add_binding});
     return listing_reply(listing);
 }
 
@@ -78,11 +75,20 @@ static bool list_queue_bindings(struct request *request) {
     return listing_reply(listing);
 }
 
+static void add_binding_if_from(void *context, const struct binding_spec *binding, bool stored) {
+    const struct listing *listing = context;
+    if (bytes_equal(binding->source, request_exchange_variable(listing->request, "exchange")))
+        add_binding(context, binding, stored);
+}
+
 static bool list_bindings_from(struct request *request) {
     struct listing *listing = new_listing(request);
     if (request_exchange_variable(request, "exchange").size == 0)
-        vhost_each_queue(request->vhost, add_implied_binding, listing);
-    exchange_each_binding_from(request->exchange, add_binding, listing);
+        listing_walk(listing, (struct walk_plan){.queue = add_implied_binding});
+    else if (exchange_has_many_bindings(request->exchange))
+        listing_walk(listing, (struct walk_plan){.binding = add_binding_if_from});
+    else
+        exchange_each_binding_from(request->exchange, add_binding, listing);
     return listing_reply(listing);
 }
 

@@ -27,6 +27,21 @@ static struct sessions *sessions_of(const struct request *request) {
     return request->node->sessions;
 }
 
+/* Empty if the client gave none. */
+static struct amqp_bytes client_name(const struct session_info *info) {
+    return table_text(info->client_properties, "connection_name");
+}
+
+static void add_aliases(struct listing *listing, const struct session_info *info) {
+    listing_add_alias(listing, client_name(info));
+    listing_add_alias(listing, info->user);
+}
+
+static void write_client_name(struct buffer *table, const struct session_info *info) {
+    if (client_name(info).size > 0)
+        table_put_text(table, "user_provided_name", client_name(info));
+}
+
 static void write_peer(struct buffer *table, const struct session_info *info) {
     table_put_text(table, "peer_host", bytes_of(info->peer.host));
     table_put_integer(table, "peer_port", info->peer.port);
@@ -62,6 +77,7 @@ static void write_consumer(struct buffer *table, const struct request *request,
                            : queue_settings(consumer->queue)->single_active_consumer
                                ? "single_active"
                                : "up";
+    write_client_name(table, info);
     table_put_text(table, "consumer_tag", consumer->options.tag);
     table_put_table(table, "arguments", consumer->options.arguments);
     table_put_flag(table, "ack_required", !consumer->options.no_ack);
@@ -94,16 +110,17 @@ json_t *consumers_of_queue(struct request *request, struct queue *queue) {
 
 static void add_consumer(void *context, const struct consumer_info *consumer) {
     struct listing *listing = context;
+    const struct channel_handle *handle = consumer->channel_context;
+    const struct session_info *info = session_info(handle->session);
     write_consumer(&listing->table, listing->request, consumer);
+    add_aliases(listing, info);
+    listing_add_alias(listing, bytes_of(info->name));
+    listing_add_alias(listing, consumer->options.tag);
     listing_add_here(listing, queue_identity(consumer->queue)->name);
 }
 
 static void add_consumers_of_queue(void *context, struct queue *queue) {
     queue_each_consumer(queue, add_consumer, context);
-}
-
-static void add_consumers(struct listing *listing) {
-    vhost_each_queue(listing->vhost, add_consumers_of_queue, listing);
 }
 
 static json_t *render_consumer(struct request *request, const struct row *row) {
@@ -113,7 +130,7 @@ static json_t *render_consumer(struct request *request, const struct row *row) {
 
 static bool list_consumers(struct request *request) {
     struct listing *listing = listing_new(request, render_consumer);
-    listing_add_vhosts(listing, add_consumers);
+    listing_walk(listing, (struct walk_plan){.queue = add_consumers_of_queue});
     return listing_reply(listing);
 }
 
@@ -122,8 +139,7 @@ static bool list_consumers(struct request *request) {
 /* The address is what a message's holder shows. */
 static bool goes_by(const struct session_info *info, struct amqp_bytes name) {
     struct amqp_bytes address = {(const uint8_t *)info->name, strcspn(info->name, " ")};
-    return bytes_equal(name, address) ||
-           bytes_equal(name, table_text(info->client_properties, "connection_name"));
+    return bytes_equal(name, address) || bytes_equal(name, client_name(info));
 }
 
 /* By its name or else, if only one has that, by its address or the name that the client gave. NULL,
@@ -177,6 +193,7 @@ static json_t *render_connection(struct request *request, const struct row *row)
     table_put_text(&table, "name", row->name);
     table_put_text(&table, "vhost", info->vhost);
     write_owner(&table, request, info);
+    write_client_name(&table, info);
     write_peer(&table, info);
     table_put_text(&table, "host", bytes_of(info->local.host));
     table_put_integer(&table, "port", info->local.port);
@@ -189,9 +206,6 @@ static json_t *render_connection(struct request *request, const struct row *row)
     write_text_or_null(&table, "ssl_cipher", bytes_of(tls ? info->tls_cipher : ""));
     write_text_or_null(&table, "peer_cert_subject", info->certificate_subject);
     table_put_table(&table, "client_properties", info->client_properties);
-    struct amqp_bytes label = table_text(info->client_properties, "connection_name");
-    if (label.size > 0)
-        table_put_text(&table, "user_provided_name", label);
     json_t *object = finish_table(&table);
     set_count(object, "connected_at", info->connected_at);
     set_count(object, "channels", info->channel_count);
@@ -207,8 +221,10 @@ static bool list_connections(struct request *request) {
     for (struct session *session = sessions_first(sessions_of(request)); session != NULL;
          session = session_next(session)) {
         const struct session_info *info = session_info(session);
-        if (is_asked_for(request, info))
-            listing_add(listing, info->vhost, bytes_of(info->name));
+        if (!is_asked_for(request, info))
+            continue;
+        add_aliases(listing, info);
+        listing_add(listing, info->vhost, bytes_of(info->name));
     }
     return listing_reply(listing);
 }
@@ -285,6 +301,7 @@ static json_t *describe_channel(struct request *request, const struct channel_ha
     table_put_text(&table, "name", bytes_of(name.text));
     table_put_text(&table, "vhost", info->vhost);
     write_owner(&table, request, info);
+    write_client_name(&table, info);
     json_t *object = finish_table(&table);
     set_text(object, "state", "running");
     set_count(object, "number", handle->number);
@@ -308,6 +325,7 @@ static json_t *render_channel(struct request *request, const struct row *row) {
 
 static void add_channel(void *context, const struct channel_handle *handle) {
     struct channel_name name = name_of_channel(handle);
+    add_aliases(context, session_info(handle->session));
     listing_add(context, session_info(handle->session)->vhost, bytes_of(name.text));
 }
 

@@ -25,13 +25,10 @@ static void add_exchange(void *context, struct exchange *exchange) {
     listing_add_here(context, exchange_describe(exchange).spec.name);
 }
 
-static void add_exchanges(struct listing *listing) {
-    vhost_each_exchange(listing->vhost, add_exchange, listing);
-}
-
 static bool list_exchanges(struct request *request) {
     struct listing *listing = listing_new(request, render_exchange);
-    listing_add_vhosts(listing, add_exchanges);
+    listing->rows_have_names = true;
+    listing_walk(listing, (struct walk_plan){.exchange = add_exchange});
     return listing_reply(listing);
 }
 

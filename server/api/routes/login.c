@@ -1,6 +1,7 @@
 #include "server/api/principal.h"
 #include "server/api/routes/table.h"
 #include "server/api/tokens.h"
+#include "server/auth/renewals.h"
 
 static json_t *describe_principal(const struct request *request) {
     const struct user *user = auth_user_named(request->auth, request->user);
@@ -16,21 +17,35 @@ static bool grant_token(struct request *request) {
         return false;
     json_t *reply = describe_principal(request);
     set_text(reply, "token", tokens_grant(request->tokens, request->user));
-    return reply_json(request, STATUS_OK, reply);
+    /* Only the password earns a key, or one that was stolen could outlive its logout. */
+    struct renewal_key key;
+    if (!json_is_true(json_object_get(request->json, "remember")) ||
+        json_object_get(request->json, "renewal") != NULL ||
+        !auth_grant_renewal(request->auth, request->user, &key))
+        return reply_json(request, STATUS_OK, reply);
+    set_text(reply, "renewal", key.text);
+    return reply_when_stored(request, STATUS_OK, reply);
 }
 
 static bool post_login(struct request *request) {
     struct amqp_bytes user = field_name(&request->body, "username");
-    struct amqp_bytes password = field_text(&request->body, "password");
-    return !request->body.failed && principal_log_in(request, user, password, grant_token);
+    bool renews = json_object_get(request->json, "renewal") != NULL;
+    struct amqp_bytes secret = field_text(&request->body, renews ? "renewal" : "password");
+    if (request->body.failed)
+        return false;
+    return renews ? principal_renew(request, user, secret, grant_token)
+                  : principal_log_in(request, user, secret, grant_token);
 }
 
 static bool post_logout(struct request *request) {
-    const char *token = principal_token(request);
+    const char *token = principal_token(request), *key = request_header(request, "X-Renewal");
     if (token == NULL)
         return request_refuse(request, "the request has no token to end");
     tokens_end(request->tokens, token);
-    return reply_json(request, STATUS_NO_CONTENT, NULL);
+    if (key == NULL)
+        return reply_json(request, STATUS_NO_CONTENT, NULL);
+    auth_end_renewal(request->auth, request->user, bytes_of(key));
+    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
 }
 
 static bool get_whoami(struct request *request) {

@@ -2,10 +2,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "server/api/census.h"
 #include "server/api/listing.h"
 #include "server/api/principal.h"
 #include "server/api/routes/cluster.h"
+#include "server/api/routes/node.h"
 #include "server/api/routes/table.h"
+#include "server/api/samples.h"
 #include "server/api/stats.h"
 #include "server/broker/topology/declare.h"
 #include "server/session/sessions.h"
@@ -39,7 +42,7 @@ static json_t *listeners(const struct request *request) {
     return list;
 }
 
-static json_t *alarm_names(unsigned alarms) {
+json_t *alarm_names(unsigned alarms) {
     static const struct {
         enum broker_alarm alarm;
         const char *name;
@@ -74,52 +77,68 @@ static json_t *own_status(const struct request *request) {
     return status;
 }
 
-/* What the principal may see. */
-struct census {
-    struct request *request;
-    json_t *depths, *overview;
-    uint64_t queues, consumers, exchanges, connections, channels;
+/* Of what the principal may see. */
+struct overview_job {
+    json_t *overview, *depths;
+    struct totals totals;
 };
 
-static void count_exchange(void *context, struct exchange *exchange) {
-    (void)exchange;
-    struct census *census = context;
-    census->exchanges++;
+static void end_overview(void *context) {
+    struct overview_job *job = context;
+    json_decref(job->overview);
 }
 
 /* Who may see the whole node gets its message counters, which outlast the queues. */
-static void add_totals(struct census *census, struct amqp_bytes vhost,
+static void add_totals(struct request *request, struct amqp_bytes vhost,
                        const struct totals *totals) {
-    const struct request *request = census->request;
-    census->queues += totals->queues;
-    census->consumers += totals->counts.consumers;
-    stats_add_vhost_depths(request->stats, vhost, &totals->counts, census->depths);
+    struct overview_job *job = request->job;
+    job->totals.queues += totals->queues;
+    job->totals.exchanges += totals->exchanges;
+    counts_add(&job->totals.counts, &totals->counts);
+    stats_add_vhost_depths(request->stats, vhost, &totals->counts, job->depths);
     if (!principal_has_role(request, ROLE_MONITORING))
-        stats_add_vhost_messages(request->stats, vhost, &totals->counters, census->overview);
+        stats_add_vhost_messages(request->stats, vhost, &totals->counters, job->overview);
 }
 
-static void count_vhost(void *context, struct vhost *vhost) {
-    struct census *census = context;
-    struct totals totals = {0};
-    add_vhost_totals(&totals, vhost);
-    add_totals(census, vhost_name(vhost), &totals);
-    vhost_each_exchange(vhost, count_exchange, census);
+static void count_vhost(struct request *request, struct vhost *vhost, const struct totals *totals) {
+    add_totals(request, vhost_name(vhost), totals);
+    if (!principal_has_role(request, ROLE_MONITORING))
+        samples_add_vhost(request, vhost, totals);
 }
 
-static struct census take_census(struct request *request, json_t *overview, json_t *depths) {
-    struct census census = {.request = request, .depths = depths, .overview = overview};
-    /* The fields are there even if no vhost is. */
-    add_totals(&census, bytes_of(""), &(struct totals){0});
-    principal_each_vhost(request, count_vhost, &census);
+static void put_object_totals(struct request *request, const struct totals *totals,
+                              json_t *objects) {
+    uint64_t connections = 0, channels = 0;
     struct session *session = sessions_first(request->node->sessions);
     for (; session != NULL; session = session_next(session)) {
         const struct session_info *info = session_info(session);
         if (principal_may_watch(request, info->user)) {
-            census.connections++;
-            census.channels += info->channel_count;
+            connections++;
+            channels += info->channel_count;
         }
     }
-    return census;
+    set_count(objects, "queues", totals->queues);
+    set_count(objects, "exchanges", totals->exchanges);
+    set_count(objects, "connections", connections);
+    set_count(objects, "channels", channels);
+    set_count(objects, "consumers", totals->counts.consumers);
+}
+
+static bool finish_overview(struct request *request) {
+    if (!walk_step(request->walk, WALK_STEP_SIZE))
+        return request_continue(request, finish_overview);
+    struct overview_job *job = request->job;
+    json_t *overview = job->overview;
+    put_object_totals(request, &job->totals, json_object_get(overview, "object_totals"));
+    if (principal_has_role(request, ROLE_MONITORING)) {
+        stats_put_node_messages(request->stats, overview);
+        stats_put_churn(request->stats, json_object_get(overview, "churn_rates"));
+        samples_add_node(request, &job->totals.counts);
+        json_object_set_new(overview, "listeners", listeners(request));
+        json_object_set_new(overview, "status", own_status(request));
+    }
+    samples_put(request, job->depths, overview);
+    return reply_object(request, json_incref(overview));
 }
 
 static bool get_overview(struct request *request) {
@@ -142,20 +161,12 @@ static bool get_overview(struct request *request) {
     set_text(overview, "cluster_name", request->node->cluster_name);
     set_text(overview, "node", request->node->name);
 
-    struct census census = take_census(request, overview, depths);
-    set_count(objects, "queues", census.queues);
-    set_count(objects, "exchanges", census.exchanges);
-    set_count(objects, "connections", census.connections);
-    set_count(objects, "channels", census.channels);
-    set_count(objects, "consumers", census.consumers);
-
-    if (principal_has_role(request, ROLE_MONITORING)) {
-        stats_put_node_messages(request->stats, overview);
-        stats_put_churn(request->stats, churn);
-        json_object_set_new(overview, "listeners", listeners(request));
-        json_object_set_new(overview, "status", own_status(request));
-    }
-    return reply_object(request, overview);
+    struct overview_job *job = request_new_job(request, sizeof *job, end_overview);
+    *job = (struct overview_job){overview, .depths = depths};
+    /* The fields are there even if no vhost is. */
+    add_totals(request, bytes_of(""), &(struct totals){0});
+    census_start(request, count_vhost);
+    return samples_prepare(request) && finish_overview(request);
 }
 
 static bool get_cluster_name(struct request *request) {

@@ -3,8 +3,10 @@
 #include "server/api/routes/clients.h"
 #include "server/api/routes/cluster.h"
 #include "server/api/routes/table.h"
+#include "server/api/samples.h"
 #include "server/api/stats.h"
 #include "server/broker/jobs/job.h"
+#include "server/broker/queue/drops.h"
 #include "server/definitions/specs.h"
 
 static struct queue *queue_of_row(const struct request *request, const struct row *row) {
@@ -12,11 +14,26 @@ static struct queue *queue_of_row(const struct request *request, const struct ro
     return vhost != NULL ? vhost_queue_named(vhost, row->name) : NULL;
 }
 
+static uint64_t total_bytes(const struct queue_counts *counts) {
+    return counts->ready_bytes + counts->unacked_bytes + counts->set_aside_bytes;
+}
+
+static json_t *drops_by_reason(const struct queue *queue) {
+    json_t *object = json_object();
+    const struct drop_counts *drops = queue_drops(queue);
+    for (enum drop_reason reason = 0; drops != NULL && reason < DROP_COUNT; reason++) {
+        if (drops->dropped[reason] > 0)
+            set_count(object, drop_reason_name(reason), drops->dropped[reason]);
+    }
+    return object;
+}
+
 static void put_counts(const struct request *request, const struct queue_counts *counts,
                        json_t *object) {
     set_count(object, "consumers", counts->consumers);
     set_count(object, "memory", counts->memory);
     set_count(object, "message_bytes", counts->ready_bytes + counts->unacked_bytes);
+    set_count(object, "message_bytes_total", total_bytes(counts));
     set_count(object, "message_bytes_ready", counts->ready_bytes);
     set_count(object, "message_bytes_unacknowledged", counts->unacked_bytes);
     set_count(object, "message_bytes_persistent", counts->persistent_bytes);
@@ -27,18 +44,38 @@ static void put_counts(const struct request *request, const struct queue_counts 
         json_object_set_new(object, "oldest_age_ms", json_null());
 }
 
-static json_t *render_brief_queue(struct request *request, const struct row *row) {
+static bool find_number(struct request *request, const struct row *row, const char *field,
+                        double *number) {
     struct queue *queue = queue_of_row(request, row);
     if (queue == NULL)
-        return NULL;
+        return true;
     struct queue_counts counts = queue_counts(queue);
-    json_t *object = json_object();
-    set_bytes(object, "name", row->name);
-    set_count(object, "messages", counts.ready + counts.unacked);
-    set_count(object, "messages_ready", counts.ready);
-    set_count(object, "messages_unacknowledged", counts.unacked);
-    set_count(object, "consumers", counts.consumers);
-    return object;
+    const struct {
+        const char *field;
+        uint64_t value;
+    } known[] = {
+        {"messages", counts.ready + counts.unacked},
+        {"messages_ready", counts.ready},
+        {"messages_unacknowledged", counts.unacked},
+        {"messages_delayed", counts.delayed},
+        {"messages_parked", counts.parked},
+        {"consumers", counts.consumers},
+        {"message_bytes_total", total_bytes(&counts)},
+        {"oldest_age_ms", oldest_age_ms(request->broker, &counts)},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(known); i++) {
+        if (strcmp(field, known[i].field) == 0) {
+            *number = (double)known[i].value;
+            return true;
+        }
+    }
+    if (strcmp(field, "message_stats.publish_details.rate") == 0)
+        *number = stats_queue_rate(request->stats, queue, "publish");
+    else if (strcmp(field, "message_stats.deliver_get_details.rate") == 0)
+        *number = stats_queue_rate(request->stats, queue, "deliver_get");
+    else
+        return false;
+    return true;
 }
 
 struct consumer_roles {
@@ -78,7 +115,10 @@ static json_t *render_queue(struct request *request, const struct row *row) {
     queue_each_consumer(queue, note_consumer_role, &roles);
     struct queue_counts counts = queue_counts(queue);
     put_counts(request, &counts, object);
+    json_object_set_new(object, "dropped_by_reason", drops_by_reason(queue));
     stats_put_queue(request->stats, queue, &counts, object);
+    samples_add_queue(request, queue, &counts);
+    samples_put(request, object, object);
     return object;
 }
 
@@ -86,18 +126,18 @@ static void add_queue(void *context, struct queue *queue) {
     listing_add_here(context, queue_identity(queue)->name);
 }
 
-static void add_queues(struct listing *listing) {
-    vhost_each_queue(listing->vhost, add_queue, listing);
-}
-
 static bool list_queues(struct request *request) {
     struct listing *listing = listing_new(request, render_queue);
-    listing->render_brief = render_brief_queue;
-    listing_add_vhosts(listing, add_queues);
-    return listing_reply(listing);
+    listing->find_number = find_number;
+    listing->rows_have_names = true;
+    listing_walk(listing, (struct walk_plan){.queue = add_queue});
+    return samples_prepare(request) && listing_reply(listing);
 }
 
 static bool get_queue(struct request *request) {
+    if (!samples_prepare(request))
+        return false;
+    samples_watch_queue(request, request->queue);
     struct row row = {.vhost = request->vhost_name, .name = request_variable(request, "queue")};
     json_t *object = render_queue(request, &row);
     json_object_set_new(object, "consumer_details", consumers_of_queue(request, request->queue));

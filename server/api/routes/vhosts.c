@@ -1,7 +1,9 @@
 /* Vhosts and their policies. */
+#include "server/api/census.h"
 #include "server/api/listing.h"
 #include "server/api/principal.h"
 #include "server/api/routes/table.h"
+#include "server/api/samples.h"
 #include "server/api/stats.h"
 #include "server/definitions/specs.h"
 #include "server/session/sessions.h"
@@ -18,25 +20,26 @@ static json_t *render_vhost(struct request *request, const struct row *row) {
     buffer_free(&nodes);
     json_t *object = finish_table(&table);
 
-    struct totals totals = {0};
-    add_vhost_totals(&totals, vhost);
+    struct totals totals;
+    memcpy(&totals, row->table.data, sizeof totals);
     stats_add_vhost_depths(request->stats, row->name, &totals.counts, object);
     stats_add_vhost_messages(request->stats, row->name, &totals.counters, object);
+    samples_add_vhost(request, vhost, &totals);
+    samples_put(request, object, object);
     return object;
 }
 
-static void add_vhost(struct listing *listing) {
-    listing_add(listing, (struct amqp_bytes){0}, vhost_name(listing->vhost));
+static void add_vhost(struct request *request, struct vhost *vhost, const struct totals *totals) {
+    struct listing *listing = request->job;
+    put_bytes(&listing->table, (struct amqp_bytes){(const uint8_t *)totals, sizeof *totals});
+    listing_add(listing, (struct amqp_bytes){0}, vhost_name(vhost));
 }
 
 static bool list_vhosts(struct request *request) {
     struct listing *listing = listing_new(request, render_vhost);
-    listing_add_vhosts(listing, add_vhost);
-    return listing_reply(listing);
-}
-
-static bool get_vhost(struct request *request) {
-    return reply_object(request, render_vhost(request, &(struct row){.name = request->vhost_name}));
+    census_start(request, add_vhost);
+    return samples_prepare(request) &&
+           (request->vhost != NULL ? listing_reply_one(listing) : listing_reply(listing));
 }
 
 static bool put_vhost(struct request *request) {
@@ -102,7 +105,7 @@ static bool delete_policy(struct request *request) {
 
 const struct api_route vhosts_routes[] = {
     {GET, API("vhosts", list_vhosts)},
-    {GET, API("vhosts/:vhost", get_vhost), ADMINISTRATOR},
+    {GET, API("vhosts/:vhost", list_vhosts), ADMINISTRATOR},
     {PUT, API("vhosts/:vhost", put_vhost), ADMINISTRATOR, .subject = SUBJECT_NEW_VHOST},
     {DELETE, API("vhosts/:vhost", delete_vhost), ADMINISTRATOR},
     {GET, API("policies", list_policies)},

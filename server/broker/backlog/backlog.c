@@ -73,6 +73,10 @@ static uint64_t queued_in(const struct subqueue *subqueue) {
     return subqueue != NULL ? subqueue->queued.count : 0;
 }
 
+static uint64_t bytes_in(const struct subqueue *subqueue) {
+    return subqueue != NULL ? subqueue->queued.bytes : 0;
+}
+
 struct backlog_counts backlog_counts(struct backlog *backlog) {
     struct backlog_counts counts = {
         .ready = backlog->ready,
@@ -80,6 +84,8 @@ struct backlog_counts backlog_counts(struct backlog *backlog) {
         .delayed =
             queued_in(backlog->delayed) + queued_in(backlog->waiting) + backlog->deferred.count,
         .parked = queued_in(backlog->parked),
+        .set_aside_bytes =
+            bytes_in(backlog->delayed) + bytes_in(backlog->waiting) + bytes_in(backlog->parked),
         .memory = sizeof *backlog + backlog->unacked.count * UNACKED_SIZE,
     };
     for (size_t i = 0; i < backlog->subqueue_count; i++) {

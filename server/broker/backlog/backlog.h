@@ -73,6 +73,7 @@ struct backlog_counts {
     struct tally durable; /* among those two */
     uint64_t delayed;     /* those that wait for room included */
     uint64_t parked;
+    uint64_t set_aside_bytes; /* of the delayed and the parked */
     uint64_t memory;
     uint64_t oldest_enqueued_at; /* of the next ready messages; 0 if there are none */
 };

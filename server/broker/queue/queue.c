@@ -185,6 +185,7 @@ struct queue_counts queue_counts(struct queue *queue) {
         .unacked_bytes = held.unacked.bytes,
         .delayed = held.delayed,
         .parked = held.parked,
+        .set_aside_bytes = held.set_aside_bytes,
         .persistent = held.durable.count,
         .persistent_bytes = held.durable.bytes,
         .finished = history_tally(queue->backlog).count,

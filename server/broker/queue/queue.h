@@ -84,6 +84,7 @@ uint64_t queue_purge(struct queue *queue);
 struct queue_counts {
     uint64_t ready, unacked, delayed, parked;
     uint64_t ready_bytes, unacked_bytes;
+    uint64_t set_aside_bytes;              /* of the delayed and the parked */
     uint64_t persistent, persistent_bytes; /* among the ready and unacked */
     uint64_t finished, finished_bytes;     /* in its history, as of the last commit */
     uint64_t memory;

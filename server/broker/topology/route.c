@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "server/broker/topology/arguments.h"
 #include "server/broker/topology/matching.h"
+#include "server/broker/topology/paths.h"
 
 struct routing {
     struct vhost *vhost;
@@ -131,8 +132,9 @@ static void route_through(struct routing *routing, struct exchange *exchange) {
         reach(routing, &alternate->destination);
 }
 
-static void route_from(struct exchange *start, const struct route *route, bool due,
-                       struct targets *targets) {
+static void find_targets(struct exchange *start, const struct route *route, bool due,
+                         struct targets *targets) {
+    targets->count = 0;
     struct routing routing = {
         .vhost = start->vhost,
         .route = route,
@@ -150,6 +152,11 @@ static void route_from(struct exchange *start, const struct route *route, bool d
         routing.pending = exchange->next_to_route;
         route_through(&routing, exchange);
     }
+}
+
+static void route_from(struct exchange *start, const struct route *route, bool due,
+                       struct targets *targets) {
+    find_targets(start, route, due, targets);
     for (size_t i = 0; i < targets->count; i++)
         start->published_out += targets->items[i].delay_ms == 0;
 }
@@ -167,6 +174,10 @@ bool vhost_route(struct vhost *vhost, struct amqp_bytes exchange, const struct r
 
 void exchange_route_due(struct exchange *exchange, const struct route *route,
                         struct targets *targets) {
-    targets->count = 0;
     route_from(exchange, route, true, targets);
+}
+
+void exchange_try_route(struct exchange *start, const struct route *route, bool after_delay,
+                        struct targets *targets) {
+    find_targets(start, route, after_delay, targets);
 }

@@ -45,3 +45,7 @@ void session_wake(struct session *session) {
 struct session *sessions_find(struct sessions *sessions, struct amqp_bytes name) {
     return name_index_find(&sessions->open_by_name, name);
 }
+
+void sessions_open_cursor(struct sessions *sessions, struct name_cursor *cursor) {
+    name_cursor_open(cursor, &sessions->open_by_name);
+}

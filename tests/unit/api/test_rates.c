@@ -1,4 +1,4 @@
-#include "server/api/rates.h"
+#include "server/api/sampling/rates.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -28,8 +28,11 @@ static struct series level(uint64_t value) {
 }
 
 static bool sample_at(uint64_t second, struct series series) {
-    rates_tick(rates, second * 1000);
-    return rates_sample(rates, &series);
+    rates_begin_round(rates, second * 1000);
+    bool moved = rates_sample(rates, &series, second * 1000);
+    while (!rates_end_round(rates, 1))
+        continue;
+    return moved;
 }
 
 static int rate_at(uint64_t second, struct series series) {
@@ -83,6 +86,19 @@ static void a_series_that_is_left_out_is_forgotten(void **state) {
     assert_false(sample_at(15, level(0)));
 }
 
+static void a_slow_round_bends_no_rate(void **state) {
+    (void)state;
+    sample_at(5, count(500));
+    sample_at(10, count(1000));
+    rates_begin_round(rates, 15000);
+    assert_int_equal(rate_at(16, count(1600)), 100);
+    struct series late = count(1700);
+    rates_sample(rates, &late, 17000);
+    assert_true(rates_end_round(rates, 10));
+    sample_at(20, count(2000));
+    assert_int_equal(rate_at(21, count(2100)), 100);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -90,6 +106,7 @@ int main(void) {
         TEST(a_quiet_time_thins_no_rate),
         TEST(a_stop_shows_within_ten_seconds),
         TEST(only_a_level_has_a_rate_below_zero),
+        TEST(a_slow_round_bends_no_rate),
         TEST(a_series_that_is_left_out_is_forgotten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
