@@ -172,14 +172,18 @@ static void delay(const struct target *target, const struct arrival *arrival,
 struct enqueue_result targets_enqueue(const struct targets *targets,
                                       const struct arrival *arrival) {
     struct enqueue_result result = {0};
+    size_t deleted = 0;
     for (size_t i = 0; i < targets->count; i++) {
         const struct target *target = &targets->items[i];
         if (target->queue->identity == NULL)
-            continue;
-        if (target->delay_ms > 0)
+            deleted++;
+        else if (target->delay_ms > 0)
             delay(target, arrival, &result);
         else
             queue_enqueue(target->queue, *arrival, &result);
     }
+    /* With no queue left at all, it is unroutable. */
+    if (deleted < targets->count)
+        targets->items[0].queue->all->drops.dropped[DROP_QUEUE_DELETED] += deleted;
     return result;
 }

@@ -91,3 +91,16 @@ def test_a_parked_task_says_why(broker, channel, reason, arguments, requeue):
     broker.wait_for_log(f"queue 'jobs' in vhost '/' parked 1 message: {reason}")
     broker.crash()
     assert [message["reason"] for message in broker.dump("jobs")] == [reason]
+
+
+def test_a_committed_copy_for_a_deleted_queue_is_counted(broker, channel, morgue):
+    gone = channel.declare_queue()
+    channel.bind(gone, "amq.fanout")
+    sender = broker.channel()
+    sender.call("tx.select")
+    sender.publish("", exchange="amq.fanout")
+    sender.sync()
+    channel.call("queue.delete", queue=gone)
+    sender.call("tx.commit")
+    broker.expect(morgue, ready=1)
+    assert broker.metric("wqd_messages_dropped_total") == 1
