@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define CONTAINER_OF(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

@@ -24,11 +24,14 @@ static_assert(sizeof(struct amqp_method) <= UINT8_MAX, "an offset must fit its f
 #define TEXT(name) FIELD(SHORT_STRING, name)
 #define BLOB(name) FIELD(LONG_STRING, name)
 
-/* Searched from the top, so the methods of every message come first. */
+/* The methods of every message come first, and have code of their own made from their rows. */
+enum { PUBLISH_ROW, ACK_ROW, DELIVER_ROW };
+enum { FIELDS_MAX = 10 };
+
 static const struct layout {
     uint32_t id;
     const char *name;
-    struct field fields[10]; /* in wire order, up to an END */
+    struct field fields[FIELDS_MAX]; /* in wire order, up to an END */
 } layouts[] = {
     {AMQP_BASIC_PUBLISH,
      "basic.publish",
@@ -152,92 +155,100 @@ const char *method_name(uint32_t id) {
     return layout != NULL ? layout->name : "unknown";
 }
 
-/* Flags that follow each other share an octet, the first in its lowest bit. */
-static const struct field *take_flags(struct cursor *cursor, const struct field *field,
+/* Inlined and unrolled, so that for a constant layout only its own loads and stores remain. Flags
+ * that follow each other share an octet, the first in its lowest bit. */
+static ALWAYS_INLINE void take_fields(struct cursor *cursor, const struct layout *layout,
                                       struct amqp_method *method) {
-    for (unsigned bits = take_u8(cursor); field->encoding == BIT; field++, bits >>= 1)
-        *((bool *)method + field->offset) = (bits & 1) != 0;
-    return field;
-}
-
-static const struct field *put_flags(struct buffer *out, const struct field *field,
-                                     const struct amqp_method *method) {
     unsigned bits = 0;
-    for (unsigned bit = 1; field->encoding == BIT; field++, bit <<= 1)
-        bits |= *((const bool *)method + field->offset) ? bit : 0;
-    put_u8(out, (uint8_t)bits);
-    return field;
-}
-
-/* Returns the next field, as does put_field. */
-static const struct field *take_field(struct cursor *cursor, const struct field *field,
-                                      struct amqp_method *method) {
-    void *value = (char *)method + field->offset;
-    switch (field->encoding) {
-    case BIT:
-        return take_flags(cursor, field, method);
-    case OCTET:
-        *(uint8_t *)value = take_u8(cursor);
-        break;
-    case SHORT:
-        *(uint16_t *)value = take_u16(cursor);
-        break;
-    case LONG:
-        *(uint32_t *)value = take_u32(cursor);
-        break;
-    case LONG_LONG:
-        *(uint64_t *)value = take_u64(cursor);
-        break;
-    case SHORT_STRING:
-        *(struct amqp_bytes *)value = take_short_string(cursor);
-        break;
-    default:
-        *(struct amqp_bytes *)value = take_long_string(cursor);
+#pragma GCC unroll FIELDS_MAX
+    for (size_t i = 0; i < FIELDS_MAX; i++) {
+        void *value = (char *)method + layout->fields[i].offset;
+        switch (layout->fields[i].encoding) {
+        case BIT:
+            bits = i > 0 && layout->fields[i - 1].encoding == BIT ? bits >> 1 : take_u8(cursor);
+            *(bool *)value = (bits & 1) != 0;
+            break;
+        case OCTET:
+            *(uint8_t *)value = take_u8(cursor);
+            break;
+        case SHORT:
+            *(uint16_t *)value = take_u16(cursor);
+            break;
+        case LONG:
+            *(uint32_t *)value = take_u32(cursor);
+            break;
+        case LONG_LONG:
+            *(uint64_t *)value = take_u64(cursor);
+            break;
+        case SHORT_STRING:
+            *(struct amqp_bytes *)value = take_short_string(cursor);
+            break;
+        case LONG_STRING:
+            *(struct amqp_bytes *)value = take_long_string(cursor);
+            break;
+        default:
+            return;
+        }
     }
-    return field + 1;
 }
 
-static const struct field *put_field(struct buffer *out, const struct field *field,
+static ALWAYS_INLINE void put_fields(struct buffer *out, const struct layout *layout,
                                      const struct amqp_method *method) {
-    const void *value = (const char *)method + field->offset;
-    switch (field->encoding) {
-    case BIT:
-        return put_flags(out, field, method);
-    case OCTET:
-        put_u8(out, *(const uint8_t *)value);
-        break;
-    case SHORT:
-        put_u16(out, *(const uint16_t *)value);
-        break;
-    case LONG:
-        put_u32(out, *(const uint32_t *)value);
-        break;
-    case LONG_LONG:
-        put_u64(out, *(const uint64_t *)value);
-        break;
-    case SHORT_STRING:
-        put_short_string(out, *(const struct amqp_bytes *)value);
-        break;
-    default:
-        put_long_string(out, *(const struct amqp_bytes *)value);
+    unsigned bit = 0;
+#pragma GCC unroll FIELDS_MAX
+    for (size_t i = 0; i < FIELDS_MAX; i++) {
+        const void *value = (const char *)method + layout->fields[i].offset;
+        switch (layout->fields[i].encoding) {
+        case BIT:
+            bit = i > 0 && layout->fields[i - 1].encoding == BIT ? bit + 1 : 0;
+            if (bit == 0)
+                put_u8(out, *(const bool *)value);
+            else
+                out->data[out->size - 1] |= (uint8_t)(*(const bool *)value << bit);
+            break;
+        case OCTET:
+            put_u8(out, *(const uint8_t *)value);
+            break;
+        case SHORT:
+            put_u16(out, *(const uint16_t *)value);
+            break;
+        case LONG:
+            put_u32(out, *(const uint32_t *)value);
+            break;
+        case LONG_LONG:
+            put_u64(out, *(const uint64_t *)value);
+            break;
+        case SHORT_STRING:
+            put_short_string(out, *(const struct amqp_bytes *)value);
+            break;
+        case LONG_STRING:
+            put_long_string(out, *(const struct amqp_bytes *)value);
+            break;
+        default:
+            return;
+        }
     }
-    return field + 1;
 }
 
 bool method_decode(struct amqp_bytes payload, struct amqp_method *method,
                    struct amqp_error *error) {
     static const struct amqp_method blank;
     struct cursor cursor = cursor_over(payload);
+    uint32_t id = take_u32(&cursor);
     *method = blank;
-    method->id = take_u32(&cursor);
+    method->id = id;
     if (cursor.overrun)
         return amqp_fail(error, AMQP_FRAME_ERROR, "a method frame is too short to name a method");
-    const struct layout *layout = find_layout(method->id);
+    const struct layout *layout = find_layout(id);
     if (layout == NULL)
         return amqp_fail(error, AMQP_NOT_IMPLEMENTED, "unknown method %u of class %u",
-                         method->id & UINT16_MAX, method_class(method->id));
-    for (const struct field *field = layout->fields; field->encoding != END;)
-        field = take_field(&cursor, field, method);
+                         id & UINT16_MAX, method_class(id));
+    if (layout == &layouts[PUBLISH_ROW])
+        take_fields(&cursor, &layouts[PUBLISH_ROW], method);
+    else if (layout == &layouts[ACK_ROW])
+        take_fields(&cursor, &layouts[ACK_ROW], method);
+    else
+        take_fields(&cursor, layout, method);
     if (!cursor_done(&cursor))
         return amqp_fail(error, AMQP_FRAME_ERROR, "'%s' has the wrong length", layout->name);
     return true;
@@ -248,7 +259,9 @@ void put_method(struct buffer *out, uint16_t channel, const struct amqp_method *
     assert(layout != NULL);
     size_t start = frame_begin(out, AMQP_FRAME_METHOD, channel);
     put_u32(out, method->id);
-    for (const struct field *field = layout->fields; field->encoding != END;)
-        field = put_field(out, field, method);
+    if (layout == &layouts[DELIVER_ROW])
+        put_fields(out, &layouts[DELIVER_ROW], method);
+    else
+        put_fields(out, layout, method);
     frame_end(out, start);
 }

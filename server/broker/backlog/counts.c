@@ -2,15 +2,14 @@
 #include "server/broker/backlog/internal.h"
 
 void subqueue_count_queued(struct subqueue *subqueue, struct tally tally, bool add) {
-    struct tally *ready = &subqueue->backlog->ready;
+    struct tally *queued = &subqueue->queued;
+    struct tally change = tally;
+    if (!add)
+        change = (struct tally){0 - min_u64(tally.count, queued->count),
+                                0 - min_u64(tally.bytes, queued->bytes)};
+    tally_add(queued, change);
     if (subqueue_delivers(subqueue))
-        tally_remove(ready, subqueue->queued);
-    if (add)
-        tally_add(&subqueue->queued, tally);
-    else
-        tally_remove(&subqueue->queued, tally);
-    if (subqueue_delivers(subqueue))
-        tally_add(ready, subqueue->queued);
+        tally_add(&subqueue->backlog->ready, change);
 }
 
 struct entry *subqueue_peek(const struct subqueue *subqueue) {
