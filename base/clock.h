@@ -18,6 +18,10 @@ static inline uint64_t clock_monotonic_ms(void) {
     return clock_monotonic_us() / 1000;
 }
 
+static inline uint64_t clock_thread_cpu_us(void) {
+    return clock_read_us(CLOCK_THREAD_CPUTIME_ID);
+}
+
 /* Stops at UINT64_MAX, which means never. */
 static inline uint64_t time_after(uint64_t time, uint64_t wait) {
     return wait < UINT64_MAX - time ? time + wait : UINT64_MAX;

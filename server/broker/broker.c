@@ -11,6 +11,8 @@
 #include "server/broker/topology/topology.h"
 #include "storage/damage.h"
 
+enum { MINUTE_US = 60 * 1000 * 1000 };
+
 struct broker {
     struct broker_options options;
     struct broker_clock clock;
@@ -19,6 +21,7 @@ struct broker {
     uint64_t outside_memory;
     bool is_stopping;
     struct broker_stats stats;
+    uint64_t minute, longest_turn_us[2]; /* in that minute, and in the one before */
 
     /* Each part calls only those above it here. */
     struct committer *committer;
@@ -198,8 +201,9 @@ static bool has_due_work(const struct broker *broker) {
 }
 
 static bool is_at_rest(const struct broker *broker) {
-    return !has_due_work(broker) && !queues_are_throttled(broker->queues) &&
-           !reads_are_running(broker->committer) && !backlogs_have_moves(broker->backlogs) &&
+    return !has_due_work(broker) && !channels_have_returns(broker->channels) &&
+           !queues_are_throttled(broker->queues) && !reads_are_running(broker->committer) &&
+           !backlogs_have_moves(broker->backlogs) &&
            commit_has_batch(broker->committer, broker->clock_batch);
 }
 
@@ -240,6 +244,7 @@ uint64_t broker_turn(struct broker *broker) {
     if (commit_fatal_error(committer) != NULL)
         return UINT64_MAX;
     commit_hear_replicas(committer);
+    channels_continue_returns(broker->channels, false);
     if (!broker->is_stopping)
         do_due_work(broker);
     uint64_t next_us = backlogs_sweep(broker->backlogs);
@@ -247,7 +252,8 @@ uint64_t broker_turn(struct broker *broker) {
     review_memory(broker);
     channels_send_confirms(broker->channels);
     commit_wake_waiters(committer);
-    bool has_more = commit_has_progressed(committer) || channels_have_confirms(broker->channels);
+    bool has_more = commit_has_progressed(committer) || channels_have_confirms(broker->channels) ||
+                    (channels_have_returns(broker->channels) && commit_has_bulk_steps(committer));
     if (!broker->is_stopping) {
         const struct broker_clock *clock = &broker->clock;
         has_more |= has_due_work(broker) || jobs_have_work(broker->jobs) ||
@@ -257,11 +263,24 @@ uint64_t broker_turn(struct broker *broker) {
     return has_more ? 0 : min_u64(next_us, commit_due_us(committer));
 }
 
+void broker_note_turn(struct broker *broker, uint64_t cpu_us) {
+    uint64_t *longest = broker->longest_turn_us;
+    uint64_t minute = broker->clock.now_us / MINUTE_US;
+    if (minute != broker->minute) {
+        longest[1] = minute == broker->minute + 1 ? longest[0] : 0;
+        longest[0] = 0;
+        broker->minute = minute;
+    }
+    longest[0] = max_u64(longest[0], cpu_us);
+}
+
 const struct broker_stats *broker_stats(struct broker *broker) {
     struct broker_stats *stats = &broker->stats;
+    broker_note_turn(broker, 0);
     *stats = (struct broker_stats){.started_at = broker->options.wall_ms,
                                    .memory_used = broker->outside_memory,
                                    .memory_limit = broker->options.memory_limit};
+    stats->longest_turn_us = max_u64(broker->longest_turn_us[0], broker->longest_turn_us[1]);
     channels_report(broker->channels, stats);
     queues_report(broker->queues, stats);
     backlogs_report(broker->backlogs, stats);

@@ -39,6 +39,8 @@ void broker_collect(struct broker *broker);
 /* Fires timers, does a bounded share of waiting work, wakes waiters and starts a commit. Returns
  * the monotonic time by which it wants the next turn: 0 for at once, UINT64_MAX for never. */
 uint64_t broker_turn(struct broker *broker);
+/* How much CPU time a turn of the event loop has taken, for the statistics. */
+void broker_note_turn(struct broker *broker, uint64_t cpu_us);
 /* Why the store can go on no longer, or NULL. Log it and exit with 1, sending nothing more. */
 const char *broker_fatal_error(const struct broker *broker);
 

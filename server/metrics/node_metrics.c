@@ -146,6 +146,10 @@ static void write_resources(const struct node *node, struct evbuffer *out,
     write_metrics(out, metrics, ARRAY_COUNT(metrics), "");
     write_metric(out, (struct family){"rabbitmq_erlang_uptime_seconds", "Time since the start"}, "",
                  (double)node_uptime_ms(node) / 1e3);
+    write_metric(
+        out,
+        (struct family){"wqd_longest_turn_seconds", "The longest recent turn of the event loop"},
+        "", (double)stats->longest_turn_us / 1e6);
     write_histogram(out, (struct family){"wqd_commit_duration_seconds", "How long commits take"},
                     &stats->commit_us, 1e6);
     write_histogram(out, (struct family){"wqd_commit_batch_bytes", "How much commits hold"},

@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "server/net/connection.h"
 
-enum { MILLION = 1000 * 1000, TRIM_DELAY_US = 5 * MILLION };
+enum { MILLION = 1000 * 1000, TRIM_DELAY_US = 5 * MILLION, SAMPLE_SPACING_US = 1000 };
 
 void loop_set_time(struct loop *loop) {
     loop->now_us = clock_monotonic_us();
@@ -38,6 +38,8 @@ static bool watch(struct loop *loop, int fd, struct event **event) {
 /* libevent's own timers are either too coarse to pace commits, or cost a system call a turn. */
 bool loop_start(struct loop *loop) {
     loop->timer_at_us = loop->trim_at_us = UINT64_MAX;
+    loop->sampled_cpu_us = clock_thread_cpu_us();
+    sessions_set_clock(loop->sessions, clock_monotonic_us);
     loop->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
     if (watch(loop, loop->timer_fd, &loop->timer_event) &&
         watch(loop, broker_wake_fd(loop->broker), &loop->store_event) &&
@@ -80,6 +82,17 @@ static void trim_heap(struct loop *loop) {
     }
 }
 
+/* Reading the CPU clock is a system call, so short turns share one. */
+static void measure_turn(struct loop *loop) {
+    uint64_t now_us = clock_monotonic_us();
+    if (now_us - loop->sampled_at_us < SAMPLE_SPACING_US)
+        return;
+    uint64_t cpu_us = clock_thread_cpu_us();
+    broker_note_turn(loop->broker, cpu_us - loop->sampled_cpu_us);
+    loop->sampled_at_us = now_us;
+    loop->sampled_cpu_us = cpu_us;
+}
+
 bool loop_turn(struct loop *loop, uint64_t until_us) {
     uint64_t deadline_us = min_u64(min_u64(loop->next_turn_us, loop->trim_at_us), until_us);
     bool due = deadline_us <= loop->now_us;
@@ -99,5 +112,6 @@ bool loop_turn(struct loop *loop, uint64_t until_us) {
     loop->was_active = sessions_each_changed(loop->sessions, connection_serve);
     loop->next_turn_us = min_u64(broker_due_us, sessions_next_turn(loop->sessions));
     trim_heap(loop);
+    measure_turn(loop);
     return true;
 }

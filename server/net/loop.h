@@ -20,6 +20,7 @@ struct loop {
     struct event *store_event, *auth_event, *timer_event;
     int timer_fd;
     uint64_t next_turn_us, timer_at_us, trim_at_us;
+    uint64_t sampled_at_us, sampled_cpu_us;
 };
 
 /* The fields before `now_us` are the caller's to set and to free. Logs a failure. */

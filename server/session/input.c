@@ -8,6 +8,8 @@ enum {
     /* Reading on through a short pause saves two system calls, and shows a hang-up. */
     PAUSED_INPUT_MAX = 64 * 1024,
     BLOCKED_INPUT_MAX = 1 << 20,
+    TURN_SHARE_US = 4000,
+    FRAMES_UNTIMED = 12, /* between two looks at the clock */
 };
 
 /* As in RabbitMQ, a client may forget that `frame_max` includes the frame's own eight bytes. */
@@ -91,8 +93,22 @@ static size_t take_one(struct session *session, struct amqp_bytes input) {
     return 0;
 }
 
+static bool has_had_share(const struct session *session, uint64_t *began_us) {
+    if (session->sessions->clock_us == NULL)
+        return false;
+    uint64_t now_us = session->sessions->clock_us();
+    *began_us = min_u64(*began_us, now_us);
+    return now_us - *began_us >= TURN_SHARE_US;
+}
+
 static void take_all(struct session *session, struct cursor *input) {
-    while (input->left > 0 && session->pause == NOT_PAUSED) {
+    uint64_t began_us = UINT64_MAX;
+    for (unsigned count = 1; input->left > 0 && session->pause == NOT_PAUSED; count++) {
+        if (count % FRAMES_UNTIMED == 0 && has_had_share(session, &began_us)) {
+            session->pause = PAUSED_FOR_TURN;
+            session_wake(session);
+            return;
+        }
         size_t size = take_one(session, (struct amqp_bytes){input->next, input->left});
         if (size == 0)
             return;
@@ -163,6 +179,11 @@ static void after_input(struct session *session) {
         let_acks_through(session);
     if (!session->input_ended || session->pause != NOT_PAUSED || session->state == SESSION_ENDED)
         return;
+    if (!session_prepare_closing(session)) {
+        session->pause = PAUSED_FOR_BROKER;
+        broker_wait(session->sessions->broker, &session->waiter);
+        return;
+    }
     if (session->state == SESSION_OPEN)
         log_info("connection %s ended without a close", session->info.name);
     session_enter_closing(session, SESSION_ENDED);

@@ -11,7 +11,8 @@ static void on_room(struct budget_share *share) {
 
 static struct budget_progress progress_of(struct budget_share *share) {
     const struct session *session = CONTAINER_OF(share, struct session, share);
-    bool held_up = session->pause == PAUSED_FOR_BROKER || session->pause == PAUSED_FOR_SYNC;
+    bool held_up = session->pause == PAUSED_FOR_BROKER || session->pause == PAUSED_FOR_SYNC ||
+                   session->pause == PAUSED_FOR_TURN;
     return (struct budget_progress){session->info.bytes_received, held_up};
 }
 
@@ -28,6 +29,10 @@ struct sessions *sessions_new(const struct settings *settings, struct broker *br
     TAILQ_INIT(&sessions->changed);
     TAILQ_INIT(&sessions->woken);
     return sessions;
+}
+
+void sessions_set_clock(struct sessions *sessions, uint64_t (*monotonic_us)(void)) {
+    sessions->clock_us = monotonic_us;
 }
 
 void sessions_free(struct sessions *sessions) {

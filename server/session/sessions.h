@@ -13,6 +13,8 @@ struct sessions;
 /* All three outlive it. */
 struct sessions *sessions_new(const struct settings *settings, struct broker *broker,
                               struct auth *auth);
+/* With a clock, a session whose input takes long to act on leaves the rest to the next turn. */
+void sessions_set_clock(struct sessions *sessions, uint64_t (*monotonic_us)(void));
 /* Free every session first. Accepts NULL. */
 void sessions_free(struct sessions *sessions);
 

@@ -5,11 +5,12 @@ import resource
 from pathlib import Path
 
 import scale
+import stalls
 import throughput
 
 GROUPS = {group.__name__: group for group in (
     throughput.throughput, throughput.latency, throughput.aging, scale.backlog, scale.pinning,
-    scale.idling, scale.starting, scale.growth, scale.delays)}
+    scale.idling, scale.starting, scale.growth, scale.delays, stalls.stalls)}
 
 
 def main() -> None:

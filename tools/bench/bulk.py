@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import urlsplit
 
 from pika import frame, spec
@@ -12,6 +13,14 @@ Connection, Channel, Queue, Basic = spec.Connection, spec.Channel, spec.Queue, s
 
 def encode(methods: Iterable[Method]) -> bytes:
     return b"".join(frame.Method(1, method).marshal() for method in methods)
+
+
+def encode_publish(exchange: str, key: str, body: bytes,
+                   headers: dict[str, Any] | None = None) -> bytes:
+    """A persistent message of one body frame."""
+    properties = spec.BasicProperties(delivery_mode=2, headers=headers)
+    return (encode([Basic.Publish(exchange=exchange, routing_key=key)]) +
+            frame.Header(1, len(body), properties).marshal() + frame.Body(1, body).marshal())
 
 
 class Bulk:

@@ -257,10 +257,31 @@ static bool redrive_messages(struct request *request) {
            start_repair(request, job);
 }
 
+struct purge {
+    struct queue *queue; /* retained */
+    struct purged purged;
+};
+
+static void end_purge(void *purge) {
+    queue_release(((struct purge *)purge)->queue);
+}
+
+static bool purge_more(struct request *request) {
+    struct purge *purge = request->job;
+    if (queue_is_deleted(purge->queue))
+        return amqp_fail(&request->error, AMQP_NOT_FOUND, "the queue was deleted");
+    if (!queue_purge_in_steps(purge->queue, &purge->purged))
+        return request_await_broker(request, purge_more);
+    request->queue = purge->queue;
+    principal_log_change(request, "purged", purge->purged.ready);
+    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+}
+
 static bool purge_queue(struct request *request) {
     if (request_query(request, "as_of") == NULL) {
-        principal_log_change(request, "purged", queue_purge(request->queue));
-        return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+        struct purge *purge = request_new_job(request, sizeof *purge, end_purge);
+        purge->queue = queue_retain(request->queue);
+        return purge_more(request);
     }
     struct repair_job *job = new_repair(request, JOB_PURGE, end_change);
     return read_as_of(request, &job->order) && start_repair(request, job);

@@ -59,13 +59,28 @@ void backlog_append(struct backlog *backlog, uint16_t number, const struct arriv
     subqueue_append(subqueue_get(backlog, number), arrival, 0);
 }
 
-void backlog_purge(struct backlog *backlog) {
-    while (backlog->deferred.count > 0) {
-        struct entry *entry = entry_heap_pop(&backlog->deferred);
-        history_add_entry(entry, (struct finish){.outcome = FINISH_PURGED});
-        entry_end(entry, ENDING_DROPPED);
-        entry_free(entry);
+static void purge_deferred(struct backlog *backlog) {
+    struct entry *entry = entry_heap_pop(&backlog->deferred);
+    history_add_entry(entry, (struct finish){.outcome = FINISH_PURGED});
+    entry_end(entry, ENDING_DROPPED);
+    entry_free(entry);
+}
+
+bool backlog_prepare_purge(struct backlog *backlog) {
+    while (backlog->deferred.count > BULK_THRESHOLD) {
+        if (!commit_take_bulk_step(backlog->all->committer))
+            return false;
+        purge_deferred(backlog);
     }
+    for (size_t i = 0; i < backlog->subqueue_count; i++)
+        if (!subqueue_prepare_purge(backlog->subqueues[i]))
+            return false;
+    return true;
+}
+
+void backlog_purge(struct backlog *backlog) {
+    while (backlog->deferred.count > 0)
+        purge_deferred(backlog);
     backlog_each_subqueue(backlog, subqueue_purge);
 }
 

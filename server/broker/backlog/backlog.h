@@ -65,6 +65,9 @@ void backlog_free(struct backlog *backlog);
 
 /* `number` is that of any subqueue but the delayed one. */
 void backlog_append(struct backlog *backlog, uint16_t number, const struct arrival *arrival);
+/* A purge pays for each message that was given back. This drops those first, in bulk steps, and
+ * returns whether few are left. */
+bool backlog_prepare_purge(struct backlog *backlog);
 /* Drops all but the held messages. */
 void backlog_purge(struct backlog *backlog);
 

@@ -285,6 +285,7 @@ struct subqueue *subqueue_restore(struct backlog *backlog, uint16_t number,
 struct subqueue *subqueue_get(struct backlog *backlog, uint16_t number);
 /* `due_at` is for the delayed subqueue. */
 void subqueue_append(struct subqueue *subqueue, const struct arrival *arrival, uint64_t due_at);
+bool subqueue_prepare_purge(struct subqueue *subqueue);
 void subqueue_purge(struct subqueue *subqueue);
 /* Frees its entries, but not the held ones, and records nothing. */
 void subqueue_clear(struct subqueue *subqueue);

@@ -200,6 +200,13 @@ static void purge_cold(struct subqueue *subqueue) {
     subqueue_close_cold(subqueue);
 }
 
+bool subqueue_prepare_purge(struct subqueue *subqueue) {
+    struct heap *returned = &subqueue->returned;
+    while (returned->count > BULK_THRESHOLD && commit_take_bulk_step(committer_of(subqueue)))
+        purge_entry(heap_remove(returned, returned->count - 1, NULL));
+    return returned->count <= BULK_THRESHOLD;
+}
+
 void subqueue_purge(struct subqueue *subqueue) {
     while (subqueue->returned.count > 0)
         purge_entry(entry_heap_pop(&subqueue->returned));

@@ -19,12 +19,12 @@ static enum outcome settle_one(struct channel *channel, struct unacked *unacked,
 enum outcome channel_settle(struct channel *channel, uint64_t tag, bool multiple,
                             enum disposition disposition, struct amqp_error *error) {
     struct unacked_table *table = &channel->unacked;
-    size_t from = table->first;
+    size_t from = multiple ? unacked_table_seek(table, channel->open_from) : 0;
     if (multiple && tag == 0) {
         tag = UINT64_MAX;
     } else {
         const struct unacked *named = unacked_table_find(table, tag);
-        if (named == NULL || named->in_transaction) {
+        if (named == NULL || !unacked_is_open(named)) {
             amqp_fail(error, AMQP_PRECONDITION_FAILED, "unknown delivery tag %" PRIu64, tag);
             return OUTCOME_FAILED;
         }
@@ -32,11 +32,18 @@ enum outcome channel_settle(struct channel *channel, uint64_t tag, bool multiple
             from = (size_t)(named - table->items);
     }
     enum outcome outcome = OUTCOME_DONE;
-    for (size_t i = from; i < table->end && table->items[i].tag <= tag && outcome == OUTCOME_DONE;
-         i++) {
+    size_t count = 0;
+    for (size_t i = from; i < table->end && table->items[i].tag <= tag; i++) {
         struct unacked *unacked = &table->items[i];
-        if (unacked->entry != NULL && !unacked->in_transaction)
-            outcome = settle_one(channel, unacked, disposition, tag, error);
+        if (!unacked_is_open(unacked))
+            continue;
+        bool must_wait = ++count > BULK_THRESHOLD && channel->transaction == NULL &&
+                         !commit_take_bulk_step(channel->all->committer);
+        outcome = must_wait ? OUTCOME_LATER : settle_one(channel, unacked, disposition, tag, error);
+        if (outcome != OUTCOME_DONE)
+            break;
+        if (multiple)
+            channel->open_from = unacked->tag + 1;
     }
     /* A delivery now would come under "all" when the call is made again, unseen by the client. */
     channel->is_settling_all = outcome == OUTCOME_LATER && tag == UINT64_MAX;
@@ -45,11 +52,11 @@ enum outcome channel_settle(struct channel *channel, uint64_t tag, bool multiple
 }
 
 void channel_recover(struct channel *channel) {
-    unacked_settle_all(channel, DISPOSITION_NACK_REQUEUE);
+    returns_begin(channel, DISPOSITION_NACK_REQUEUE);
     unacked_end_settling(channel);
 }
 
 void channel_abandon(struct channel *channel) {
-    unacked_settle_all(channel, DISPOSITION_REJECT_REQUEUE);
+    returns_begin(channel, DISPOSITION_REJECT_REQUEUE);
     unacked_end_settling(channel);
 }

@@ -23,21 +23,51 @@ struct channel *channel_open(struct channels *channels, const struct channel_ide
     return channel;
 }
 
-void channel_close(struct channel *channel) {
-    struct channels *all = channel->all;
-    channel->is_writable = false;
-    pending_reset(all, &channel->publish);
+bool channel_begin_close(struct channel *channel) {
+    channel->is_closing = true;
     transaction_close(channel);
-    confirms_close(channel);
-    unacked_settle_all(channel, DISPOSITION_REJECT_REQUEUE);
-    consumers_close(channel);
-    bodies_forget_channel(channel);
-    timer_cancel(&all->clock->steady_timers, &channel->timer);
+    returns_begin(channel, DISPOSITION_REJECT_REQUEUE);
+    return channel->returns.count == 0;
+}
+
+static void channel_free(struct channel *channel) {
+    consumers_free_getter(channel);
     LIST_REMOVE(channel, link);
     free(channel->publish.targets.items);
     free(channel->unacked.items);
     free(channel);
+}
+
+void channel_close(struct channel *channel) {
+    struct channels *all = channel->all;
+    channel->is_closed = true;
+    pending_reset(all, &channel->publish);
+    confirms_close(channel);
+    bool is_empty = channel_begin_close(channel);
+    consumers_close(channel);
+    bodies_forget_channel(channel);
+    timer_cancel(&all->clock->steady_timers, &channel->timer);
+    if (is_empty)
+        channel_free(channel);
     queues_work(all->queues);
+}
+
+void channels_continue_returns(struct channels *channels, bool all) {
+    for (struct channel *next = TAILQ_FIRST(&channels->returning), *channel;
+         (channel = next) != NULL && (all || commit_has_bulk_steps(channels->committer));) {
+        next = TAILQ_NEXT(channel, returns.link);
+        returns_continue(channel, all);
+        if (!channel->is_closed) {
+            unacked_table_trim(&channel->unacked);
+            ready_resume(channel);
+        } else if (channel->returns.count == 0) {
+            channel_free(channel);
+        }
+    }
+}
+
+bool channels_have_returns(const struct channels *channels) {
+    return !TAILQ_EMPTY(&channels->returning);
 }
 
 void channel_set_writable(struct channel *channel, bool writable) {

@@ -41,8 +41,11 @@ struct channel_identity {
 
 struct channel *channel_open(struct channels *channels, const struct channel_identity *identity,
                              const struct channel_events *events, void *context);
-/* Cancels its consumers, requeues what it holds and frees it. No event follows. An orderly close
- * then answers only after a broker_sync. */
+/* For an orderly close: stops its deliveries for good, and requeues what it holds. Returns whether
+ * all of that is back; if not, call it again after a broker_wait. */
+bool channel_begin_close(struct channel *channel);
+/* Cancels its consumers, requeues what it holds and frees it, which may take several turns. No
+ * event follows. An orderly close then answers only after a broker_sync. */
 void channel_close(struct channel *channel);
 /* Stops or resumes deliveries, without requeueing. When a connection ends, stop all its channels
  * before closing the first, so that they do not inherit each other's messages. */

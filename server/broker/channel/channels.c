@@ -27,12 +27,14 @@ struct channels *channels_new(struct committer *committer, struct backlogs *back
     TAILQ_INIT(&channels->confirms_waiting);
     TAILQ_INIT(&channels->confirms_sending);
     TAILQ_INIT(&channels->confirms_unproven);
+    TAILQ_INIT(&channels->returning);
     commit_register(committer, &channels->participant);
     return channels;
 }
 
 void channels_stop(struct channels *channels) {
     pending_reset(channels, &channels->import);
+    channels_continue_returns(channels, true);
 }
 
 void channels_free(struct channels *channels) {

@@ -10,9 +10,12 @@ struct queue;
 struct channels *channels_new(struct committer *committer, struct backlogs *backlogs,
                               struct queues *queues, const struct broker_options *options,
                               struct broker_clock *clock);
-/* Gives up an import that is waiting. Comes before the last commit. */
+/* Gives up an import that is waiting, and finishes all returns. Comes before the last commit. */
 void channels_stop(struct channels *channels);
 void channels_free(struct channels *channels);
+/* Requeues more of what channels have given back in bulk, or with `all` the whole rest. */
+void channels_continue_returns(struct channels *channels, bool all);
+bool channels_have_returns(const struct channels *channels);
 /* Confirms are sent once a turn, so that one ack can cover many. */
 void channels_send_confirms(struct channels *channels);
 bool channels_have_confirms(const struct channels *channels);

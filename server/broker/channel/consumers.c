@@ -51,10 +51,6 @@ static void elect(struct consumer_set *set) {
     if (!settings->single_active_consumer || (set->elected != NULL && !settings->quorum))
         return;
     set->elected = TAILQ_FIRST(&set->all);
-    struct consumer *consumer;
-    TAILQ_FOREACH (consumer, &set->all, set_link)
-        if (consumer->priority > set->elected->priority)
-            set->elected = consumer;
     ready_offer(set->elected);
 }
 
@@ -140,6 +136,21 @@ static bool set_admits(const struct consumer_set *set, const struct consumer_opt
                                  QUEUE_ARGS(queue_identity(set->queue)));
 }
 
+/* Only a queue with a single active consumer needs them in order. */
+static void join_set(struct consumer_set *set, struct consumer *consumer) {
+    struct consumer *ahead = TAILQ_LAST(&set->all, consumer_list);
+    if (ahead != NULL && queue_settings(set->queue)->single_active_consumer) {
+        if (TAILQ_FIRST(&set->all)->priority < consumer->priority)
+            ahead = NULL;
+        while (ahead != NULL && ahead->priority < consumer->priority)
+            ahead = TAILQ_PREV(ahead, consumer_list, set_link);
+    }
+    if (ahead != NULL)
+        TAILQ_INSERT_AFTER(&set->all, ahead, consumer, set_link);
+    else
+        TAILQ_INSERT_HEAD(&set->all, consumer, set_link);
+}
+
 bool channel_consume(struct channel *channel, struct queue *queue,
                      const struct consumer_options *options, struct amqp_error *error) {
     int64_t priority = 0;
@@ -163,7 +174,7 @@ bool channel_consume(struct channel *channel, struct queue *queue,
     consumer->prefetch = channel->prefetch;
     name_index_add(&channel->consumers_by_tag, &consumer->by_tag, consumer->options.tag);
     TAILQ_INSERT_TAIL(&channel->consumers, consumer, channel_link);
-    TAILQ_INSERT_TAIL(&set->all, consumer, set_link);
+    join_set(set, consumer);
     channel->consumer_count++;
     channel->all->consumer_count++;
     queue_add_consumer(queue);
@@ -196,6 +207,9 @@ void consumers_close(struct channel *channel) {
         next = TAILQ_NEXT(consumer, channel_link);
         cancel(consumer);
     }
+}
+
+void consumers_free_getter(struct channel *channel) {
     if (channel->getter != NULL)
         consumer_free(channel->getter);
 }

@@ -20,7 +20,7 @@ static void hold(struct consumer *consumer, struct entry *entry, uint64_t tag) {
     entry_hold(entry, &consumer->holder);
     unacked_table_add(&channel->unacked,
                       (struct unacked){.tag = tag,
-                                       .since = channel->all->clock->steady & INT64_MAX,
+                                       .since = channel->all->clock->steady & UINT64_MAX >> 2,
                                        .entry = entry,
                                        .consumer = consumer});
     consumer->unacked++;

@@ -61,6 +61,13 @@ struct pending_publish {
     struct key_probe *probe; /* while it runs */
 };
 
+/* The deliveries that are marked `is_returning`. */
+struct returns {
+    uint64_t count, next_tag;
+    enum disposition disposition;
+    TAILQ_ENTRY(channel) link;
+};
+
 struct channel {
     struct channels *all;
     struct channel_identity identity;
@@ -68,7 +75,8 @@ struct channel {
     void *context;
     LIST_ENTRY(channel) link;
     bool is_writable, has_failed, is_settling_all;
-    bool is_starved; /* a consumer stopped being ready because the channel had no room */
+    bool is_closing, is_closed; /* it gets no more deliveries; it lives only for its returns */
+    bool is_starved;            /* a consumer stopped being ready because the channel had no room */
 
     struct consumer_list consumers;
     struct name_index consumers_by_tag;
@@ -79,6 +87,8 @@ struct channel {
 
     uint64_t last_tag;
     struct unacked_table unacked;
+    uint64_t open_from; /* the client can settle no delivery before this tag */
+    struct returns returns;
     uint64_t bodies_from; /* the deliveries before this tag have been made to drop theirs */
     bool has_bodies;
     LIST_ENTRY(channel) bodies_link;
@@ -101,6 +111,7 @@ struct channels {
 
     LIST_HEAD(, channel) open, with_bodies;
     TAILQ_HEAD(, channel) confirms_waiting, confirms_sending, confirms_unproven;
+    TAILQ_HEAD(, channel) returning;
     struct pending_publish import;
     struct buffer sent_properties; /* of the last delivery that needed its own */
     uint64_t transaction_memory;
@@ -184,6 +195,7 @@ void delivery_send(struct consumer_set *set, struct entry *entry);
 /* Follows the settling of one of its deliveries, and may free it. */
 void consumer_settled(struct consumer *consumer);
 void consumers_close(struct channel *channel);
+void consumers_free_getter(struct channel *channel);
 
 /* settling.c */
 
@@ -191,10 +203,15 @@ void consumers_close(struct channel *channel);
 bool unacked_can_settle(struct channel *channel, const struct unacked *unacked,
                         enum disposition disposition, uint64_t last_tag);
 void unacked_settle(struct channel *channel, struct unacked *unacked, enum disposition disposition);
-/* Settles all that are not in a transaction. */
-void unacked_settle_all(struct channel *channel, enum disposition disposition);
 /* Follows the above: lets consumers have more. */
 void unacked_end_settling(struct channel *channel);
+
+/* returns.c: requeueing all that a channel holds */
+
+/* Takes all that are not in a transaction. If they are many, most wait for later turns. */
+void returns_begin(struct channel *channel, enum disposition disposition);
+/* Requeues as many as the open batch allows, or with `all` whatever it allows. */
+void returns_continue(struct channel *channel, bool all);
 
 /* pending_publish.c: the steps of a publish that may have to wait */
 

@@ -8,15 +8,21 @@ void ready_remove(struct consumer *consumer) {
     consumer->is_ready = false;
 }
 
+/* The search comes from both ends, so that many idle consumers of a low priority cost nothing. */
 static void ready_add(struct consumer *consumer) {
     struct consumer_list *ready = &consumer->set->ready;
-    struct consumer *ahead = TAILQ_LAST(ready, consumer_list);
-    while (ahead != NULL && ahead->priority < consumer->priority)
+    struct consumer *ahead = TAILQ_LAST(ready, consumer_list), *behind = TAILQ_FIRST(ready);
+    while (ahead != NULL && ahead->priority < consumer->priority &&
+           behind->priority >= consumer->priority) {
         ahead = TAILQ_PREV(ahead, consumer_list, ready_link);
-    if (ahead != NULL)
+        behind = TAILQ_NEXT(behind, ready_link);
+    }
+    if (ahead == NULL)
+        TAILQ_INSERT_HEAD(ready, consumer, ready_link);
+    else if (ahead->priority >= consumer->priority)
         TAILQ_INSERT_AFTER(ready, ahead, consumer, ready_link);
     else
-        TAILQ_INSERT_HEAD(ready, consumer, ready_link);
+        TAILQ_INSERT_BEFORE(behind, consumer, ready_link);
     consumer->is_ready = true;
 }
 
@@ -28,7 +34,8 @@ void ready_offer(struct consumer *consumer) {
 }
 
 static bool channel_has_room(const struct channel *channel, const struct consumer *consumer) {
-    if (!channel->is_writable || channel->has_failed || channel->is_settling_all)
+    if (!channel->is_writable || channel->has_failed || channel->is_closing ||
+        channel->is_settling_all)
         return false;
     /* As in RabbitMQ, a channel at its limit holds up its auto-ack consumers too. */
     if (channel->global_prefetch != 0 && channel->consumed_unacked >= channel->global_prefetch)

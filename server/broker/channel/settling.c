@@ -52,13 +52,6 @@ void unacked_settle(struct channel *channel, struct unacked *unacked,
     queue_release(queue);
 }
 
-void unacked_settle_all(struct channel *channel, enum disposition disposition) {
-    struct unacked_table *table = &channel->unacked;
-    for (size_t i = table->first; i < table->end; i++)
-        if (table->items[i].entry != NULL && !table->items[i].in_transaction)
-            unacked_settle(channel, &table->items[i], disposition);
-}
-
 void unacked_end_settling(struct channel *channel) {
     unacked_table_trim(&channel->unacked);
     ready_resume(channel);

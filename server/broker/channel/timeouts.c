@@ -20,7 +20,7 @@ void timeouts_shorten(struct consumer_set *set, uint64_t timeout_ms) {
     struct channel *channel;
     LIST_FOREACH (channel, &set->channels->open, link) {
         channel->shortest_timeout_ms = min_u64(channel->shortest_timeout_ms, timeout_ms);
-        if (channel->unacked.count > 0)
+        if (channel->unacked.count > 0 && !channel->is_closed)
             timer_fire_by(&clock->steady_timers, &channel->timer, clock->steady);
     }
 }
@@ -51,7 +51,7 @@ void timeouts_check(struct timer *timer) {
         uint64_t since = unacked->since;
         if (time_after(since, channel->shortest_timeout_ms) >= next)
             break;
-        if (unacked->entry == NULL || unacked_is_void(unacked))
+        if (unacked->entry == NULL || unacked->is_returning || unacked_is_void(unacked))
             continue;
         uint64_t timeout_ms = consumer_timeout_ms(unacked->consumer, entry_queue(unacked->entry));
         uint64_t deadline = time_after(since + 1, timeout_ms);

@@ -211,6 +211,7 @@ bool channel_rollback(struct channel *channel, struct amqp_error *error) {
         uint64_t tag = transaction->settlements[i].tag;
         find(channel, tag)->in_transaction = false;
         channel->bodies_from = min_u64(channel->bodies_from, tag);
+        channel->open_from = min_u64(channel->open_from, tag);
     }
     clear(channel);
     return true;

@@ -7,11 +7,17 @@
 
 struct unacked {
     uint64_t tag;
-    uint64_t since : 63;         /* on the steady clock */
+    uint64_t since : 62;         /* on the steady clock */
     uint64_t in_transaction : 1; /* it has a disposition that is not committed */
+    uint64_t is_returning : 1;   /* it waits for its turn to be requeued */
     struct entry *entry;         /* NULL once it is settled */
     struct consumer *consumer;
 };
+
+/* Whether the client may still settle it. */
+static inline bool unacked_is_open(const struct unacked *unacked) {
+    return unacked->entry != NULL && !unacked->in_transaction && !unacked->is_returning;
+}
 
 /* Settled deliveries leave gaps until their room is needed. */
 struct unacked_table {

@@ -4,6 +4,8 @@
  * message. */
 enum { COMMIT_SPACING_US = 1000 };
 
+enum { BULK_STEPS_MAX = 4096 };
+
 struct store *commit_store(const struct committer *committer) {
     return committer->store;
 }
@@ -52,6 +54,19 @@ bool commit_is_lighter_than(struct committer *committer, size_t limit) {
 
 bool commit_has_room(struct committer *committer) {
     return commit_is_lighter_than(committer, 2 * BATCH_LIMIT);
+}
+
+bool commit_has_bulk_steps(const struct committer *committer) {
+    return committer->bulk_steps < BULK_STEPS_MAX;
+}
+
+bool commit_take_bulk_step(struct committer *committer) {
+    if (!commit_has_bulk_steps(committer)) {
+        commit_sync(committer);
+        return false;
+    }
+    committer->bulk_steps++;
+    return true;
 }
 
 uint64_t commit_covering_batch(const struct committer *committer) {

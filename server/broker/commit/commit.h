@@ -13,6 +13,9 @@
 /* Past this weight publishers wait. Background work and then acks may go somewhat further. */
 enum { BATCH_LIMIT = 4 << 20 };
 
+/* A request may change this many messages at once. For more, see commit_take_bulk_step. */
+enum { BULK_THRESHOLD = 1024 };
+
 /* A body too large for one batch is written over several before its message is accepted. */
 static inline bool is_staged(const struct message *message) {
     return message->body.size > BATCH_LIMIT;
@@ -78,6 +81,11 @@ void commit_call_writer(struct committer *committer);
 bool commit_is_lighter_than(struct committer *committer, size_t limit);
 /* The same for a change whose commit nobody waits for. */
 bool commit_has_room(struct committer *committer);
+/* For a request that changes any number of messages: whether it may change one more now. A batch
+ * takes a few thousand such changes, so that its commit stays short. If not, waiters are woken when
+ * it may. */
+bool commit_take_bulk_step(struct committer *committer);
+bool commit_has_bulk_steps(const struct committer *committer);
 
 /* The number of the batch that covers every change so far. */
 uint64_t commit_covering_batch(const struct committer *committer);

@@ -179,6 +179,10 @@ uint64_t commit_turn(struct committer *committer) {
     uint64_t next_us = disk_turn(committer);
     if (commit_due_us(committer) <= committer->clock->now_us)
         start_commit(committer);
+    if (committer->due_us == UINT64_MAX) {
+        committer->has_progressed |= !commit_has_bulk_steps(committer);
+        committer->bulk_steps = 0;
+    }
     return next_us;
 }
 

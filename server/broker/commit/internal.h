@@ -31,8 +31,9 @@ struct committer {
     uint64_t committed;         /* the number of the last committed batch */
     uint64_t first_uncommitted; /* the number of a change */
     uint64_t due_us;            /* when the open batch should go; UINT64_MAX while it is empty */
-    uint64_t retry_us; /* when the sealed one goes again; UINT64_MAX unless it found no space */
-    bool must_write;   /* the writer has work of its own, even if the batch has none */
+    uint64_t retry_us;   /* when the sealed one goes again; UINT64_MAX unless it found no space */
+    bool must_write;     /* the writer has work of its own, even if the batch has none */
+    uint32_t bulk_steps; /* taken for the open batch */
     struct histogram commit_us, batch_bytes;
 
     struct disk disk;

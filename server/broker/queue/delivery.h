@@ -41,5 +41,7 @@ void queue_trim_unless_wanted(struct queue *queue);
 void queue_ack(struct entry *entry, struct last_holder holder);
 /* The entry needs its message if the queue has a dead-letter exchange. */
 void queue_reject(struct entry *entry, struct last_holder holder);
+/* A delivery is about to be requeued, or no longer. No new message overtakes it meanwhile. */
+void queue_expect_return(struct queue *queue, bool is_expected);
 /* `kind` is RETRY_FAILED or RETRY_RETURNED. */
 void queue_requeue(struct entry *entry, enum retry_type kind, struct last_holder holder);

@@ -30,6 +30,8 @@ static enum outcome find_deliverable(struct queue *queue, bool for_consumer, str
         enum outcome outcome = queue->order->next(&queue->order_state, queue->backlog, found);
         if (*found == NULL)
             return outcome;
+        if (queue->expected_returns > 0 && !entry_is(*found, ENTRY_REDELIVERED))
+            return OUTCOME_LATER;
         bool is_expired = has_expired(queue, *found, for_consumer);
         if (!is_expired && !entry_is_poison(*found))
             return entry_is_deliverable(*found) ? OUTCOME_DONE : OUTCOME_LATER;
@@ -93,6 +95,8 @@ enum outcome queue_peek(struct queue *queue, struct entry **entry) {
     if (queue->settings.paused || queue->all->is_stopping)
         return OUTCOME_DONE;
     enum outcome outcome = trim(queue) ? find_deliverable(queue, false, entry) : OUTCOME_LATER;
+    if (*entry == NULL && queue->expected_returns > 0)
+        return OUTCOME_LATER;
     if (outcome != OUTCOME_DONE || *entry != NULL || backlog_waiting(queue->backlog) == NULL)
         return outcome;
     queue_admit_waiting(queue, true);

@@ -27,6 +27,7 @@ struct queue {
     struct consumer_set *consumers;
     const struct consumer_hooks *hooks;
     size_t consumer_count;
+    uint64_t expected_returns;
 
     uint64_t used_at;
     struct timer timer;

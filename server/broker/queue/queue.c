@@ -176,6 +176,18 @@ uint64_t queue_purge(struct queue *queue) {
     return ready;
 }
 
+bool queue_purge_in_steps(struct queue *queue, struct purged *purged) {
+    uint64_t ready = queue_counts(queue).ready, all = count_all_but_unacked(queue);
+    bool is_prepared = backlog_prepare_purge(queue->backlog);
+    queue_count_drops(queue, DROP_PURGED, all - count_all_but_unacked(queue));
+    if (is_prepared)
+        queue_purge(queue);
+    queue_wake(queue);
+    purged->ready += ready - queue_counts(queue).ready;
+    purged->all += all - count_all_but_unacked(queue);
+    return is_prepared;
+}
+
 struct queue_counts queue_counts(struct queue *queue) {
     struct backlog_counts held = backlog_counts(queue->backlog);
     struct queue_counts counts = {

@@ -81,6 +81,14 @@ void queue_touch(struct queue *queue);
 /* Drops all but the unacked messages. Returns how many of them were ready. */
 uint64_t queue_purge(struct queue *queue);
 
+struct purged {
+    uint64_t ready, all;
+};
+
+/* The same in bounded steps, each of which adds to `purged`. Returns whether it is done; if not,
+ * call it again after a broker_wait. */
+bool queue_purge_in_steps(struct queue *queue, struct purged *purged);
+
 struct queue_counts {
     uint64_t ready, unacked, delayed, parked;
     uint64_t ready_bytes, unacked_bytes;

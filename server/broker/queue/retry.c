@@ -44,6 +44,12 @@ static void move_on(struct queue *queue, struct entry *entry, struct last_holder
     message_release(arrival.message);
 }
 
+void queue_expect_return(struct queue *queue, bool is_expected) {
+    queue->expected_returns += is_expected ? 1 : UINT64_MAX;
+    if (queue->expected_returns == 0)
+        queue_wake(queue);
+}
+
 void queue_requeue(struct entry *entry, enum retry_type kind, struct last_holder holder) {
     struct queue *queue = entry_queue(entry);
     bool counts = !queue->all->is_stopping;

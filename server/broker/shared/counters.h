@@ -73,6 +73,7 @@ struct broker_stats {
     uint64_t memory_used, memory_limit;
     uint64_t disk_file_bytes, disk_live_bytes, disk_free_bytes, disk_reserve;
     uint64_t started_at;
+    uint64_t longest_turn_us; /* in the last minute or two */
     uint32_t boot;
     struct histogram commit_us, batch_bytes;
 };

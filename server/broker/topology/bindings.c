@@ -59,6 +59,8 @@ struct binding *binding_add(struct exchange *source, struct destination *destina
         binding->node = key_tree_add_direct(&source->keys, binding->routing_key);
     else if (source->kind == ROUTING_TOPIC)
         binding->node = key_tree_add_topic(&source->keys, binding->routing_key);
+    else if (source->kind == ROUTING_HEADERS)
+        binding->places = header_index_add(&source->headers, binding, binding->arguments);
     else if (source->kind == ROUTING_HASH)
         hash_binding_prepare(binding);
     if (binding->node != NULL)
@@ -78,6 +80,8 @@ static void binding_remove(struct binding *binding) {
         TAILQ_REMOVE(&binding->node->bindings, binding, key_link);
         key_tree_prune(&source->keys, binding->node);
     }
+    if (binding->places != NULL)
+        header_index_remove(&source->headers, binding->places);
     free(binding);
     if (source->spec.auto_delete && TAILQ_EMPTY(&source->bindings))
         exchange_doom(source);

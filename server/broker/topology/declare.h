@@ -29,6 +29,8 @@ struct queue_owner {
 
 /* Deletes its exclusive queues. Close the connection's channels first. Harmless when repeated. */
 void queue_owner_release(struct queue_owner *owner);
+/* Deletes all but a few of them, in bulk steps. Returns whether it has. */
+bool queue_owner_prepare_release(struct queue_owner *owner);
 
 struct queue_spec {
     struct amqp_bytes name; /* not empty */

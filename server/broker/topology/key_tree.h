@@ -14,8 +14,9 @@ struct key_node {
     struct key_node *parent;      /* NULL at the root and for a direct key */
     struct key_node *star, *hash; /* the children "*" and "#" */
     size_t child_count;
-    uint64_t step;  /* the last step of a search that reached it */
-    uint8_t name[]; /* its key in the index: the parent's address and its word */
+    uint64_t step;    /* the last step of a search that reached it */
+    uint64_t routing; /* the last one that followed its bindings */
+    uint8_t name[];   /* its key in the index: the parent's address and its word */
 };
 
 struct key_tree {

@@ -22,30 +22,6 @@ bool headers_binding_check(struct amqp_bytes arguments, struct amqp_error *error
                      shown.text);
 }
 
-static bool header_matches(struct amqp_field wanted, struct amqp_bytes headers) {
-    struct amqp_value value;
-    struct amqp_bytes wanted_text, text;
-    if (!table_find_bytes(headers, wanted.name, &value))
-        return false;
-    if (value_to_text(wanted.value, &wanted_text) && value_to_text(value, &text))
-        return bytes_equal(wanted_text, text);
-    return wanted.value.type == 'V' || value_equivalent(wanted.value, value);
-}
-
-bool headers_match(struct amqp_bytes arguments, struct amqp_bytes headers) {
-    struct amqp_bytes mode = table_text(arguments, "x-match");
-    bool any = bytes_start_with(mode, bytes_of("any"));
-    bool with_x = mode.size > strlen("any");
-    struct amqp_field wanted;
-    for (struct cursor cursor = cursor_over(arguments); table_next(&cursor, &wanted);) {
-        bool ignored = with_x ? bytes_are(wanted.name, "x-match")
-                              : bytes_start_with(wanted.name, bytes_of("x-"));
-        if (!ignored && header_matches(wanted, headers) == any)
-            return any;
-    }
-    return !any;
-}
-
 bool hash_binding_check(struct amqp_bytes routing_key, struct amqp_error *error) {
     int64_t weight;
     if (!text_to_integer(routing_key, &weight))
@@ -112,6 +88,9 @@ struct binding *hash_choose(const struct exchange *exchange, const struct route 
     double best_lot = 0;
     TAILQ_FOREACH (binding, &exchange->bindings, source_link) {
         double between_0_and_1 = ((double)(hash_number(key, binding->seed) >> 12) + 0.5) * 0x1p-52;
+        /* -log(x) exceeds 1 - x, so nearly all lots are seen to lose without their logarithm. */
+        if ((double)binding->weight < best_lot * (1 - between_0_and_1) * 0.999)
+            continue;
         double lot = (double)binding->weight / -log(between_0_and_1);
         if (lot > best_lot) {
             best = binding;

@@ -1,10 +1,9 @@
-/* How headers and consistent-hash exchanges choose among their bindings. */
+/* What headers and consistent-hash exchanges ask of a binding, and how the latter choose one. */
 #pragma once
 
 #include "server/broker/topology/model.h"
 
 bool headers_binding_check(struct amqp_bytes arguments, struct amqp_error *error);
-bool headers_match(struct amqp_bytes arguments, struct amqp_bytes headers);
 
 bool hash_binding_check(struct amqp_bytes routing_key, struct amqp_error *error);
 /* Sets its weight and its seed. */

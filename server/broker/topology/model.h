@@ -5,6 +5,7 @@
 
 #include "base/name_index.h"
 #include "server/broker/topology/declare.h"
+#include "server/broker/topology/header_index.h"
 #include "server/broker/topology/key_tree.h"
 #include "server/broker/topology/policy.h"
 #include "server/broker/topology/topology.h"
@@ -74,6 +75,7 @@ struct exchange {
     enum routing_kind kind;
     struct binding_list bindings; /* those that start here */
     struct key_tree keys;         /* the same, by key, for direct and topic routing */
+    struct header_index headers;  /* the same for headers routing */
     struct policy *policy;
     bool has_alternate;
     struct amqp_bytes alternate;
@@ -93,6 +95,7 @@ struct binding {
     struct amqp_bytes routing_key, arguments;
     TAILQ_ENTRY(binding) source_link, destination_link, key_link;
     struct key_node *node;
+    struct header_places *places;
     uint64_t weight, seed; /* for consistent hashing */
     uint8_t identity[];    /* its key in the vhost's index; holds the key and the arguments */
 };

@@ -243,6 +243,19 @@ void vhost_retire_queue(struct vhost *vhost, struct queue *queue) {
         delete_declared(declared);
 }
 
+bool queue_owner_prepare_release(struct queue_owner *owner) {
+    struct declared_queue *declared = LIST_FIRST(&owner->queues);
+    for (int i = 0; declared != NULL && i < BULK_THRESHOLD; i++)
+        declared = LIST_NEXT(declared, owner_link);
+    for (struct declared_queue *next; declared != NULL; declared = next) {
+        if (!commit_take_bulk_step(declared->identity.vhost->topology->committer))
+            return false;
+        next = LIST_NEXT(declared, owner_link);
+        delete_declared(declared);
+    }
+    return true;
+}
+
 void queue_owner_release(struct queue_owner *owner) {
     for (struct declared_queue *declared = LIST_FIRST(&owner->queues), *next; declared != NULL;
          declared = next) {

@@ -39,7 +39,15 @@ static void reach(struct routing *routing, struct destination *end) {
     }
 }
 
-static void reach_bound(struct routing *routing, const struct key_node *node) {
+static void reach_match(void *routing, struct binding *binding) {
+    reach(routing, binding->destination);
+}
+
+/* A message may name one key thousands of times, in CC. */
+static void reach_bound(struct routing *routing, struct key_node *node) {
+    if (node->routing == routing->number)
+        return;
+    node->routing = routing->number;
     struct binding *binding;
     TAILQ_FOREACH (binding, &node->bindings, key_link)
         reach(routing, binding->destination);
@@ -51,7 +59,7 @@ static void route_key(struct routing *routing, struct exchange *exchange, struct
         if (declared != NULL)
             reach(routing, &declared->destination);
     } else if (exchange->kind == ROUTING_DIRECT) {
-        const struct key_node *node = key_tree_find_direct(&exchange->keys, key);
+        struct key_node *node = key_tree_find_direct(&exchange->keys, key);
         if (node != NULL)
             reach_bound(routing, node);
     } else {
@@ -82,11 +90,11 @@ static void follow_bindings(struct routing *routing, struct exchange *exchange) 
         }
         break;
     case ROUTING_FANOUT:
-    case ROUTING_HEADERS:
         TAILQ_FOREACH (binding, &exchange->bindings, source_link)
-            if (exchange->kind == ROUTING_FANOUT ||
-                headers_match(binding->arguments, route->headers))
-                reach(routing, binding->destination);
+            reach(routing, binding->destination);
+        break;
+    case ROUTING_HEADERS:
+        header_index_match(&exchange->headers, route->headers, reach_match, routing);
         break;
     case ROUTING_HASH:
         binding = hash_choose(exchange, route);

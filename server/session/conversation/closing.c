@@ -8,6 +8,17 @@ void session_end_output(struct session *session) {
     session_touch(session);
 }
 
+static void begin_close(void *is_done, const struct channel_handle *handle) {
+    *(bool *)is_done &= channel_begin_close(handle->channel);
+}
+
+bool session_prepare_closing(struct session *session) {
+    bool has_requeued_all = true;
+    session_each_channel(session, begin_close, &has_requeued_all);
+    session->sessions->broker_changed = true;
+    return has_requeued_all && queue_owner_prepare_release(&session->owner);
+}
+
 void session_enter_closing(struct session *session, enum session_state state) {
     struct sessions *sessions = session->sessions;
     if (session->state == SESSION_OPEN)

@@ -20,6 +20,7 @@ struct sessions {
     const struct settings *settings;
     struct broker *broker;
     struct auth *auth;
+    uint64_t (*clock_us)(void); /* or NULL */
     struct session_totals totals;
     uint64_t last_id;
     struct session_list all, changed, woken;
@@ -47,6 +48,7 @@ enum pause {
     PAUSED_FOR_ROOM,   /* the same, once other unfinished messages have made room */
     PAUSED_FOR_SYNC,
     PAUSED_FOR_LOGIN,
+    PAUSED_FOR_TURN,   /* it has had its share of this one */
     PAUSED_FOR_OUTPUT, /* the peer does not read its replies */
 };
 
@@ -133,11 +135,15 @@ struct session_channel {
     struct amqp_error *failure; /* the broker's reason to close it soon */
     struct publish publish;
     struct name last_queue;
+    struct purged purged;                     /* by a purge that is to be called again */
     struct amqp_bytes reply_tag, reply_queue; /* owned; empty without a direct reply-to consumer */
 };
 
 /* closing.c */
 
+/* Does the bulk of what closing takes, in bounded steps. Returns whether little is left; if not,
+ * call it again after a broker_wait. */
+bool session_prepare_closing(struct session *session);
 /* Ends the work of all channels and deletes the exclusive queues. */
 void session_enter_closing(struct session *session, enum session_state state);
 /* Logs the error and closes the connection for it. */

@@ -23,6 +23,8 @@ enum outcome handle_channel_flow(struct call *call) {
 }
 
 enum outcome handle_channel_close(struct call *call) {
+    if (call_channel(call) != NULL && !channel_begin_close(call_channel(call)))
+        return OUTCOME_LATER;
     /* If it crossed our own close, the answer to that may still come. */
     if (call_channel(call) == NULL)
         call->channel->may_reopen = true;

@@ -74,6 +74,8 @@ enum outcome handle_connection_open(struct call *call) {
 
 enum outcome handle_connection_close(struct call *call) {
     struct session *session = call->session;
+    if (!session_prepare_closing(session))
+        return OUTCOME_LATER;
     if (session->state == SESSION_OPEN)
         log_info("connection %s closed", session->info.name);
     /* The client hangs up first, as each of its threads may send a close and await an answer. */

@@ -75,8 +75,12 @@ enum outcome handle_queue_purge(struct call *call) {
     struct queue *queue = find_queue_to_read(call);
     if (queue == NULL)
         return OUTCOME_FAILED;
+    struct purged *purged = &call->channel->purged;
+    if (!queue_purge_in_steps(queue, purged))
+        return OUTCOME_LATER;
     const struct amqp_method *answer =
-        METHOD(AMQP_QUEUE_PURGE_OK, .message_count = wire_count(queue_purge(queue)));
+        METHOD(AMQP_QUEUE_PURGE_OK, .message_count = wire_count(purged->ready));
+    *purged = (struct purged){0};
     if (call->method.no_wait || !queue_identity(queue)->stored)
         return reply(call, answer);
     session_send_when_synced(call->session, call->number, answer, broker_sync(call_broker(call)));

@@ -124,6 +124,39 @@ static void each_match_mode_weighs_headers_in_its_own_way(void **state) {
                         "all all-with-x any any-with-x");
 }
 
+static void header_bindings_that_share_a_condition_stay_apart(void **state) {
+    (void)state;
+    const char *const rules[][2] = {
+        {"one", "{'kind': 'order', 'shop': 1}"},
+        {"two", "{'kind': 'order', 'shop': 2}"},
+        {"either", "{'x-match': 'any', 'shop': 1, 'rush': true, 'share': 0.5}"},
+        {"always", "{}"},
+        {"never", "{'x-match': 'any'}"},
+    };
+    struct binding_spec specs[ARRAY_COUNT(rules)];
+    for (size_t i = 0; i < ARRAY_COUNT(rules); i++) {
+        given_queue(rules[i][0], "{}");
+        specs[i] = given_binding("amq.match", rules[i][0], "", rules[i][1]);
+    }
+    assert_string_equal(routed("amq.match", "", "{'kind': 'order'}"), "always");
+    assert_string_equal(routed("amq.match", "", "{'shop': 2, 'rush': false}"), "always");
+    assert_string_equal(routed("amq.match", "", "{'share': 0.5}"), "always either");
+    assert_string_equal(routed("amq.match", "", "{'shop': 2, 'kind': 'order'}"), "always two");
+    struct route large = {.headers = table_of("{'shop': 1, 'pad': '%0600d', 'kind': 'order'}", 0)};
+    assert_string_equal(targets_of("amq.match", &large), "always either one");
+    const uint8_t narrow[] = {4, 's', 'h', 'o', 'p', 'B', 1};
+    assert_string_equal(
+        targets_of("amq.match", &(struct route){.headers = {narrow, sizeof narrow}}),
+        "always either");
+
+    assert_true(vhost_unbind(bare_vhost(), &specs[0], &refusal));
+    assert_true(vhost_unbind(bare_vhost(), &specs[3], &refusal));
+    assert_string_equal(targets_of("amq.match", &large), "either");
+    bare_reopen();
+    assert_string_equal(routed("amq.match", "", "{'kind': 'order', 'shop': 2, 'rush': true}"),
+                        "either two");
+}
+
 static void an_alternate_is_tried_only_by_the_exchange_that_matched_nothing(void **state) {
     (void)state;
     given_exchange("front", "direct", "{'alternate-exchange': 'amq.fanout'}");
@@ -324,6 +357,7 @@ int main(void) {
         BARE_TEST(a_direct_key_has_no_wildcards),
         BARE_TEST(cc_and_bcc_add_keys_but_no_second_copy),
         BARE_TEST(each_match_mode_weighs_headers_in_its_own_way),
+        BARE_TEST(header_bindings_that_share_a_condition_stay_apart),
         BARE_TEST(an_alternate_is_tried_only_by_the_exchange_that_matched_nothing),
         BARE_TEST(a_long_ring_of_exchanges_routes_once_and_unravels),
         BARE_TEST(only_a_positive_number_delays),
