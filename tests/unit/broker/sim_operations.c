@@ -249,16 +249,19 @@ static void pause_or_resume(void) {
     step_end();
 }
 
-static void change_policy(void) {
-    struct family *family = any_family();
-    if (!family->has_policy)
-        return;
+static void change_policy_of(struct family *family) {
     trace("change the policy of %s", family->names[SIDE_WORK]);
     family_change_policy(family);
     /* What a running job was sure to do may now be kept from it by a limit or a deadline. */
     EACH_COPY (copy)
         copy->awaits_job &= copy->family != family;
     step_end();
+}
+
+static void change_policy(void) {
+    struct family *family = any_family();
+    if (family->has_policy)
+        change_policy_of(family);
 }
 
 /* These two stand for busy queues outside the model, which use up the turn or fill the batch. */
@@ -369,6 +372,10 @@ static bool is_all_drained(void) {
 
 static void drain_once(struct family *family) {
     if (queue_counts(queue_of(family, SIDE_WORK)).parked > 0) {
+        /* A redrive moves nothing into a queue that would expire it at once. */
+        while (family->has_policy && family->rules.message_ttl_ms == 0 &&
+               !family->rules.has_dead_letter_exchange)
+            change_policy_of(family);
         sim.job = (struct job_plan){.action = JOB_REDRIVE, .family = family, .group = GROUP_COUNT};
         start_job();
     }
