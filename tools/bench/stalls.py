@@ -71,7 +71,8 @@ def routing(broker: Broker, kind: str, count: int) -> Work:
         Queue.Declare(queue=f"q{number}", nowait=True),
         Queue.Bind(queue=f"q{number}", exchange="wide", routing_key="1", nowait=True,
                    arguments={"kind": "order", "shop": number}))))
-    frames = b"".join(encode_publish("wide", str(number), b"task", {"kind": "order", "shop": number})
+    frames = b"".join(encode_publish("wide", str(number), b"task",
+                                     {"kind": "order", "shop": number})
                       for number in range(500))
     return lambda: send(client, frames)
 
@@ -166,5 +167,6 @@ def stalls(parent: Path, _: str | None) -> Figures:
             _, tenth = measure(broker, prepare(broker, count // 10))
         with new_broker(parent) as broker:
             wait, whole = measure(broker, prepare(broker, count))
-        yield name.format(f"{count:,}"), (f"others wait {wait * 1000:.0f} ms; {whole * 1000:.0f} ms "
-                                          f"of CPU, and {tenth * 1000:.0f} ms for a tenth")
+        yield name.format(f"{count:,}"), (
+            f"others wait {wait * 1000:.0f} ms; {whole * 1000:.0f} ms of CPU, "
+            f"and {tenth * 1000:.0f} ms for a tenth")
