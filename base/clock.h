@@ -22,6 +22,11 @@ static inline uint64_t clock_thread_cpu_us(void) {
     return clock_read_us(CLOCK_THREAD_CPUTIME_ID);
 }
 
+static inline struct timespec timespec_of_us(uint64_t us) {
+    return (struct timespec){.tv_sec = (time_t)(us / 1000000),
+                             .tv_nsec = (long)(us % 1000000) * 1000};
+}
+
 /* Stops at UINT64_MAX, which means never. */
 static inline uint64_t time_after(uint64_t time, uint64_t wait) {
     return wait < UINT64_MAX - time ? time + wait : UINT64_MAX;

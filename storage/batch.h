@@ -106,7 +106,6 @@ struct batch {
     uint64_t last_id;
     uint64_t room_wanted; /* hold this much disk beyond the reserve, if possible */
     bool omits_history;   /* the disk has no room for its finishes */
-    bool compact;         /* afterwards, move the store into a file without free pages */
 };
 
 /* What a change weighs that lands on a page of its own. */

@@ -99,6 +99,8 @@ bool db_seek_after(struct db *db, const struct key *prefix, struct amqp_bytes af
 static void note_touched(const struct db *db, const struct key *key) {
     if (db->touched != NULL)
         put_short_string(db->touched, key_bytes(key));
+    if (db->touched_for_copier != NULL)
+        put_short_string(db->touched_for_copier, key_bytes(key));
 }
 
 uint8_t *db_reserve(struct db *db, const struct key *key, size_t size) {
@@ -184,6 +186,12 @@ bool item_number(struct item item, uint64_t *number) {
     struct cursor cursor = cursor_over(payload);
     *number = take_u64(&cursor);
     return cursor_done(&cursor);
+}
+
+uint64_t db_key_count(MDB_env *env) {
+    MDB_stat stat = {0};
+    mdb_env_stat(env, &stat);
+    return stat.ms_entries;
 }
 
 uint64_t db_live_bytes(struct db *db) {

@@ -17,8 +17,9 @@ struct db {
     MDB_txn *txn;
     MDB_cursor *cursor;
     MDB_dbi dbi;
-    int status;             /* 0, an errno or an LMDB code */
-    struct buffer *touched; /* if set, gets each key that is written or deleted */
+    int status;                        /* 0, an errno or an LMDB code */
+    struct buffer *touched;            /* if set, gets each key that is written or deleted */
+    struct buffer *touched_for_copier; /* the same, while the store is being compacted */
 };
 
 /* Points into the store until the transaction's next write, or its end. */
@@ -57,3 +58,5 @@ bool item_number(struct item item, uint64_t *number);
 
 /* The bytes of the pages that hold data, as this transaction sees them. */
 uint64_t db_live_bytes(struct db *db);
+/* How many keys the last commit left. */
+uint64_t db_key_count(MDB_env *env);

@@ -320,8 +320,19 @@ static bool take_reader_id(MDB_env *env) {
     return status != EAGAIN;
 }
 
+/* A broker cuts down a generation that it has removed, but not while this lock is shared. */
+static bool hold_data_file(MDB_env *env) {
+    struct stat status;
+    int fd;
+    mdb_env_get_fd(env, &fd);
+    return (flock(fd, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK) && fstat(fd, &status) == 0 &&
+           status.st_nlink > 0;
+}
+
 static bool join_readers(MDB_env *env, const char *path, enum generation_mode mode,
                          struct store_error *error) {
+    if (mode == GENERATION_READ_LIVE && !hold_data_file(env))
+        return store_fail(error, "a compaction has just replaced %s: try again", path);
     if (mode == GENERATION_READ_LOCKED || take_reader_id(env))
         return true;
     if (mode == GENERATION_READ_LIVE)

@@ -11,9 +11,6 @@ enum {
     STEP_MIN = 1 << 16,
     /* With less than this free, a short write, which LMDB calls EIO, is put down to a full disk. */
     NEARLY_FULL = 1 << 20,
-    /* A compaction pauses the writer for as long as it takes to copy what is live. */
-    COMPACT_FILE_MIN = 64 << 20,
-    COMPACT_LIVE_MAX = 32 << 20,
 };
 
 static uint64_t file_size(MDB_env *env) {
@@ -68,10 +65,6 @@ struct disk_usage space_hold(struct space *space, uint64_t live, uint64_t wanted
         .room = space->held > floor ? space->held - floor : 0,
         .exhausted = space->held < needed,
     };
-}
-
-bool disk_wants_compaction(const struct disk_usage *disk) {
-    return disk->file >= COMPACT_FILE_MIN && disk->live <= COMPACT_LIVE_MAX;
 }
 
 void space_release(struct space *space) {

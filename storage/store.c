@@ -3,11 +3,14 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
+#include "storage/compaction/compactor.h"
 #include "storage/store_internal.h"
 #include "storage/view_internal.h"
 #include "storage/writer.h"
@@ -16,6 +19,8 @@ STAILQ_HEAD(read_list, store_read);
 
 struct store {
     struct writer writer;
+    struct compactor compactor;
+    atomic_bool has_switched;
     struct meta meta_at_boot;
     struct view event_view;
     int wake_fd;
@@ -24,7 +29,8 @@ struct store {
 
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t task_waits, read_waits, commit_finished, read_finished;
-    bool stopping, is_reading;
+    bool stopping, is_reading, wants_compaction;
+    struct compaction_report compaction;
     void (*task)(void *context);
     void *task_context;
     const struct batch *batch;
@@ -45,11 +51,9 @@ static void end_view(struct store *store, struct view *view) {
     pthread_rwlock_unlock(&store->writer.env_lock);
 }
 
-/* Returns false, without waiting unless `wait`, if there is no task. */
-static bool run_next_task(struct store *store, bool wait) {
+/* Returns false if there is no task. */
+static bool run_next_task(struct store *store) {
     pthread_mutex_lock(&store->lock);
-    while (wait && store->task == NULL && !store->stopping)
-        pthread_cond_wait(&store->task_waits, &store->lock);
     void (*task)(void *) = store->task;
     void *context = store->task_context;
     store->task = NULL;
@@ -100,10 +104,46 @@ static bool read_next(struct store *store, bool wait) {
     return true;
 }
 
+/* Returns when it wants its next turn. */
+static uint64_t turn_compactor(struct store *store) {
+    const struct compaction_report *report = &store->compactor.report;
+    uint64_t count = report->count;
+    pthread_mutex_lock(&store->lock);
+    bool was_wanted = store->wants_compaction;
+    pthread_mutex_unlock(&store->lock);
+    if (was_wanted)
+        compactor_begin(&store->compactor, &store->writer);
+    uint64_t next_us = compactor_turn(&store->compactor, &store->writer);
+
+    pthread_mutex_lock(&store->lock);
+    store->wants_compaction &= !was_wanted;
+    store->compaction = *report;
+    pthread_mutex_unlock(&store->lock);
+    if (report->count != count) {
+        store->has_switched = true;
+        eventfd_write(store->wake_fd, 1);
+    }
+    return next_us;
+}
+
+/* Returns false when the store stops and no task is left. */
+static bool await_work(struct store *store, uint64_t until_us) {
+    struct timespec until = timespec_of_us(until_us);
+    pthread_mutex_lock(&store->lock);
+    for (int status = 0;
+         status == 0 && store->task == NULL && !store->wants_compaction && !store->stopping;)
+        status = until_us == UINT64_MAX ? pthread_cond_wait(&store->task_waits, &store->lock)
+                                        : pthread_cond_clockwait(&store->task_waits, &store->lock,
+                                                                 CLOCK_MONOTONIC, &until);
+    bool goes_on = store->task != NULL || !store->stopping;
+    pthread_mutex_unlock(&store->lock);
+    return goes_on;
+}
+
 static void *run_writer(void *store) {
     pthread_setname_np(pthread_self(), "wqd-writer");
-    while (run_next_task(store, true))
-        continue;
+    for (uint64_t next_us = UINT64_MAX; await_work(store, next_us); next_us = turn_compactor(store))
+        run_next_task(store);
     return NULL;
 }
 
@@ -244,6 +284,25 @@ bool store_take_commit(struct store *store, bool wait, struct commit_result *res
     return taken;
 }
 
+void store_compact(struct store *store) {
+    pthread_mutex_lock(&store->lock);
+    store->wants_compaction = true;
+    pthread_mutex_unlock(&store->lock);
+    pthread_cond_signal(&store->task_waits);
+}
+
+struct compaction_report store_compaction(struct store *store) {
+    pthread_mutex_lock(&store->lock);
+    struct compaction_report report = store->compaction;
+    report.is_running |= store->wants_compaction;
+    pthread_mutex_unlock(&store->lock);
+    return report;
+}
+
+bool store_take_switch(struct store *store) {
+    return atomic_exchange(&store->has_switched, false);
+}
+
 void store_start_read(struct store *store, struct store_read *read) {
     read->fault.text[0] = '\0';
     pthread_mutex_lock(&store->lock);
@@ -289,7 +348,16 @@ void store_end_view(struct store *store) {
 }
 
 bool store_step_writer(struct store *store) {
-    return run_next_task(store, false);
+    return run_next_task(store);
+}
+
+bool store_step_compaction(struct store *store) {
+    if (!store_compaction(store).is_running)
+        return false;
+    if (store->writer.copier != NULL)
+        copier_step(store->writer.copier);
+    turn_compactor(store);
+    return true;
 }
 
 bool store_step_reader(struct store *store) {

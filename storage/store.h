@@ -15,6 +15,7 @@ struct store_hooks {
     bool threadless; /* commits and reads run within the call that asks for them... */
     bool stepped;    /* ...or, with this too, only in store_step_writer and store_step_reader */
     size_t reclaim_budget; /* keys a commit, however long they take; 0 for the usual */
+    size_t slice_size;     /* bytes that a compaction copies in a step; 0 for the usual */
     /* Runs before each commit. An errno other than 0 makes that commit fail with it. */
     int (*before_commit)(void *context);
     /* Tells the simulation which store to step. */
@@ -45,7 +46,7 @@ void store_close(struct store *store);
 uint32_t store_boot(const struct store *store);
 /* Whether any definition was ever stored. */
 bool store_was_defined(const struct store *store);
-/* Readable when store_take_commit or store_take_read may have something. */
+/* Readable when store_take_commit, store_take_read or store_take_switch may have something. */
 int store_wake_fd(const struct store *store);
 void store_clear_wake_fd(struct store *store);
 
@@ -62,22 +63,34 @@ struct disk_usage {
     bool exhausted; /* no more could be held */
 };
 
-/* Whether the file is large and mostly free pages, with so little live that a copy is quick. */
-bool disk_wants_compaction(const struct disk_usage *disk);
-
 struct commit_result {
     enum commit_status status;
-    struct store_error error; /* also set if only the compaction failed */
+    struct store_error error;
     struct disk_usage disk;
     bool has_garbage;         /* another commit, even of an empty batch, would reclaim more */
     uint64_t next_window_end; /* the same holds from this time on */
-    bool compacted;
     uint64_t duration_us;
 };
 
 /* Lends the batch to the writer until store_take_commit returns true. One at a time. */
 void store_commit(struct store *store, const struct batch *batch);
 bool store_take_commit(struct store *store, bool wait, struct commit_result *result);
+
+/* The store compacts itself when most of its file has been free for a while: it copies what is live
+ * into a new file, while commits go on, and then switches to that. */
+struct compaction_report {
+    bool is_running;
+    uint64_t count;                   /* that have succeeded since the store was opened */
+    uint64_t copied, live;            /* bytes */
+    uint64_t file_before, file_after; /* of the last one */
+    struct store_error error;         /* why the last one failed, or empty */
+};
+
+/* Asks for one now, unless one is running. */
+void store_compact(struct store *store);
+struct compaction_report store_compaction(struct store *store);
+/* Whether the file was switched since the last call, which outdates the last commit's `disk`. */
+bool store_take_switch(struct store *store);
 
 /* Embed one. `run` is called on the reader thread, with a view of at least every commit taken so
  * far. The read is lent until store_take_read returns it. */
@@ -102,3 +115,4 @@ void store_end_view(struct store *store);
 /* Each does one waiting job, and returns false if there is none. */
 bool store_step_writer(struct store *store);
 bool store_step_reader(struct store *store);
+bool store_step_compaction(struct store *store);

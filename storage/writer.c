@@ -7,29 +7,7 @@
 #include "storage/replica/journal.h"
 
 enum { RECLAIM_BUDGET = 2000, RECLAIM_TIME_US = 3000 };
-enum { READER_CHECK_INTERVAL_US = 1000000, COMPACTION_SLACK = 1 << 20 };
-
-static void *remove_previous_generation(void *argument) {
-    struct writer *writer = argument;
-    mdb_env_close(writer->retired_env);
-    directory_remove_generation(&writer->directory, writer->generation - 1);
-    return NULL;
-}
-
-static void start_remover(struct writer *writer, MDB_env *retired_env) {
-    writer->retired_env = retired_env;
-    writer->has_remover =
-        !writer->hooks->threadless &&
-        pthread_create(&writer->remover, NULL, remove_previous_generation, writer) == 0;
-    if (!writer->has_remover)
-        remove_previous_generation(writer);
-}
-
-static void join_remover(struct writer *writer) {
-    if (writer->has_remover)
-        pthread_join(writer->remover, NULL);
-    writer->has_remover = false;
-}
+enum { READER_CHECK_INTERVAL_US = 1000000 };
 
 /* The lock file can be stale if a reader died while opening it. A transaction numbered from there
  * would start from the wrong snapshot. */
@@ -82,6 +60,7 @@ bool writer_open(struct writer *writer, const struct store_options *options,
                  struct store_error *error) {
     struct directory *directory = &writer->directory;
     writer->hooks = options->hooks;
+    writer->remover.threadless = writer->hooks->threadless;
     pthread_rwlock_init(&writer->env_lock, NULL);
     if (!directory_claim(directory, options->directory, error) ||
         !directory_current(directory, &writer->generation, error))
@@ -100,72 +79,10 @@ bool writer_open(struct writer *writer, const struct store_options *options,
     space_init(&writer->space, writer->env, options->reserve);
     writer->edit.has_garbage = true;
     /* A crash during a compaction leaves the generation before or the one after. */
-    directory_remove_generation(directory, writer->generation + 1);
-    if (writer->generation > 1)
-        start_remover(writer, NULL);
+    remover_remove(&writer->remover, directory, writer->generation + 1, NULL);
+    remover_remove(&writer->remover, directory, writer->generation - 1, NULL);
+    writer_measure(writer, &(struct commit_result){0});
     return true;
-}
-
-MDB_env *writer_new_generation(struct writer *writer, struct store_error *error) {
-    join_remover(writer);
-    if (!directory_prepare(&writer->directory, writer->generation + 1, error))
-        return NULL;
-    return generation_open(&writer->directory, writer->generation + 1, GENERATION_CREATE, error);
-}
-
-void writer_drop_generation(struct writer *writer, MDB_env *env) {
-    mdb_env_close(env);
-    directory_remove_generation(&writer->directory, writer->generation + 1);
-}
-
-/* Until CURRENT is replaced a failure leaves the old generation in use. A failure to replace it
- * leaves unknown which one a restart would open. */
-bool writer_adopt_generation(struct writer *writer, MDB_env *env, struct commit_result *result) {
-    struct directory *directory = &writer->directory;
-    if (!directory_switch(directory, writer->generation + 1, &result->error)) {
-        uint64_t current = 0;
-        struct store_error ignored;
-        mdb_env_close(env);
-        if (directory_current(directory, &current, &ignored) && current == writer->generation)
-            writer_drop_generation(writer, NULL);
-        else
-            result->status = COMMIT_FATAL;
-        return false;
-    }
-    MDB_env *retired = writer->env;
-    pthread_rwlock_wrlock(&writer->env_lock);
-    writer->env = env;
-    pthread_rwlock_unlock(&writer->env_lock);
-    writer->generation++;
-    space_init(&writer->space, env, writer->space.reserve);
-    start_remover(writer, retired);
-    return true;
-}
-
-static void compact(struct writer *writer, struct commit_result *result) {
-    struct directory *directory = &writer->directory;
-    uint64_t next = writer->generation + 1;
-    join_remover(writer);
-    /* On a small disk the space that the copy needs may be what this store holds. */
-    uint64_t needed = result->disk.live + COMPACTION_SLACK;
-    if (result->disk.free < needed)
-        space_release(&writer->space);
-    if (space_free(&writer->space) < needed) {
-        store_fail(&result->error, "the disk has no room for a copy of what is live");
-        return;
-    }
-    MDB_env *env = NULL;
-    if (generation_copy(directory, next, writer->env, &result->error))
-        env = generation_open(directory, next, GENERATION_WRITE, &result->error);
-    if (env == NULL)
-        writer_drop_generation(writer, NULL);
-    else
-        result->compacted = writer_adopt_generation(writer, env, result);
-}
-
-void writer_compact(struct writer *writer, struct commit_result *result) {
-    compact(writer, result);
-    result->disk = space_hold(&writer->space, result->disk.live, 0);
 }
 
 /* A reader that was killed pins its pages until someone looks. */
@@ -187,6 +104,10 @@ void writer_begin(struct writer *writer) {
     writer->began_us = clock_monotonic_us();
     clear_dead_readers(writer, writer->began_us);
     db_begin(&writer->edit.db, writer->env, true);
+    if (writer->is_current_unknown)
+        writer->edit.db.status = MDB_PANIC;
+    if (writer->copier != NULL)
+        writer->edit.db.touched_for_copier = &writer->touched;
     writer->meta_before = writer->edit.meta;
     writer->live_before = db_live_bytes(&writer->edit.db);
 }
@@ -231,6 +152,9 @@ void writer_finish(struct writer *writer, uint64_t room_wanted, struct commit_re
         edit->meta = writer->meta_before;
         forget_reclaiming(edit);
     }
+    if (writer->copier != NULL)
+        copier_note(writer->copier, buffer_bytes(&writer->touched));
+    buffer_free(&writer->touched);
     *result = (struct commit_result){
         .has_garbage = edit->has_garbage,
         .next_window_end = edit->next_window_end,
@@ -238,15 +162,13 @@ void writer_finish(struct writer *writer, uint64_t room_wanted, struct commit_re
     };
     if (edit->db.status != 0)
         writer_report_failure(writer, edit->db.status, result);
-    result->disk = space_hold(&writer->space, live, room_wanted);
+    result->disk = writer->disk = space_hold(&writer->space, live, room_wanted);
 }
 
 void writer_commit(struct writer *writer, const struct batch *batch, struct commit_result *result) {
     writer_begin(writer);
     writer_apply(writer, batch);
     writer_finish(writer, batch->room_wanted, result);
-    if (result->status == COMMIT_DONE && batch->compact)
-        writer_compact(writer, result);
 }
 
 void writer_measure(struct writer *writer, struct commit_result *result) {
@@ -254,11 +176,12 @@ void writer_measure(struct writer *writer, struct commit_result *result) {
     db_begin(&db, writer->env, false);
     uint64_t live = db_live_bytes(&db);
     db_abort(&db);
-    result->disk = space_hold(&writer->space, live, 0);
+    result->disk = writer->disk = space_hold(&writer->space, live, 0);
 }
 
 void writer_close(struct writer *writer) {
-    join_remover(writer);
+    writer_abandon_copy(writer);
+    remover_finish(&writer->remover);
     db_abort(&writer->edit.db);
     mdb_env_close(writer->env);
     directory_close(&writer->directory);

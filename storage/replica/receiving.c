@@ -2,8 +2,6 @@
 #include "storage/replica/effects.h"
 #include "storage/replica/tasks.h"
 
-enum { SPARSE_TIMES_TO_COMPACT = 5 };
-
 void task_abandon_transfer(struct workspace *work) {
     if (work->copy != NULL)
         writer_drop_generation(work->writer, work->copy);
@@ -130,15 +128,4 @@ void task_apply(struct workspace *work, const struct update *updates, size_t cou
     }
     if (result->status != COMMIT_DONE)
         task_abandon_transfer(work);
-}
-
-void task_tend(struct workspace *work) {
-    struct commit_result *result = &work->result.commit;
-    writer_measure(work->writer, result);
-    bool is_sparse = !work->in_transfer && disk_wants_compaction(&result->disk);
-    work->times_found_sparse = is_sparse ? work->times_found_sparse + 1 : 0;
-    if (work->times_found_sparse < SPARSE_TIMES_TO_COMPACT)
-        return;
-    work->times_found_sparse = 0;
-    writer_compact(work->writer, result);
 }

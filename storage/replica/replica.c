@@ -48,8 +48,6 @@ static void commit(struct replica *replica) {
     writer_finish(work->writer, work->result.update.room_wanted, result);
     if (result->status != COMMIT_DONE)
         work->journal = before;
-    else if (replica->batch != NULL && replica->batch->compact)
-        writer_compact(work->writer, result);
 }
 
 static void run_task(void *context) {
@@ -68,7 +66,7 @@ static void run_task(void *context) {
         task_apply(&replica->work, replica->updates, replica->update_count);
         break;
     case TASK_TEND:
-        task_tend(&replica->work);
+        writer_measure(replica->work.writer, &replica->work.result.commit);
         break;
     }
     announce(replica, &replica->is_done);

@@ -79,8 +79,7 @@ void replica_cut(struct replica *replica, struct catch_up *catch_up, struct posi
 /* A standby's tasks. Describing gives a baseline, and abandons any transfer. */
 void replica_describe(struct replica *replica);
 void replica_apply(struct replica *replica, const struct update *updates, size_t count);
-/* Looks at the disk's free space, and compacts a store that has been mostly empty for some calls.
- */
+/* Looks at the disk's free space. */
 void replica_tend(struct replica *replica);
 
 /* Its bytes last until the next task. */

@@ -22,7 +22,6 @@ struct workspace {
 
     bool in_transfer;
     MDB_env *copy; /* the next generation, while a copy fills it */
-    unsigned times_found_sparse;
 };
 
 /* Leaves the transaction open, and the update in the result. */
@@ -31,6 +30,5 @@ void task_cut(struct workspace *work, struct catch_up *catch_up);
 
 void task_describe(struct workspace *work);
 void task_apply(struct workspace *work, const struct update *updates, size_t count);
-void task_tend(struct workspace *work);
 /* Forgets a transfer that has not ended. */
 void task_abandon_transfer(struct workspace *work);

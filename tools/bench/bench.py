@@ -4,20 +4,22 @@ import argparse
 import resource
 from pathlib import Path
 
+import disk
 import scale
 import stalls
 import throughput
 
 GROUPS = {group.__name__: group for group in (
     throughput.throughput, throughput.latency, throughput.aging, scale.backlog, scale.pinning,
-    scale.idling, scale.starting, scale.growth, scale.delays, stalls.stalls)}
+    scale.idling, scale.starting, scale.growth, scale.delays, stalls.stalls,
+    disk.compaction, disk.writes)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     parser.add_argument("--rabbitmq", metavar="URL", help="measure this RabbitMQ beside wqd")
     parser.add_argument("--dir", type=Path, default=Path("/var/tmp"),
-                        help="where the stores go, 4 GiB at most (default: %(default)s)")
+                        help="where the stores go, 11 GiB at most (default: %(default)s)")
     parser.add_argument("groups", nargs="*", metavar="GROUP",
                         help=f"any of {', '.join(GROUPS)} (default: all)")
     options = parser.parse_args()

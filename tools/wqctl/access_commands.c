@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "tools/common/terminal.h"
+#include "tools/wqctl/compact.h"
 #include "tools/wqctl/field.h"
 #include "tools/wqctl/input.h"
 #include "tools/wqctl/request.h"
@@ -140,6 +141,10 @@ const struct command access_commands[] = {
          "CONNECTION is the name that `wqctl connections` shows. It has spaces, so quote it.",
      .options = OPTION(REASON), .run = close_connection, .method = "DELETE",
      .route = "connections/$1"},
+    {"compact", "", "Shrink the store's file to what is in use, while the broker serves",
+     .details = "It needs free disk for a copy of what is in use. In a cluster it compacts the "
+                "node that it calls. It goes on if wqctl is interrupted.",
+     .options = OPTION(JSON), .run = run_compact, .method = "POST", .route = "compaction"},
     {"user add", "USER [PASSWORD]", "Add a user, who needs a permission to do anything",
      .details = PASSWORD_HELP, .options = OPTION(TAGS), .run = add_user, .method = "PUT",
      .route = USER_ROUTE},

@@ -4,23 +4,8 @@
 
 /* The first match counts, so /metrics comes before the page's /:file. */
 const struct api_route *const all_routes[] = {
-    metrics_routes,
-    page_routes,
-    login_routes,
-    node_routes,
-    vhosts_routes,
-    users_routes,
-    queues_routes,
-    exchanges_routes,
-    bindings_routes,
-    clients_routes,
-    messages_routes,
-    jobs_routes,
-    definitions_routes,
-    test_controls_routes,
-    cluster_routes,
-    status_routes,
-    attention_routes,
-    paths_routes,
-    NULL,
+    metrics_routes,    page_routes,   login_routes,       node_routes,          vhosts_routes,
+    users_routes,      queues_routes, exchanges_routes,   bindings_routes,      clients_routes,
+    messages_routes,   jobs_routes,   definitions_routes, test_controls_routes, cluster_routes,
+    compaction_routes, status_routes, attention_routes,   paths_routes,         NULL,
 };

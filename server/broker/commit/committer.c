@@ -25,7 +25,7 @@ struct committer *committer_new(struct store *store, const struct broker_options
         .retry_us = UINT64_MAX,
         .commit_us.first_bound = COMMIT_US_FIRST_BOUND,
         .batch_bytes.first_bound = BATCH_BYTES_FIRST_BOUND,
-        .disk = {.probe_us = UINT64_MAX, .compact_us = UINT64_MAX, .next_window_end = UINT64_MAX},
+        .disk = {.probe_us = UINT64_MAX, .next_window_end = UINT64_MAX},
         .waiter_generation = 1,
     };
     STAILQ_INIT(&committer->participants);
@@ -134,7 +134,7 @@ static void collect_commit(struct committer *committer, bool wait) {
         committer->fatal = result.error;
         return;
     }
-    disk_review(committer, &committer->sealed->batch, &result);
+    disk_review(committer, &result);
     if (result.status == COMMIT_NO_SPACE) {
         committer->retry_us = committer->clock->now_us + NO_SPACE_RETRY_US;
         return;
@@ -149,6 +149,8 @@ void commit_collect(struct committer *committer) {
     if (committer->replicas == NULL)
         collect_commit(committer, false);
     reads_collect(committer);
+    if (store_take_switch(committer->store))
+        commit_call_writer(committer);
 }
 
 void commit_hear_replicas(struct committer *committer) {
@@ -188,7 +190,6 @@ uint64_t commit_turn(struct committer *committer) {
 
 bool commit_flush(struct committer *committer) {
     uint64_t last = commit_covering_batch(committer);
-    committer->disk.compact_us = UINT64_MAX;
     while (!commit_has_batch(committer, last) && commit_fatal_error(committer) == NULL) {
         if (commit_due_us(committer) != UINT64_MAX)
             start_commit(committer);
@@ -205,7 +206,7 @@ void commit_report(const struct committer *committer, struct broker_stats *stats
     stats->disk_live_bytes = committer->disk.usage.live;
     stats->disk_free_bytes = committer->disk.usage.free;
     stats->disk_reserve = committer->options->disk_reserve;
-    stats->compactions = committer->disk.compactions;
+    stats->compactions = store_compaction(committer->store).count;
     stats->boot = store_boot(committer->store);
     stats->commit_us = committer->commit_us;
     stats->batch_bytes = committer->batch_bytes;

@@ -13,8 +13,6 @@ enum {
     SPARE_MIN = 2 << 20,
     PROBE_INTERVAL_US = 500 * 1000,
     WINDOW_GRACE_MS = 1000,
-    COMPACT_PATIENCE_US = 5 * 1000 * 1000,
-    COMPACT_RETRY_US = 60 * 1000 * 1000,
 };
 
 static uint64_t uncommitted(const struct committer *committer) {
@@ -91,7 +89,6 @@ void disk_prepare(struct committer *committer, struct batch *batch) {
     /* Enough for two more batches, each somewhat larger than this one. */
     uint64_t expected = 3 * min_u64(batch->weight, BATCH_LIMIT);
     batch->room_wanted = WRITE_OVERHEAD * (disk->sealed_refused + expected);
-    batch->compact = disk->compact_us <= committer->clock->now_us && batch->weight < BATCH_LIMIT;
     omit_history(disk, batch,
                  disk_is_short(committer) &&
                      (disk->history_bytes == 0 ||
@@ -117,32 +114,13 @@ static void review_alarm(struct committer *committer, const struct commit_result
     commit_set_alarm(committer, ALARM_DISK, is_full);
 }
 
-static void review_compaction(struct committer *committer, const struct batch *batch,
-                              const struct commit_result *result) {
-    struct disk *disk = &committer->disk;
-    if (result->compacted) {
-        disk->compactions++;
-        log_info("compacted the store to %" PRIu64 " bytes", result->disk.file);
-    } else if (batch->compact && result->error.text[0] != '\0') {
-        log_warning("cannot compact the store: %s", result->error.text);
-    }
-    if (!disk_wants_compaction(&result->disk))
-        disk->compact_us = UINT64_MAX;
-    else if (batch->compact)
-        disk->compact_us = committer->clock->now_us + COMPACT_RETRY_US;
-    else if (disk->compact_us == UINT64_MAX)
-        disk->compact_us = committer->clock->now_us + COMPACT_PATIENCE_US;
-}
-
-void disk_review(struct committer *committer, const struct batch *batch,
-                 const struct commit_result *result) {
+void disk_review(struct committer *committer, const struct commit_result *result) {
     struct disk *disk = &committer->disk;
     disk->usage = result->disk;
     review_alarm(committer, result);
     if (result->status != COMMIT_DONE)
         return;
     disk->next_window_end = time_after(result->next_window_end, WINDOW_GRACE_MS);
-    review_compaction(committer, batch, result);
     if (result->has_garbage)
         commit_call_writer(committer);
 }
@@ -152,7 +130,7 @@ uint64_t disk_turn(struct committer *committer) {
     if (committer->sealed != NULL)
         return UINT64_MAX;
     uint64_t due_us =
-        min_u64(min_u64(disk->probe_us, disk->compact_us),
+        min_u64(disk->probe_us,
                 clock_monotonic_after(committer->clock,
                                       time_until(disk->next_window_end, committer->clock->now)));
     if (due_us > committer->clock->now_us)

@@ -7,12 +7,11 @@
 struct disk {
     struct disk_usage usage;
     uint64_t refused, sealed_refused; /* the largest write turned away during each batch */
-    uint64_t probe_us, compact_us;    /* UINT64_MAX for never */
+    uint64_t probe_us;                /* UINT64_MAX for never */
     uint64_t next_window_end;
     uint64_t live_at_alarm;
     uint64_t history_bytes;
     bool omits_history; /* the last batch that had a part in one did */
-    uint64_t compactions;
 };
 
 struct committer {
@@ -52,8 +51,7 @@ struct committer {
 void disk_prepare(struct committer *committer, struct batch *batch);
 /* For a batch that found no space, before it goes again. */
 void disk_prepare_retry(struct committer *committer, struct batch *batch);
-void disk_review(struct committer *committer, const struct batch *batch,
-                 const struct commit_result *result);
+void disk_review(struct committer *committer, const struct commit_result *result);
 /* Returns when it wants its next turn. */
 uint64_t disk_turn(struct committer *committer);
 

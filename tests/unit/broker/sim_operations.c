@@ -155,6 +155,16 @@ static void step_reader(void) {
         trace("the reader reads");
 }
 
+/* Unlike the other threads it is not run at a rest, so a compaction spans much else. */
+static void step_compaction(void) {
+    if (one_in(8))
+        store_compact(sim.store);
+    for (unsigned steps = 1 + below(4); steps > 0 && store_step_compaction(sim.store); steps--)
+        trace("the compaction takes a step");
+    struct compaction_report report = store_compaction(sim.store);
+    REQUIRE(report.error.text[0] == '\0', "a compaction has failed: %s", report.error.text);
+}
+
 static void tick(void) {
     world_pass_time(below(1500));
 }
@@ -315,6 +325,7 @@ static const struct operation {
     {120, true, .by_world = turn},
     {90, true, .by_world = step_writer},
     {90, true, .by_world = step_reader},
+    {12, false, .by_world = step_compaction},
     {90, true, .by_world = world_collect},
     {60, true, .by_world = tick},
     {10, false, .by_world = wait_long},

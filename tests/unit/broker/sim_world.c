@@ -256,6 +256,7 @@ void world_begin(uint64_t seed, const char *directory, bool is_traced) {
     log_configure(is_traced ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR + 1, LOG_FORMAT_TEXT);
     bool has_large = one_in(25);
     hooks.reclaim_budget = one_in(2) ? 1000 : (1 + below(4)) * (has_large ? 100 : 1);
+    hooks.slice_size = has_large ? 1U << 20 : 1024U << below(6);
     hooks.before_commit = before_commit;
     hooks.opened = note_store;
     sim.step = 1;

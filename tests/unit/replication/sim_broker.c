@@ -41,7 +41,6 @@ static void fill(struct batch *batch) {
         batch_add_command(batch,
                           &(struct command){.kind = COMMAND_DROP_OWNER,
                                             .subqueue.owner = owner - 1 - random_below(OWNERS)});
-    batch->compact = one_in(100);
 }
 
 void broker_forget(struct host *host) {

@@ -244,7 +244,6 @@ enum commit_status fixture_try_commit(struct store_fixture *fixture) {
     if (fixture->result.status != COMMIT_DONE)
         return fixture->result.status;
     batch_reset(&fixture->batch);
-    fixture->batch.compact = false;
     for (size_t i = 0; i < fixture->subqueue_count; i++)
         fixture->subqueues[i].in_batch = false;
     return COMMIT_DONE;
@@ -262,6 +261,13 @@ size_t fixture_reclaim(struct store_fixture *fixture) {
         assert_true(++commits < 10000);
     } while (fixture->result.has_garbage);
     return commits;
+}
+
+struct compaction_report fixture_compact(struct store_fixture *fixture) {
+    store_compact(fixture->store);
+    while (store_step_compaction(fixture->store))
+        continue;
+    return store_compaction(fixture->store);
 }
 
 /* It pauses often, so that every test also resumes scans. */

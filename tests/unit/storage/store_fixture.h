@@ -92,6 +92,8 @@ enum commit_status fixture_try_commit(struct store_fixture *fixture);
 void fixture_commit(struct store_fixture *fixture);
 /* Commits until no garbage is left, and returns how often. */
 size_t fixture_reclaim(struct store_fixture *fixture);
+/* Runs one compaction to its end, whichever that is. */
+struct compaction_report fixture_compact(struct store_fixture *fixture);
 
 /* Fills `found`, checks each body against its id, and returns the sequence numbers, such as
  * "0-4 6 7! 9", in which "!" marks damage. */

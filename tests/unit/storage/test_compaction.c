@@ -1,4 +1,5 @@
-/* Stops a compaction at each of its calls on the directory, which this program takes over. */
+/* Changes a store under a compaction, and stops that at each of its syncs and calls on the
+ * directory, which this program takes over. */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -29,6 +30,10 @@ int fsync(int fd) {
     return may_step() ? 0 : -1;
 }
 
+int fdatasync(int fd) {
+    return fsync(fd);
+}
+
 int mkdirat(int fd, const char *path, mode_t mode) {
     return may_step() ? (int)syscall(SYS_mkdirat, fd, path, mode) : -1;
 }
@@ -48,16 +53,14 @@ static void stock(struct store_fixture *fixture) {
     fixture_purge(fixture, fixture->jobs, 2, 49, LARGE);
     fixture_reclaim(fixture);
     fixture->hooks.unsynced = false;
+    fixture->hooks.slice_size = LARGE;
     fixture_restart(fixture);
 }
 
 /* Returns whether it came as far as `step`. */
 static bool compact_until(struct store_fixture *fixture, unsigned step) {
     steps_left = step;
-    fixture->batch.compact = true;
-    store_commit(fixture->store, &fixture->batch);
-    store_take_commit(fixture->store, true, &fixture->result);
-    fixture->batch.compact = false;
+    fixture_compact(fixture);
     bool has_come = steps_left == 0;
     steps_left = 0;
     return has_come;
@@ -81,7 +84,7 @@ static void a_kill_at_any_step_of_a_compaction_loses_nothing(void **state) {
             kills = true;
             fixture_restart(fixture);
             compact_until(fixture, step);
-            _exit(!fixture->result.compacted);
+            _exit(store_compaction(fixture->store).count != 1);
         }
         assert_int_equal(waitpid(child, &status, 0), child);
         assert_true(status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL));
@@ -96,7 +99,7 @@ static void a_failure_at_any_step_of_a_compaction_loses_nothing(void **state) {
     stock(fixture);
     unsigned step = 1;
     for (; compact_until(fixture, step); step++) {
-        if (fixture->result.status == COMMIT_FATAL)
+        if (fixture_try_commit(fixture) == COMMIT_FATAL)
             fixture_restart(fixture);
         uint64_t sequence = fixture_publish(fixture, fixture->jobs, 1, 10);
         fixture_commit(fixture);
@@ -107,11 +110,39 @@ static void a_failure_at_any_step_of_a_compaction_loses_nothing(void **state) {
         fixture_commit(fixture);
         assert_whole_after_a_restart(fixture);
     }
-    assert_true(step > STEPS_MIN && fixture->result.compacted);
+    assert_true(step > STEPS_MIN && store_compaction(fixture->store).count == 1);
+}
+
+/* One queue is behind the walk for most of the time, and one ahead of it. */
+static void what_is_committed_between_any_two_slices_is_in_the_copy(void **state) {
+    struct store_fixture *fixture = *state;
+    struct fixture_subqueue *queues[] = {fixture->jobs, fixture_add_queue(fixture, "later")};
+    char expected[64];
+    fixture->hooks.slice_size = 8192;
+    fixture_publish(fixture, queues[0], 200, 1000);
+    fixture_publish(fixture, queues[1], 200, 1000);
+    fixture_commit(fixture);
+    store_compact(fixture->store);
+    unsigned rounds = 0;
+    for (; store_step_compaction(fixture->store); rounds++) {
+        assert_true(rounds < 200);
+        for (size_t i = 0; i < 2; i++) {
+            fixture_settle(fixture, queues[i], rounds, 1000);
+            fixture_publish(fixture, queues[i], 1, rounds % 8 == 0 ? LARGE : 1000);
+        }
+        fixture_commit(fixture);
+    }
+    assert_true(rounds > 20 && store_compaction(fixture->store).count == 1);
+    assert_string_equal(fixture_verify(fixture), "");
+    fixture_restart(fixture);
+    snprintf(expected, sizeof expected, "%u-%u", rounds, 199 + rounds);
+    assert_string_equal(fixture_scan(fixture, queues[0]), expected);
+    assert_string_equal(fixture_scan(fixture, queues[1]), expected);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        STORE_TEST(what_is_committed_between_any_two_slices_is_in_the_copy),
         STORE_TEST(a_kill_at_any_step_of_a_compaction_loses_nothing),
         STORE_TEST(a_failure_at_any_step_of_a_compaction_loses_nothing),
     };

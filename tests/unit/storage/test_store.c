@@ -155,13 +155,13 @@ static void reads_on_their_thread_see_every_commit_taken_through_compactions(voi
     struct store_fixture *fixture = *state;
     fixture->hooks.threadless = false;
     fixture_restart(fixture);
-    for (size_t round = 0; round < 20; round++) {
+    for (size_t round = 0; store_compaction(fixture->store).count < 5; round++) {
         struct counting counting = {
             .read.run = count_subqueue,
             .scan = {.subqueue = fixture->jobs->id, .sequence_end = UINT64_MAX}};
         store_start_read(fixture->store, &counting.read);
         fixture_publish(fixture, fixture->jobs, 10, 100);
-        fixture->batch.compact = round % 4 == 0;
+        store_compact(fixture->store);
         fixture_commit(fixture);
         while (store_take_read(fixture->store) == NULL) {
             struct pollfd wake = {.fd = store_wake_fd(fixture->store), .events = POLLIN};
@@ -181,9 +181,8 @@ static void compaction_gives_space_back_and_keeps_what_lives(void **state) {
     fixture_purge(fixture, fixture->jobs, 1, 1999, 1000);
     fixture_reclaim(fixture);
     assert_true(fixture->result.disk.file > 2000000);
-    fixture->batch.compact = true;
-    fixture_commit(fixture);
-    assert_true(fixture->result.compacted && fixture->result.disk.file < 200000);
+    struct compaction_report report = fixture_compact(fixture);
+    assert_true(report.count == 1 && report.file_before > 2000000 && report.file_after < 200000);
     assert_false(exists(fixture, "data/generation-1"));
     assert_string_equal(fixture_scan(fixture, fixture->jobs), "0 1999");
     assert_int_equal(fixture->found[0].state, MESSAGE_UNACKED);
@@ -197,8 +196,8 @@ static void compaction_gives_space_back_and_keeps_what_lives(void **state) {
 static void what_a_crashed_compaction_left_is_removed(void **state) {
     struct store_fixture *fixture = *state;
     fixture_publish(fixture, fixture->jobs, 3, 10);
-    fixture->batch.compact = true;
     fixture_commit(fixture);
+    fixture_compact(fixture);
     assert_int_equal(mkdir(fixture_path(fixture, "data/generation-1"), 0700), 0);
     assert_int_equal(mkdir(fixture_path(fixture, "data/generation-3"), 0700), 0);
     write_file(fixture, "data/generation-1/data.mdb", "old");
@@ -213,10 +212,10 @@ static void a_compaction_that_cannot_start_leaves_the_commit_good(void **state) 
     struct store_fixture *fixture = *state;
     write_file(fixture, "data/generation-2", "in the way");
     fixture_publish(fixture, fixture->jobs, 3, 10);
-    fixture->batch.compact = true;
-    assert_int_equal(fixture_try_commit(fixture), COMMIT_DONE);
-    assert_false(fixture->result.compacted);
-    assert_contains(fixture->result.error.text, "generation-2");
+    struct compaction_report report = fixture_compact(fixture);
+    assert_int_equal(report.count, 0);
+    assert_contains(report.error.text, "generation-2");
+    fixture_commit(fixture);
     assert_string_equal(fixture_scan(fixture, fixture->jobs), "0-2");
 }
 

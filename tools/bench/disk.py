@@ -1,0 +1,53 @@
+"""What the store takes of the disk, and how much it writes."""
+
+import json
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from rig import MIB, Broker, Figures, fill, finish_load, new_broker, start_load, wait_until
+
+GIB = 1 << 30
+
+
+def live_bytes(broker: Broker) -> int:
+    return int(json.loads(broker.control("status", "--json"))["disk_live_bytes"])
+
+
+def has_thread(broker: Broker, name: str) -> bool:
+    return name in subprocess.getoutput(f"cat /proc/{broker.process.pid}/task/*/comm")
+
+
+def compaction(parent: Path, _: str | None) -> Figures:
+    with new_broker(parent) as broker:
+        for _round in range(4):
+            fill(broker.url, "kept", GIB // 2 // 4096 * 4, 900)
+            fill(broker.url, "gone", 3 * GIB // 2 // 4096 * 4, 900)
+        broker.control("purge", "gone")
+        wait_until(lambda: live_bytes(broker) < 2.1 * GIB)
+        before = broker.disk_mib()
+        busy = start_load(broker.url, "-u busy -y 0 -f persistent -s 1000 -r 10000 -c 1000")
+        quiet = start_load(broker.url, "-f persistent -s 200 -r 200 -c 100 -q 100 -y 0")
+        began = time.perf_counter()
+        broker.control("compact")
+        seconds = time.perf_counter() - began
+        wait_until(lambda: not has_thread(broker, "wqd-remover"))
+        freed = time.perf_counter() - began
+        for process in busy, quiet:
+            process.send_signal(signal.SIGINT)
+        wait = max(finish_load(each)["latency_ms"]["confirm"]["max"] for each in (busy, quiet))
+        yield "2 GiB live of 8, compacted under 10,000 publishes a second", (
+            f"{before:,.0f} to {broker.disk_mib():,.0f} MiB in {seconds:.1f} s, "
+            f"freed after {freed:.1f} s")
+        yield "the slowest confirm meanwhile", f"{wait:.1f} ms"
+
+
+def written_mib(broker: Broker) -> float:
+    return broker.proc_field("io", "wchar") / MIB
+
+
+def writes(parent: Path, _: str | None) -> Figures:
+    with new_broker(parent) as broker:
+        fill(broker.url, "never", 300_000, 200, "-e later --delay 60000-3660000")
+        yield "written for 300,000 delays over an hour", f"{written_mib(broker):,.0f} MiB"
