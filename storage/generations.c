@@ -1,4 +1,8 @@
 /* The writer's move from one generation to the next. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
 #include "storage/damage.h"
 #include "storage/writer.h"
 
@@ -7,6 +11,22 @@ static MDB_env *open_next(struct writer *writer, struct store_error *error) {
         writer->next_env =
             generation_open(&writer->directory, writer->generation + 1, GENERATION_CREATE, error);
     return writer->next_env;
+}
+
+/* After a failure the other threads would have no store to read. All is committed, so end here. */
+bool writer_reopen(struct writer *writer) {
+    if (writer->next_env != NULL || pthread_rwlock_trywrlock(&writer->env_lock) != 0)
+        return false;
+    struct store_error error;
+    mdb_env_close(writer->env);
+    writer->env = generation_open(&writer->directory, writer->generation, GENERATION_WRITE, &error);
+    if (writer->env == NULL) {
+        log_error("%s", error.text);
+        _exit(EXIT_FAILURE);
+    }
+    pthread_rwlock_unlock(&writer->env_lock);
+    space_init(&writer->space, writer->env, writer->space.reserve);
+    return true;
 }
 
 /* The room that older generations take may be needed. */

@@ -9,6 +9,9 @@
 enum { RECLAIM_BUDGET = 2000, RECLAIM_TIME_US = 3000 };
 enum { READER_CHECK_INTERVAL_US = 1000000 };
 
+/* LMDB keeps the memory of its largest transaction until it is closed. */
+enum { REOPEN_AFTER_BYTES = 32 << 20 };
+
 /* The lock file can be stale if a reader died while opening it. A transaction numbered from there
  * would start from the wrong snapshot. */
 static bool follows_last_commit(struct writer *writer) {
@@ -162,6 +165,9 @@ void writer_finish(struct writer *writer, uint64_t room_wanted, struct commit_re
     };
     if (edit->db.status != 0)
         writer_report_failure(writer, edit->db.status, result);
+    writer->wants_reopening |= live > writer->live_before + REOPEN_AFTER_BYTES;
+    if (writer->wants_reopening && edit->db.status == 0)
+        writer->wants_reopening = !writer_reopen(writer);
     result->disk = writer->disk = space_hold(&writer->space, live, room_wanted);
 }
 

@@ -22,6 +22,7 @@ struct writer {
     struct disk_usage disk; /* as last measured */
     struct edit edit;
     uint64_t readers_checked_us;
+    bool wants_reopening;
 
     /* Of the transaction under way. */
     struct meta meta_before;
@@ -49,6 +50,9 @@ void writer_finish(struct writer *writer, uint64_t room_wanted, struct commit_re
 void writer_report_failure(const struct writer *writer, int status, struct commit_result *result);
 /* Sets `result->disk`, outside a transaction. */
 void writer_measure(struct writer *writer, struct commit_result *result);
+
+/* Closes the store and opens it again, if nothing else is using it. Returns whether it has. */
+bool writer_reopen(struct writer *writer);
 
 /* An empty generation to follow the current one. Either adopt it or drop it. It takes the place of
  * a copy that is under way. */

@@ -241,6 +241,21 @@ def test_a_committed_transaction_survives_and_an_open_one_does_not(broker, reope
 
 
 @pytest.mark.threads
+def test_a_huge_transaction_and_what_follows_it_survive(broker, reopen):
+    """The store is opened anew after such a commit, to give its memory back."""
+    channel = broker.channel()
+    channel.declare_queue("jobs")
+    channel.call("tx.select")
+    for count, body in ((18_000, bytes(1800)), (1, b"last")):
+        for _ in range(count):
+            channel.publish("jobs", body, delivery_mode=2)
+        channel.call("tx.commit")
+    assert channel.get("jobs").body == bytes(1800)
+    assert reopen().call("queue.declare", queue="jobs", passive=True).message_count == 18_001
+    broker.wqdump("--verify")
+
+
+@pytest.mark.threads
 @pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_commits_says_320_and_outwaits_a_silent_client(broker, signal_number):
     broker.channel()
