@@ -117,6 +117,9 @@ static void apply_command(struct edit *edit, const struct batch *batch,
         mark_dead(edit, key_owner(KEY_SPACE_DURABLE, owner), command);
         mark_dead(edit, key_owner(edit->meta.boot, owner), command);
         break;
+    case COMMAND_DROP_GROUPS:
+        mark_dead(edit, edit_renew_groups(edit, owner, command->spilled), command);
+        break;
     case COMMAND_STAGE:
         stage(edit, command);
         break;
@@ -209,6 +212,8 @@ static void change_slot(struct edit *edit, const struct batch *batch, const stru
         return;
     }
     *slot = (struct slot){SLOT_RETURNED, change->deliveries, change->returns, 0, {0}};
+    if (change->flags & (CHANGE_RESERVED | CHANGE_UNRESERVED))
+        slot->status = change->flags & CHANGE_RESERVED ? SLOT_RESERVED : SLOT_FRESH;
     if (change->flags & CHANGE_HELD) {
         slot->status = SLOT_HELD;
         slot->held_since = change->time;
@@ -330,6 +335,7 @@ void edit_apply(struct edit *edit, const struct batch *batch) {
             apply_command(edit, batch, &batch->commands[i]);
     history_add_finishes(edit, batch);
     apply_changes(edit, batch);
+    edit_apply_groups(edit, batch);
     for (size_t i = 0; i < batch->subqueue_count; i++)
         if (batch->subqueues[i].has_record)
             subqueue_record_put(&edit->db, batch->subqueues[i].id, &batch->subqueues[i].record);

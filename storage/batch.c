@@ -18,6 +18,14 @@ uint32_t batch_add_subqueue(struct batch *batch, struct subqueue_id id, uint64_t
     return (uint32_t)batch->subqueue_count++;
 }
 
+uint32_t batch_add_group(struct batch *batch, const struct group_index *index, struct group_id id) {
+    batch->groups = array_grow(batch->groups, batch->group_count, &batch->group_capacity,
+                               sizeof *batch->groups);
+    batch->groups[batch->group_count] = (struct batch_group){.index = *index, .id = id};
+    batch->weight += BATCH_PAGE_WEIGHT / 2;
+    return (uint32_t)++batch->group_count;
+}
+
 uint32_t batch_add_holder(struct batch *batch, struct amqp_bytes holder) {
     uint32_t offset = (uint32_t)batch->arena.size;
     put_long_string(&batch->arena, holder);
@@ -128,6 +136,9 @@ bool batch_is_void(const struct batch *batch) {
     for (size_t i = 0; i < batch->change_count; i++)
         if (batch->changes[i].flags != 0)
             return false;
+    for (size_t i = 0; i < batch->group_count; i++)
+        if (batch->groups[i].must_write)
+            return false;
     return batch->command_count + batch->history_count == 0;
 }
 
@@ -151,6 +162,7 @@ void batch_reset(struct batch *batch) {
     release_messages(batch);
     batch->change_count = batch->subqueue_count = batch->command_count = 0;
     batch->history_count = batch->finish_count = 0;
+    batch->group_count = 0;
     batch->arena.size = 0;
     batch->weight = 0;
 }
@@ -159,6 +171,7 @@ void batch_free(struct batch *batch) {
     release_messages(batch);
     free(batch->changes);
     free(batch->subqueues);
+    free(batch->groups);
     free(batch->commands);
     free(batch->histories);
     free(batch->finishes);

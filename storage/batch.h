@@ -14,7 +14,11 @@ enum change_flag {
     CHANGE_SET_ASIDE = 1 << 4, /* with CHANGE_SETTLED: keep its damaged bytes */
     CHANGE_SPILLED = 1 << 5,   /* it lies in the key space that the next boot discards */
     CHANGE_KEYED = 1 << 6,     /* with CHANGE_APPEND: `key` is set */
-    CHANGE_STATE = CHANGE_HELD | CHANGE_RETURNED | CHANGE_SETTLED,
+    CHANGE_RESERVED = 1 << 7,  /* about to be delivered, so a later boot takes it as returned */
+    CHANGE_UNRESERVED = 1 << 8,
+    CHANGE_REJOINS = 1 << 9, /* it outlives a purge, and so enters the new index of groups */
+    CHANGE_STATE =
+        CHANGE_HELD | CHANGE_RETURNED | CHANGE_SETTLED | CHANGE_RESERVED | CHANGE_UNRESERVED,
 };
 
 /* All that happens to one message in one batch. It is amended while the batch is open, and clearing
@@ -27,8 +31,9 @@ struct change {
     struct copy_terms terms; /* with CHANGE_APPEND */
     uint32_t subqueue;       /* from batch_add_subqueue */
     uint32_t holder;         /* from batch_add_holder */
+    uint32_t group;          /* from batch_add_group, if it joins or leaves one; or 0 */
     uint16_t deliveries, returns;
-    uint8_t flags;
+    uint16_t flags;
 };
 
 struct batch_subqueue {
@@ -60,12 +65,22 @@ struct batch_history {
     uint64_t ttl_ms, max_bytes; /* set when the batch is sealed */
 };
 
+struct batch_group {
+    struct group_index index;
+    struct group_id id;
+    uint64_t stamp;   /* unless `is_loaded`, only for a group that has no turn yet */
+    uint64_t horizon; /* no rate limit holds back a stamp up to this */
+    bool is_loaded;
+    bool must_write; /* even if no message joins or leaves it */
+};
+
 enum command_kind {
     COMMAND_PUT_DEFINITION,    /* id, definition_kind, bytes at `from` to `to` of the arena */
     COMMAND_DELETE_DEFINITION, /* id */
     COMMAND_DROP_RANGE,        /* subqueue, spilled, sequence numbers `from` to `to` */
     COMMAND_DROP_SCHEDULE,     /* subqueue.owner, id */
     COMMAND_DROP_OWNER,        /* subqueue.owner */
+    COMMAND_DROP_GROUPS,       /* subqueue.owner, spilled */
     COMMAND_STAGE,             /* message: bytes `from` to `to` of its body, ahead of its append */
     COMMAND_UNSTAGE,           /* id: a staged body now lives only if a message has it */
     COMMAND_PUT_KEY,           /* subqueue.owner, spilled, hash, key */
@@ -92,6 +107,8 @@ struct batch {
     size_t change_count, change_capacity;
     struct batch_subqueue *subqueues;
     size_t subqueue_count, subqueue_capacity;
+    struct batch_group *groups;
+    size_t group_count, group_capacity;
     struct command *commands;
     size_t command_count, command_capacity;
     struct batch_history *histories;
@@ -112,6 +129,8 @@ struct batch {
 enum { BATCH_PAGE_WEIGHT = 4096 };
 
 uint32_t batch_add_subqueue(struct batch *batch, struct subqueue_id id, uint64_t schedule);
+/* Returns its place in `groups`, from 1. */
+uint32_t batch_add_group(struct batch *batch, const struct group_index *index, struct group_id id);
 /* Copies an encoded holder. */
 uint32_t batch_add_holder(struct batch *batch, struct amqp_bytes holder);
 struct amqp_bytes batch_holder(const struct batch *batch, uint32_t holder);

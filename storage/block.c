@@ -79,20 +79,20 @@ bool block_state_decode(struct block *block, struct amqp_bytes payload, uint32_t
     for (size_t i = 0; i < block->count; i++) {
         struct slot *slot = &block->slots[i];
         uint8_t status = take_u8(&cursor);
-        if (status > SLOT_HELD)
+        if (status > SLOT_RESERVED)
             return false;
         *slot = (struct slot){.status = (enum slot_status)status};
         if (status >= SLOT_RETURNED) {
             slot->deliveries = take_u16(&cursor);
             slot->returns = take_u16(&cursor);
         }
+        if (status >= SLOT_HELD && !same_boot)
+            slot->status = SLOT_RETURNED;
         if (status != SLOT_HELD)
             continue;
         slot->held_since = take_number(&cursor, HELD_SINCE_SIZE);
         if (!take_holder(&cursor, block, i))
             return false;
-        if (!same_boot)
-            slot->status = SLOT_RETURNED;
     }
     return cursor_done(&cursor);
 }

@@ -15,7 +15,8 @@ void block_put(struct db *db, struct key blocks, struct subqueue_id subqueue, ui
 void block_put_written(struct db *db, struct key blocks, uint64_t first,
                        const struct amqp_bytes *records, size_t count);
 
-enum slot_status { SLOT_FRESH, SLOT_SETTLED, SLOT_RETURNED, SLOT_HELD };
+/* A later boot takes a held or a reserved message as returned. */
+enum slot_status { SLOT_FRESH, SLOT_SETTLED, SLOT_RETURNED, SLOT_HELD, SLOT_RESERVED };
 
 /* One message's state. A fresh one has the counts in its record. */
 struct slot {

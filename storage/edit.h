@@ -41,6 +41,11 @@ void edit_free(struct edit *edit);
 /* Copies the messages of `edit->block` out of the store, so that writes cannot move them. */
 void edit_detach_block(struct edit *edit);
 
+/* Follows the batch's changes to its messages. */
+void edit_apply_groups(struct edit *edit, const struct batch *batch);
+/* Begins the next generation of the owner's index of groups. Returns the prefix of the last. */
+struct key edit_renew_groups(struct edit *edit, uint64_t owner, bool spilled);
+
 /* Releases are put off so that a message moved within one batch keeps its chunks. */
 void edit_release_later(struct edit *edit, uint64_t body_id);
 void edit_release_now(struct edit *edit);

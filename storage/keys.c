@@ -30,6 +30,8 @@ bool owner_key_parse(struct amqp_bytes key, struct owner_key *parsed) {
         parsed->due_at = take_u64(&cursor);
         parsed->sequence = take_u64(&cursor);
         return cursor_done(&cursor);
+    case SECTION_GROUPS:
+        return !cursor.overrun;
     case SECTION_KEY:
         parsed->hash.high = take_u64(&cursor);
         parsed->hash.low = take_u64(&cursor);

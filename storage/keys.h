@@ -24,6 +24,7 @@ enum section {
     SECTION_BLOCK = 'b',
     SECTION_SUBQUEUE = 'c',
     SECTION_DELAYED = 'd',
+    SECTION_GROUPS = 'g', /* see group_records.h */
     SECTION_KEY = 'k',
 };
 

@@ -35,6 +35,17 @@ static void fit_into_page(struct record *record) {
         record->flags |= RECORD_CHUNKED;
 }
 
+/* An id's first byte says how many follow it before the zeros. */
+static size_t group_id_size(uint8_t first) {
+    return first < sizeof(struct group_id) ? 1U + first : sizeof(struct group_id);
+}
+
+static struct group_id take_group_id(struct cursor *cursor) {
+    struct group_id id = {{take_u8(cursor)}};
+    write_bytes(id.bytes + 1, take_bytes(cursor, group_id_size(id.bytes[0]) - 1));
+    return id;
+}
+
 struct record record_of(const struct message *message, uint16_t deliveries, uint16_t returns,
                         const struct key_hash *key, struct copy_terms terms) {
     struct record record = {
@@ -52,6 +63,8 @@ struct record record_of(const struct message *message, uint16_t deliveries, uint
     record.flags =
         (uint16_t)((terms.deadline != 0 ? RECORD_DEADLINE : 0) |
                    (terms.is_parked ? RECORD_PARKED : 0) |
+                   (group_id_is_none(terms.group) ? 0 : RECORD_GROUPED) |
+                   (terms.blocks_group ? RECORD_BLOCKS_GROUP : 0) |
                    (message->persistent ? RECORD_PERSISTENT : 0) |
                    (message->has_died ? RECORD_HAS_DIED : 0) |
                    (record.expiration_ms != MESSAGE_NEVER_EXPIRES ? RECORD_EXPIRES : 0) |
@@ -86,6 +99,7 @@ size_t record_size(const struct record *record) {
            (record->flags & RECORD_DEADLINE ? (size_t)TIME_SIZE : 0) +
            (record->flags & RECORD_PARKED ? 1U : 0) +
            (record->flags & RECORD_FINISHED ? 2 + record->finish.size : 0) +
+           (record->flags & RECORD_GROUPED ? group_id_size(record->terms.group.bytes[0]) : 0) +
            (record->flags & RECORD_HIDDEN_KEYS ? 4 + parts->hidden_keys.size : 0);
 }
 
@@ -124,6 +138,9 @@ void record_write(uint8_t *room, const struct record *record, struct subqueue_id
         at = write_number(at, record->terms.parked_for, 1);
     if (record->flags & RECORD_FINISHED)
         at = write_string(at, record->finish, 2);
+    const uint8_t *group = record->terms.group.bytes;
+    if (record->flags & RECORD_GROUPED)
+        at = write_bytes(at, (struct amqp_bytes){group, group_id_size(group[0])});
     at = write_string(at, record->parts.exchange, 1);
     at = write_string(at, record->parts.routing_key, 1);
     at = write_string(at, record->parts.properties, 4);
@@ -161,6 +178,9 @@ static bool parse(struct cursor cursor, struct record *record) {
         record->terms.parked_for = take_u8(&cursor);
     if (record->flags & RECORD_FINISHED)
         record->finish = take_bytes(&cursor, take_u16(&cursor));
+    if (record->flags & RECORD_GROUPED)
+        record->terms.group = take_group_id(&cursor);
+    record->terms.blocks_group = record->flags & RECORD_BLOCKS_GROUP;
     record->parts.exchange = take_short_string(&cursor);
     record->parts.routing_key = take_short_string(&cursor);
     record->parts.properties = take_long_string(&cursor);

@@ -15,6 +15,8 @@ enum record_flag {
     RECORD_MORE_FLAGS = 1 << 7, /* a second byte follows, with the flags below */
     RECORD_DEADLINE = 1 << 8,
     RECORD_PARKED = 1 << 9,
+    RECORD_GROUPED = 1 << 10,
+    RECORD_BLOCKS_GROUP = 1 << 11,
     RECORD_FINISHED = 1 << 15,
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "storage/block.h"
+#include "storage/group_view.h"
 #include "storage/view_internal.h"
 
 /* The next live message of one key space. */
@@ -98,6 +99,9 @@ static struct stored_message describe(struct view *view, const struct source *so
     struct record record;
     if (!record_read(source->bytes, found.place.subqueue, found.place.sequence, &record)) {
         found.damaged_id = record_claimed_id(source->bytes);
+        /* Most likely right, and otherwise its group would wait for ever. */
+        if (found.damaged_id != 0)
+            found.terms = record.terms;
         return found;
     }
     found.message = record_load(&view->db, &record);
@@ -146,4 +150,71 @@ void view_scan(struct view *view, struct scan *scan, scan_visitor *visit, void *
     }
     scan->finished = next->exhausted || view->db.status != 0;
     free(sources);
+}
+
+static int by_place(const void *left, const void *right) {
+    const struct place *a = &(*(struct pick *const *)left)->found.place;
+    const struct place *b = &(*(struct pick *const *)right)->found.place;
+    if (a->subqueue.number != b->subqueue.number)
+        return b->subqueue.number - a->subqueue.number;
+    return (a->sequence > b->sequence) - (a->sequence < b->sequence);
+}
+
+static void begin_at(struct source *source, const struct view *view, struct place place) {
+    source->prefix =
+        key_blocks(place.spilled ? view->meta.boot : KEY_SPACE_DURABLE, place.subqueue);
+    source->place = place;
+    source->unpurged_until = 0;
+    source->has_block = false;
+}
+
+/* Returns the memory that it takes. The index lists no message that a purge has dropped. */
+static size_t read_pick(struct view *view, struct source *source, struct pick *pick,
+                        uint64_t redelivered_below) {
+    uint64_t sequence = pick->found.place.sequence;
+    source->unpurged_until = UINT64_MAX;
+    advance_in_blocks(view, source, sequence);
+    pick->is_read = true;
+    if (!source->exhausted && source->place.sequence == sequence)
+        pick->found = describe(view, source, redelivered_below);
+    return pick->found.message != NULL ? message_footprint(pick->found.message) : 0;
+}
+
+void view_pick(struct view *view, struct pick *picks, size_t count, size_t size) {
+    if (count == 0)
+        return;
+    struct pick **sorted = (struct pick **)must_calloc(count, sizeof(struct pick *));
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &picks[i];
+    qsort((void *)(sorted + 1), count - 1, sizeof(struct pick *), by_place);
+    struct source *source = must_malloc(sizeof *source);
+    uint64_t redelivered_below = 0;
+    for (size_t i = 0, taken = 0; i < count && (i == 0 || taken < size); i++) {
+        struct place place = sorted[i]->found.place;
+        if (i <= 1 || place.subqueue.number != source->place.subqueue.number) {
+            begin_at(source, view, place);
+            redelivered_below = read_redelivered_below(view, place.subqueue);
+        }
+        taken += read_pick(view, source, sorted[i], redelivered_below);
+    }
+    free(source);
+    free((void *)sorted);
+}
+
+void view_ready(struct view *view, struct place from, uint64_t end,
+                bool (*visit)(void *context, const struct ready_message *found), void *context) {
+    struct source *source = must_malloc(sizeof *source);
+    begin_at(source, view, from);
+    for (uint64_t sequence = from.sequence; sequence < end; sequence = source->place.sequence + 1) {
+        advance_in_blocks(view, source, sequence);
+        if (source->exhausted || source->place.sequence >= end)
+            break;
+        struct record record;
+        if (source->slot.status != SLOT_HELD &&
+            record_read(source->bytes, from.subqueue, source->place.sequence, &record) &&
+            !visit(context, &(struct ready_message){source->place.sequence, record.enqueued_at,
+                                                    record.expiration_ms, record.terms}))
+            break;
+    }
+    free(source);
 }

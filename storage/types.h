@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "storage/group_types.h"
 
 enum { STORE_FORMAT = 2 };
 
@@ -21,7 +22,8 @@ enum definition_kind {
     DEFINITION_PERMISSION = 3, /* user, vhost, configure, write, read */
     DEFINITION_POLICY = 4,     /* vhost, name, pattern, apply-to, priority, definition */
     DEFINITION_EXCHANGE = 5,   /* vhost, name, type, durable, auto_delete, internal, arguments */
-    DEFINITION_QUEUE = 6,      /* vhost, name, type, durable, auto_delete, arguments, paused */
+    DEFINITION_QUEUE =
+        6, /* vhost, name, type, durable, auto_delete, arguments, paused, paused_groups */
     DEFINITION_BINDING =
         7, /* vhost, source, destination, destination_type, routing_key, arguments */
 };
@@ -34,17 +36,32 @@ struct definition {
 
 /* The messages of an owner (a queue, or a delaying exchange) lie in subqueues, each in the order of
  * its sequence numbers. Higher subqueues deliver first. Every priority has two: one for new
- * messages and, above it, one for those back from a backoff. */
+ * messages and, above it, one for those back from a backoff. Messages that have a group lie in a
+ * second set of such pairs. */
 enum {
     SUBQUEUE_PARKED = 0x200,
     SUBQUEUE_DELAYED = 0x201,  /* ordered by due time, then by sequence number */
     SUBQUEUE_WAITING = 0x202,  /* for room in a full queue */
     SUBQUEUE_FINISHED = 0x203, /* its history */
-    SUBQUEUE_LAST = SUBQUEUE_FINISHED,
+    SUBQUEUE_GROUPED = 0x400,  /* added to the number of a priority's subqueue */
+    SUBQUEUE_LAST = SUBQUEUE_GROUPED + SUBQUEUE_PARKED - 1,
 };
 
 static inline uint16_t subqueue_number(uint8_t priority, bool retry) {
     return (uint16_t)(priority * 2 + retry);
+}
+
+static inline bool subqueue_is_grouped(uint16_t number) {
+    return number >= SUBQUEUE_GROUPED && number <= SUBQUEUE_LAST;
+}
+
+/* Whether consumers take from it. */
+static inline bool subqueue_is_ready(uint16_t number) {
+    return number < SUBQUEUE_PARKED || subqueue_is_grouped(number);
+}
+
+static inline uint8_t subqueue_priority(uint16_t number) {
+    return (uint8_t)(number % SUBQUEUE_PARKED / 2);
 }
 
 struct subqueue_id {
@@ -89,6 +106,8 @@ struct copy_terms {
     uint64_t deadline; /* when the TTL that the queue had at the enqueueing runs out */
     bool is_parked;
     uint8_t parked_for; /* an enum death_reason */
+    bool blocks_group;  /* in a backoff, for which its group waits */
+    struct group_id group;
 };
 
 /* Where a message lies. */
@@ -130,7 +149,7 @@ const char *message_state_name(enum message_state state);
 
 /* The state of a subqueue's messages, unless they are unacked. */
 static inline enum message_state subqueue_state(uint16_t number) {
-    return number < SUBQUEUE_PARKED      ? MESSAGE_READY
+    return subqueue_is_ready(number)     ? MESSAGE_READY
            : number == SUBQUEUE_PARKED   ? MESSAGE_PARKED
            : number == SUBQUEUE_FINISHED ? MESSAGE_FINISHED
                                          : MESSAGE_DELAYED;
@@ -138,7 +157,7 @@ static inline enum message_state subqueue_state(uint16_t number) {
 
 /* A bit for each state that they can have. */
 static inline unsigned subqueue_states(uint16_t number) {
-    return 1U << subqueue_state(number) | (number < SUBQUEUE_PARKED ? 1U << MESSAGE_UNACKED : 0);
+    return 1U << subqueue_state(number) | (subqueue_is_ready(number) ? 1U << MESSAGE_UNACKED : 0);
 }
 
 /* Whether they can have one of `states`, of which 0 stands for all but MESSAGE_FINISHED. */

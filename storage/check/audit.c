@@ -165,6 +165,8 @@ static struct label owner_key_label(const struct audit *audit, const struct owne
     struct label label = audit_label(audit, at->subqueue.owner);
     if (at->section == SECTION_KEY)
         append(&label, ", a deduplication key");
+    else if (at->section == SECTION_GROUPS)
+        append(&label, ", the index of its groups");
     else if (at->section == SECTION_SUBQUEUE)
         append(&label, ", the counts of lane %u", at->subqueue.number);
     else if (at->section == SECTION_DELAYED)

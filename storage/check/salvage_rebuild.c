@@ -18,7 +18,7 @@ struct rebuild {
     MDB_env *target;
     struct edit edit;
     struct batch batch;
-    uint64_t last_id;
+    uint64_t last_id, last_stamp;
     struct buffer vhost_names; /* long strings */
 
     /* The subqueue being copied. */
@@ -91,6 +91,15 @@ static void put_key(struct rebuild *rebuild, uint64_t owner, struct key_hash has
                                                          .key = key});
 }
 
+/* The index is made anew, and the groups take turns in the order in which they are met. */
+static uint32_t join_group(struct rebuild *rebuild, struct group_id id) {
+    struct batch *batch = &rebuild->batch;
+    uint32_t group =
+        batch_add_group(batch, &(struct group_index){rebuild->subqueue.owner, 0, false}, id);
+    batch->groups[group - 1].stamp = batch->groups[group - 1].horizon = ++rebuild->last_stamp;
+    return group;
+}
+
 static void append(struct rebuild *rebuild, const struct stored_message *found) {
     struct subqueue_record *record = &rebuild->record;
     struct subqueue_id subqueue = rebuild->subqueue;
@@ -104,6 +113,8 @@ static void append(struct rebuild *rebuild, const struct stored_message *found) 
     change->returns = (uint16_t)found->returns;
     if (found->redelivered && !is_delayed)
         change->flags |= CHANGE_RETURNED;
+    if (subqueue_is_grouped(subqueue.number) || found->terms.blocks_group)
+        change->group = join_group(rebuild, found->terms.group);
     if (found->has_key) {
         change->flags |= CHANGE_KEYED;
         change->key = found->key;
@@ -230,7 +241,7 @@ static void copy_owner(struct rebuild *rebuild, uint64_t owner) {
             continue;
         if (at.section == SECTION_KEY)
             copy_open_window(rebuild, item, &at);
-        else
+        else if (at.section != SECTION_GROUPS)
             has_subqueue[at.subqueue.number] = true;
     }
     for (size_t number = 0; number < ARRAY_COUNT(has_subqueue); number++)

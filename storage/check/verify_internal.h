@@ -2,6 +2,7 @@
 #pragma once
 
 #include "storage/check/audit.h"
+#include "storage/record.h"
 
 struct check {
     struct audit audit;
@@ -21,3 +22,15 @@ bool check_is_dead(struct check *check, struct key prefix);
 
 /* Checks AREA_OWNER, once the definitions are known. */
 void check_owners(struct check *check);
+
+/* verify_groups.c */
+
+struct grouped_counts {
+    uint64_t members, backoffs;
+};
+
+void check_group_member(struct check *check, uint32_t key_space, struct subqueue_id subqueue,
+                        uint64_t sequence, const struct record *record);
+/* `counts` are those of the owner's messages, or NULL if damage hides some. */
+void check_groups(struct check *check, uint32_t key_space, uint64_t owner,
+                  const struct grouped_counts *counts);

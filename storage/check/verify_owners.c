@@ -21,7 +21,10 @@ struct owner {
     uint32_t key_space;
     uint64_t id;
     bool is_dead;
+    bool has_groups, has_damage;
+    struct grouped_counts grouped;
     struct tally subqueues[SUBQUEUE_LAST + 1];
+    size_t subqueue_end; /* past those that it has */
     struct block block;
 };
 
@@ -41,6 +44,11 @@ static void check_message(struct owner *owner, struct subqueue_id subqueue, uint
     bool is_finished = subqueue.number == SUBQUEUE_FINISHED;
     tally->bytes += is_finished ? record_stored_size(&record) : record.parts.body.size;
     tally->is_partial |= !sound;
+    owner->has_damage |= !sound;
+    owner->grouped.members += subqueue_is_grouped(subqueue.number);
+    owner->grouped.backoffs += sound && record.terms.blocks_group;
+    if (sound && subqueue_is_grouped(subqueue.number))
+        check_group_member(check, owner->key_space, subqueue, sequence, &record);
     if (!sound)
         audit_damaged_message(&check->audit, subqueue, sequence, record_claimed_id(bytes),
                               "is damaged");
@@ -66,7 +74,7 @@ static void check_block(struct owner *owner, struct item item, const struct owne
     if (block->state_was_lost) {
         audit_problem(&check->audit, "%s: what was delivered and acked is lost",
                       audit_key_label(&check->audit, item.key).text);
-        tally->is_partial = check->claims_are_partial = true;
+        tally->is_partial = check->claims_are_partial = owner->has_damage = true;
     }
     bool purged = false;
     uint64_t same_until = 0;
@@ -137,7 +145,15 @@ static void check_key(struct owner *owner, struct item item) {
                       record.open_until != 0 ? "window" : "message");
 }
 
+static void check_group_item(struct owner *owner, struct item item) {
+    struct amqp_bytes payload;
+    owner->has_groups = true;
+    if (!item_payload(item, &payload))
+        check_note_damage(owner->check, item);
+}
+
 static void check_item(struct owner *owner, struct item item, const struct owner_key *at) {
+    owner->subqueue_end = max_u64(owner->subqueue_end, at->subqueue.number + 1U);
     if (at->section == SECTION_BLOCK && at->part == PART_MESSAGES)
         check_block(owner, item, at);
     else if (at->section == SECTION_DELAYED)
@@ -148,6 +164,8 @@ static void check_item(struct owner *owner, struct item item, const struct owner
         check_state(owner, item);
     else if (at->section == SECTION_SUBQUEUE)
         check_subqueue_record(owner, item, &owner->subqueues[at->subqueue.number]);
+    else if (at->section == SECTION_GROUPS)
+        check_group_item(owner, item);
     else
         check_key(owner, item);
 }
@@ -166,7 +184,7 @@ static void compare_counts(struct owner *owner) {
     struct key set_aside = key_id(AREA_SET_ASIDE, owner->id);
     struct item item;
     bool bytes_are_exact = !db_seek(&owner->check->view->db, &set_aside, &set_aside, &item);
-    for (size_t subqueue = 0; subqueue < ARRAY_COUNT(owner->subqueues); subqueue++) {
+    for (size_t subqueue = 0; subqueue < owner->subqueue_end; subqueue++) {
         const struct tally *tally = &owner->subqueues[subqueue];
         if (tally->is_partial)
             continue;
@@ -182,6 +200,9 @@ static void compare_counts(struct owner *owner) {
 
 static void finish_owner(struct owner *owner) {
     struct audit *audit = &owner->check->audit;
+    if (!owner->is_dead && owner->has_groups)
+        check_groups(owner->check, owner->key_space, owner->id,
+                     owner->has_damage ? NULL : &owner->grouped);
     if (owner->is_dead || owner->key_space != KEY_SPACE_DURABLE)
         return;
     const struct definition *definition = audit_definition(audit, owner->id);
@@ -198,7 +219,10 @@ static void begin_owner(struct owner *owner, const struct owner_key *at) {
     owner->is_dead =
         (at->key_space != KEY_SPACE_DURABLE && at->key_space < owner->check->view->meta.boot) ||
         check_is_dead(owner->check, key_owner(at->key_space, owner->id));
-    memset(owner->subqueues, 0, sizeof owner->subqueues);
+    owner->has_groups = owner->has_damage = false;
+    owner->grouped = (struct grouped_counts){0};
+    memset(owner->subqueues, 0, owner->subqueue_end * sizeof *owner->subqueues);
+    owner->subqueue_end = 0;
 }
 
 void check_owners(struct check *check) {

@@ -74,7 +74,9 @@ static void add_subqueue(void *context, uint16_t number, const struct subqueue_r
 
 static int delivery_rank(const struct scan *scan) {
     uint16_t number = scan->subqueue.number;
-    return number < SUBQUEUE_PARKED ? number : number - (SUBQUEUE_LAST + 1);
+    if (!subqueue_is_ready(number))
+        return number - (SUBQUEUE_LAST + 1);
+    return number % SUBQUEUE_PARKED * 2 + !subqueue_is_grouped(number);
 }
 
 static int in_delivery_order(const void *left, const void *right) {

@@ -22,6 +22,7 @@ struct backlog *backlog_new(struct backlogs *backlogs, uint64_t id, bool stored,
         .references = 1,
     };
     if (backlogs->recovery != NULL) {
+        groups_recover(backlog, backlogs->recovery);
         view_subqueues(backlogs->recovery, id, restore, backlog);
         history_restore(backlog);
     }
@@ -48,6 +49,8 @@ void backlog_close(struct backlog *backlog, bool drop) {
     backlog->is_closed = true;
     history_forget(backlog);
     entry_heap_free(&backlog->deferred);
+    if (backlog->groups != NULL)
+        groups_close(backlog->groups);
     backlog_each_subqueue(backlog, subqueue_clear);
 }
 
@@ -81,6 +84,8 @@ bool backlog_prepare_purge(struct backlog *backlog) {
 void backlog_purge(struct backlog *backlog) {
     while (backlog->deferred.count > 0)
         purge_deferred(backlog);
+    if (backlog->groups != NULL)
+        groups_purge(backlog->groups);
     backlog_each_subqueue(backlog, subqueue_purge);
 }
 
@@ -124,6 +129,8 @@ struct tally backlog_excess(const struct backlog *backlog) {
 }
 
 void backlog_refresh_ages(struct backlog *backlog) {
+    if (backlog->groups != NULL)
+        groups_refresh(backlog->groups);
     if (!backlog->has_stale_age)
         return;
     backlog->has_stale_age = false;
@@ -158,6 +165,12 @@ struct entry *backlog_first_expired(struct backlog *backlog, uint64_t *next) {
         struct subqueue *subqueue = backlog->subqueues[i];
         if (subqueue->queued.count == 0 || !subqueue->may_expire)
             continue;
+        if (subqueue_is_grouped(subqueue->number)) {
+            struct entry *entry = groups_first_expired(subqueue, next);
+            if (entry != NULL)
+                return entry;
+            continue;
+        }
         if (subqueue->unexpired_until <= now) {
             struct entry *entry = subqueue_first(subqueue);
             if (entry == NULL)

@@ -12,7 +12,7 @@
 struct backlogs;
 
 struct backlogs *backlogs_new(struct committer *committer, const struct broker_options *options,
-                              const struct broker_clock *clock);
+                              struct broker_clock *clock);
 /* Follows committer_stop and the closing of every backlog. */
 void backlogs_free(struct backlogs *backlogs);
 /* Until it is called with NULL, a new backlog gets its stored messages back from `view`. */
@@ -90,7 +90,8 @@ void backlog_refresh_ages(struct backlog *backlog);
 
 /* The subqueue of those that wait for room, or NULL if there are none. */
 struct subqueue *backlog_waiting(const struct backlog *backlog);
-/* The highest subqueue with a number under `below` that has a ready message, or NULL. */
+/* The highest subqueue with a number under `below` that has a ready message, or NULL. Those of
+ * groups lie above SUBQUEUE_PARKED. */
 struct subqueue *backlog_highest(const struct backlog *backlog, uint16_t below);
 /* An expired or damaged entry that is first in its subqueue. If there is none at hand, it returns
  * NULL and says in `next` when one will expire. */

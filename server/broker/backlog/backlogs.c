@@ -35,7 +35,7 @@ static void on_committed(struct commit_participant *participant, const struct pe
 }
 
 struct backlogs *backlogs_new(struct committer *committer, const struct broker_options *options,
-                              const struct broker_clock *clock) {
+                              struct broker_clock *clock) {
     struct backlogs *backlogs = must_malloc(sizeof *backlogs);
     uint64_t share = options->memory_limit / BUDGET_SHARE;
     *backlogs = (struct backlogs){
@@ -45,6 +45,8 @@ struct backlogs *backlogs_new(struct committer *committer, const struct broker_o
         .memory = {.head_budget = min_u64(HEAD_BUDGET, share),
                    .held_budget = min_u64(HELD_BUDGET, share)},
     };
+    TAILQ_INIT(&backlogs->groups.idle);
+    TAILQ_INIT(&backlogs->groups.reserving);
     commit_register(committer, &backlogs->participant);
     backlogs->histories = histories_new(backlogs);
     return backlogs;
@@ -70,12 +72,14 @@ uint64_t backlogs_sweep(struct backlogs *backlogs) {
         heads_shed(backlogs);
         backlogs->sweep_us = backlogs->clock->now_us + SWEEP_INTERVAL_US;
     }
-    bool is_needed = !LIST_EMPTY(&backlogs->active) || heads_are_crowded(backlogs);
+    bool is_needed = groups_sweep(backlogs, false) || !LIST_EMPTY(&backlogs->active) ||
+                     heads_are_crowded(backlogs);
     return is_needed ? backlogs->sweep_us : UINT64_MAX;
 }
 
 void backlogs_lower_watermarks(struct backlogs *backlogs) {
     watermarks_lower(backlogs, true);
+    groups_sweep(backlogs, true);
 }
 
 bool backlogs_have_moves(const struct backlogs *backlogs) {

@@ -26,7 +26,7 @@ void subqueue_record_append(struct subqueue *subqueue, struct change *change,
     batch_append(commit_edit(committer_of(subqueue)), change, arrival->message,
                  is_staged(arrival->message));
     change->flags |=
-        (uint8_t)((arrival->durable ? 0 : CHANGE_SPILLED) | (arrival->has_key ? CHANGE_KEYED : 0));
+        (uint16_t)((arrival->durable ? 0 : CHANGE_SPILLED) | (arrival->has_key ? CHANGE_KEYED : 0));
     change->key = arrival->key;
     change->terms = arrival->terms;
     change->deliveries = arrival->deliveries;

@@ -26,7 +26,7 @@ uint64_t subqueue_oldest_at(struct subqueue *subqueue) {
 }
 
 void subqueue_forget_oldest(struct subqueue *subqueue) {
-    if (subqueue_delivers(subqueue))
+    if (subqueue_delivers(subqueue) && !subqueue_is_grouped(subqueue->number))
         subqueue->oldest_is_stale = subqueue->backlog->has_stale_age = true;
 }
 
@@ -58,6 +58,13 @@ void subqueue_count_out(struct subqueue *subqueue, const struct stored_message *
         tally_add(&subqueue->durable, count_out(&subqueue->cold_durable, tally_of(found)));
 }
 
+void subqueue_count_in(const struct entry *entry) {
+    struct tally one = {1, entry->size};
+    tally_add(&entry->subqueue->cold, one);
+    if (entry_is(entry, ENTRY_DURABLE))
+        tally_add(&entry->subqueue->cold_durable, one);
+}
+
 void subqueue_close_cold(struct subqueue *subqueue) {
     if (subqueue->cold.count + subqueue->cold.bytes > 0) {
         subqueue_count_queued(subqueue, subqueue->cold, false);
@@ -72,8 +79,12 @@ void subqueue_close_cold(struct subqueue *subqueue) {
 struct arrival subqueue_take_cold(struct subqueue *subqueue, const struct stored_message *found) {
     struct change *change = subqueue_add_change(subqueue, found->place.sequence);
     change->time = found->place.due_at;
-    change->flags = (uint8_t)(CHANGE_SETTLED | (found->place.spilled ? CHANGE_SPILLED : 0) |
-                              (found->message == NULL ? CHANGE_SET_ASIDE : 0));
+    change->flags = (uint16_t)(CHANGE_SETTLED | (found->place.spilled ? CHANGE_SPILLED : 0) |
+                               (found->message == NULL ? CHANGE_SET_ASIDE : 0));
+    if (subqueue_is_grouped(subqueue->number))
+        groups_note_cold_end(subqueue, found->terms.group, change);
+    else if (found->terms.blocks_group)
+        groups_note_backoff(subqueue->backlog, found->terms.group, change);
     if (subqueue->delays != NULL)
         commit_edit(committer_of(subqueue))->weight += BATCH_PAGE_WEIGHT / 4;
     subqueue_count_out(subqueue, found);
@@ -91,6 +102,7 @@ struct arrival subqueue_take_cold(struct subqueue *subqueue, const struct stored
         .has_key = found->has_key,
         .key = found->key,
         .terms.deadline = subqueue_terms_of(subqueue, found).deadline,
+        .terms.group = found->terms.group,
         .deliveries = (uint16_t)max_u64(found->deliveries, found->redelivered),
         .returns = (uint16_t)found->returns,
     };

@@ -31,9 +31,7 @@ uint16_t entry_returns(const struct entry *entry) {
 }
 
 uint64_t entry_expires_at(const struct entry *entry) {
-    uint64_t own = deadline_of(entry->enqueued_at, entry->message->expiration_ms);
-    return min_u64(own != 0 ? own : UINT64_MAX,
-                   entry->deadline != 0 ? entry->deadline : UINT64_MAX);
+    return expiry_of(entry->enqueued_at, entry->message->expiration_ms, entry->deadline);
 }
 
 static uint16_t count_up(uint16_t count) {
@@ -60,7 +58,9 @@ static void charge(struct entry *entry, bool add) {
 
 struct entry *entry_new(struct subqueue *subqueue, uint64_t sequence,
                         const struct arrival *arrival) {
-    struct entry *entry = must_malloc(sizeof *entry + (arrival->has_key ? sizeof *entry->key : 0));
+    bool is_grouped = subqueue_is_grouped(subqueue->number);
+    struct entry *entry = must_malloc(sizeof *entry + (arrival->has_key ? sizeof *entry->key : 0) +
+                                      (is_grouped ? sizeof(struct membership) : 0));
     *entry = (struct entry){
         .message = message_retain(arrival->message),
         .subqueue = subqueue,
@@ -70,9 +70,10 @@ struct entry *entry_new(struct subqueue *subqueue, uint64_t sequence,
         .deliveries = arrival->deliveries,
         .returns = arrival->returns,
         .deadline = arrival->terms.deadline & DEADLINE_MASK,
-        .flags = (uint16_t)((arrival->durable ? ENTRY_DURABLE : 0) |
-                            (arrival->has_key ? ENTRY_KEYED : 0) |
-                            (arrival->deliveries > 0 ? ENTRY_REDELIVERED : 0)),
+        .flags =
+            (uint16_t)((arrival->durable ? ENTRY_DURABLE : 0) |
+                       (arrival->has_key ? ENTRY_KEYED : 0) | (is_grouped ? ENTRY_GROUPED : 0) |
+                       (arrival->deliveries > 0 ? ENTRY_REDELIVERED : 0)),
     };
     if (arrival->has_key)
         *entry->key = arrival->key;
@@ -102,8 +103,7 @@ void entry_free(struct entry *entry) {
     free(entry);
 }
 
-/* An entry has one change in a batch, however much happens to it meanwhile. */
-static struct change *open_change(struct entry *entry) {
+struct change *entry_open_change(struct entry *entry) {
     struct committer *committer = committer_of(entry->subqueue);
     const struct pending_batch *open = commit_open(committer);
     if (entry->change >= open->first_change)
@@ -112,10 +112,10 @@ static struct change *open_change(struct entry *entry) {
     return subqueue_add_change(entry->subqueue, entry->sequence);
 }
 
-static struct change *record_state(struct entry *entry, unsigned state) {
-    struct change *change = open_change(entry);
-    change->flags = (uint8_t)((change->flags & ~(unsigned)CHANGE_STATE) | state |
-                              (entry_is(entry, ENTRY_DURABLE) ? 0 : CHANGE_SPILLED));
+struct change *entry_record_state(struct entry *entry, unsigned state) {
+    struct change *change = entry_open_change(entry);
+    change->flags = (uint16_t)((change->flags & ~(unsigned)CHANGE_STATE) | state |
+                               (entry_is(entry, ENTRY_DURABLE) ? 0 : CHANGE_SPILLED));
     change->deliveries = entry->deliveries;
     change->returns = entry->returns;
     return change;
@@ -133,6 +133,8 @@ static struct arrival arrival_of(const struct entry *entry) {
     };
     if (arrival.has_key)
         arrival.key = *entry->key;
+    if (entry_is(entry, ENTRY_GROUPED))
+        arrival.terms.group = entry_group(entry);
     if (arrival.deliveries == 0 && entry_is(entry, ENTRY_REDELIVERED))
         arrival.deliveries = 1;
     return arrival;
@@ -143,12 +145,23 @@ void entry_write(struct entry *entry) {
         return;
     entry_set(entry, ENTRY_WRITTEN, true);
     struct arrival arrival = arrival_of(entry);
-    subqueue_record_append(entry->subqueue, open_change(entry), &arrival);
+    subqueue_record_append(entry->subqueue, entry_open_change(entry), &arrival);
 }
 
 void entry_await_commit(struct entry *entry) {
     entry_set(entry, ENTRY_UNCOMMITTED, true);
-    open_change(entry);
+    entry_open_change(entry);
+}
+
+struct entry *entry_arrive(struct subqueue *subqueue, uint64_t sequence,
+                           const struct arrival *arrival) {
+    const struct backlog *backlog = subqueue->backlog;
+    struct entry *entry = entry_new(subqueue, sequence, arrival);
+    if (entry_expires_at(entry) == deadline_of(0, 0))
+        entry_set(entry, ENTRY_AWAITED, backlog->events->has_demand(backlog->queue));
+    if (arrival->after_commit)
+        entry_await_commit(entry);
+    return entry;
 }
 
 bool entry_is_deliverable(struct entry *entry) {
@@ -160,7 +173,14 @@ bool entry_is_deliverable(struct entry *entry) {
         }
         entry_set(entry, ENTRY_UNCOMMITTED, false);
     }
-    return watermark_allows(entry);
+    return entry_is(entry, ENTRY_GROUPED) ? groups_allow(entry) : watermark_allows(entry);
+}
+
+void entry_note_delivery(const struct entry *entry) {
+    if (entry_is(entry, ENTRY_GROUPED))
+        groups_note_delivery(entry);
+    else
+        watermark_note_delivery(entry);
 }
 
 static void count_hold(struct entry *entry, bool held) {
@@ -181,7 +201,7 @@ static void record_holder(struct entry *entry, struct holder_record *holder, uin
         holder->batch = commit_open(committer)->number;
         holder->index = batch_add_holder(commit_edit(committer), holder->encoded);
     }
-    struct change *change = record_state(entry, CHANGE_HELD);
+    struct change *change = entry_record_state(entry, CHANGE_HELD);
     change->holder = holder->index;
     change->time = since;
 }
@@ -214,17 +234,21 @@ void entry_record_return(struct entry *entry, bool counts) {
     entry_set(entry, ENTRY_REDELIVERED, true);
     entry_set(entry, ENTRY_AWAITED, false);
     if (entry_is(entry, ENTRY_WRITTEN))
-        record_state(entry, CHANGE_RETURNED);
+        entry_record_state(entry, CHANGE_RETURNED);
 }
 
 static void record_end(struct entry *entry, enum ending ending) {
     struct backlogs *all = entry->subqueue->backlog->all;
-    struct change *change = record_state(entry, CHANGE_SETTLED);
+    struct change *change = entry_record_state(entry, CHANGE_SETTLED);
+    if (ending == ENDING_DAMAGED)
+        change->flags |= CHANGE_SET_ASIDE;
+    if (entry_is(entry, ENTRY_GROUPED)) {
+        groups_note_end(entry, change);
+        change = entry_open_change(entry);
+    }
     if (change->flags & CHANGE_APPEND) {
         batch_cancel(commit_edit(all->committer), change, is_staged(change->message));
         all->acked_before_written += ending == ENDING_ACKED;
-    } else if (ending == ENDING_DAMAGED) {
-        change->flags |= CHANGE_SET_ASIDE;
     }
 }
 

@@ -2,6 +2,7 @@
  * entry also records that in the open batch. */
 #pragma once
 
+#include "base/memory.h"
 #include "storage/message.h"
 #include "storage/types.h"
 
@@ -19,6 +20,7 @@ enum entry_flag {
     ENTRY_FETCHING = 1 << 8,
     ENTRY_ABANDONED = 1 << 9, /* freed while fetching, so the fetch frees it */
     ENTRY_DAMAGED = 1 << 10,
+    ENTRY_GROUPED = 1 << 11,
 };
 
 /* About the memory that an unacked delivery takes without its body. */
@@ -40,6 +42,12 @@ struct arrival {
  * consumer takes it at once". The clock leaves out the part of a millisecond that has passed. */
 static inline uint64_t deadline_of(uint64_t enqueued_at, uint64_t ttl_ms) {
     return ttl_ms == MESSAGE_NEVER_EXPIRES ? 0 : ttl_ms == 0 ? 1 : enqueued_at + 1 + ttl_ms;
+}
+
+/* The first time at which a message has expired, by its `expiration` or its copy's deadline. */
+static inline uint64_t expiry_of(uint64_t enqueued_at, uint64_t expiration_ms, uint64_t deadline) {
+    uint64_t own = deadline_of(enqueued_at, expiration_ms);
+    return min_u64(own != 0 ? own : UINT64_MAX, deadline != 0 ? deadline : UINT64_MAX);
 }
 
 /* A consumer, as the store records it. The consumer keeps one, zeroed but for `encoded`. */

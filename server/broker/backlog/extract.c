@@ -78,9 +78,11 @@ static size_t note_extent(struct extent *extent, const struct subqueue *subqueue
     if (subqueue == NULL)
         return 0;
     const struct entry *first = subqueue_peek(subqueue);
-    *extent =
-        (struct extent){subqueue->number, first != NULL ? first->sequence : subqueue->cold_from,
-                        subqueue->next_sequence};
+    *extent = (struct extent){subqueue->number,
+                              first != NULL                           ? first->sequence
+                              : subqueue_is_grouped(subqueue->number) ? 0
+                                                                      : subqueue->cold_from,
+                              subqueue->next_sequence};
     return 1;
 }
 
@@ -112,12 +114,19 @@ static void locate(struct extraction *extraction, struct located located) {
 }
 
 static bool is_cold(const struct subqueue *subqueue, const struct stored_message *found) {
+    if (subqueue_is_grouped(subqueue->number))
+        return groups_is_cold(subqueue, found);
     return subqueue->delays != NULL || found->place.sequence >= subqueue->cold_from;
 }
 
 bool extraction_needs_held(const struct extraction *extraction) {
-    return subqueue_delivers(extraction->subqueue) &&
-           !is_cold(extraction->subqueue, &extraction->found[0]);
+    const struct subqueue *subqueue = extraction->subqueue;
+    return subqueue_is_grouped(subqueue->number) ||
+           (subqueue_delivers(subqueue) && !is_cold(subqueue, &extraction->found[0]));
+}
+
+static void locate_queued(void *extraction, struct entry *entry) {
+    locate(extraction, (struct located){entry, .is_queued = true});
 }
 
 struct extraction *extraction_begin(struct backlog *backlog, const struct scan *scan,
@@ -135,8 +144,9 @@ struct extraction *extraction_begin(struct backlog *backlog, const struct scan *
     if (!extraction_needs_held(extraction))
         return extraction;
     for (size_t i = 0; i < subqueue->returned.count; i++)
-        locate(extraction,
-               (struct located){entry_heap_at(&subqueue->returned, i), .is_queued = true});
+        locate_queued(extraction, entry_heap_at(&subqueue->returned, i));
+    if (subqueue_is_grouped(subqueue->number))
+        groups_each_ready(subqueue, locate_queued, extraction);
     for (size_t i = 0; i < backlog->deferred.count; i++)
         locate(extraction, (struct located){.entry = entry_heap_at(&backlog->deferred, i)});
     return extraction;
@@ -189,6 +199,8 @@ static void renew_reads(struct subqueue *subqueue) {
     if (subqueue->cold.count == 0)
         subqueue_close_cold(subqueue);
     entry_heap_sweep(&subqueue->returned);
+    if (subqueue_is_grouped(subqueue->number))
+        groups_drop_ended(subqueue);
     entry_heap_sweep(&subqueue->backlog->deferred);
 }
 

@@ -25,18 +25,22 @@ static bool budget_allows(const struct subqueue *subqueue, uint64_t size) {
     return all->memory.heads + all->memory.reading + size <= all->memory.head_budget;
 }
 
+bool head_has_room(const struct subqueue *subqueue, uint64_t size) {
+    return budget_allows(subqueue, size) &&
+           subqueue->cache.memory + size <= head_size(subqueue->backlog);
+}
+
 bool head_admits(const struct subqueue *subqueue, const struct arrival *arrival) {
     const struct backlog *backlog = subqueue->backlog;
     if (!subqueue_delivers(subqueue) || subqueue->cold_from < subqueue->next_sequence)
         return false;
     uint64_t size = message_footprint(arrival->message);
-    if (budget_allows(subqueue, size) &&
-        (!arrival->durable || subqueue->cache.memory + size <= head_size(backlog)))
+    if (arrival->durable ? head_has_room(subqueue, size) : budget_allows(subqueue, size))
         return true;
     return subqueue->queued.count == 0 && backlog->events->has_demand(backlog->queue);
 }
 
-static struct entry *bring_in(struct subqueue *subqueue, const struct stored_message *found) {
+struct entry *entry_load(struct subqueue *subqueue, const struct stored_message *found) {
     struct arrival arrival = {
         .message = found->message,
         .durable = !found->place.spilled,
@@ -49,6 +53,11 @@ static struct entry *bring_in(struct subqueue *subqueue, const struct stored_mes
     struct entry *entry = entry_new(subqueue, found->place.sequence, &arrival);
     entry->flags |= (uint16_t)(ENTRY_WRITTEN | (found->redelivered ? ENTRY_REDELIVERED : 0));
     subqueue_count_out(subqueue, found);
+    return entry;
+}
+
+static struct entry *bring_in(struct subqueue *subqueue, const struct stored_message *found) {
+    struct entry *entry = entry_load(subqueue, found);
     ring_push(&subqueue->head, entry);
     return entry;
 }
@@ -160,15 +169,12 @@ void head_read_ahead(struct subqueue *subqueue) {
 void head_evict_last(struct subqueue *subqueue) {
     subqueue_oldest_at(subqueue);
     struct entry *entry = ring_pop_last(&subqueue->head);
-    struct tally one = {1, entry->size};
     entry_write(entry);
     if (!commit_has_change(committer_of(subqueue), entry->change)) {
         subqueue_enlist(subqueue);
         subqueue->cache.readable_after = subqueue->batch;
     }
-    tally_add(&subqueue->cold, one);
-    if (entry_is(entry, ENTRY_DURABLE))
-        tally_add(&subqueue->cold_durable, one);
+    subqueue_count_in(entry);
     subqueue->cold_from = entry->sequence;
     subqueue->cache.version++;
     entry_free(entry);
@@ -183,6 +189,8 @@ static bool may_evict(const struct entry *entry) {
 
 /* A subqueue in use keeps its next message: one larger than the budget could never be delivered. */
 static void shed(struct subqueue *subqueue, bool is_in_use) {
+    if (subqueue_is_grouped(subqueue->number))
+        groups_shed(subqueue, is_in_use);
     subqueue->cache.load_size = 0;
     while (subqueue->head.count > (is_in_use && subqueue->returned.count == 0) &&
            may_evict(ring_at(&subqueue->head, subqueue->head.count - 1)))

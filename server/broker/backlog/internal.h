@@ -3,6 +3,7 @@
 
 #include "base/heap.h"
 #include "server/broker/backlog/backlog.h"
+#include "server/broker/backlog/groups/hooks.h"
 #include "server/broker/commit/read.h"
 
 /* A subqueue that has delivered nothing for this long gives up its watermark's lead and its head.
@@ -18,7 +19,7 @@ struct entry {
     uint32_t size; /* of the body */
     uint16_t deliveries, returns;
     uint64_t flags : 16, deadline : 48;
-    struct key_hash key[]; /* with ENTRY_KEYED */
+    struct key_hash key[]; /* with ENTRY_KEYED; a struct membership may follow */
 };
 
 /* Entries in the order of their coming. A zeroed one is empty. */
@@ -105,7 +106,8 @@ struct backlog {
     struct subqueue **subqueues; /* the ready ones, highest first */
     size_t subqueue_count;
     struct subqueue *delayed, *parked, *waiting;
-    struct heap deferred; /* see backlog_defer_move */
+    struct groups *groups; /* NULL if it never had any */
+    struct heap deferred;  /* see backlog_defer_move */
     struct tally ready, unacked;
     uint64_t purge_batch;
     struct backlog_history *history; /* NULL unless it has had one */
@@ -120,7 +122,7 @@ struct enlisted {
 
 struct backlogs {
     struct committer *committer;
-    const struct broker_clock *clock;
+    struct broker_clock *clock;
     struct commit_participant participant;
     struct view *recovery;
     struct enlisted enlisted[2]; /* by the parity of the batch's number */
@@ -136,6 +138,7 @@ struct backlogs {
     } memory;
     LIST_HEAD(, subqueue) resident; /* those with a head in memory */
     LIST_HEAD(, subqueue) active;   /* those whose watermark has a lead */
+    struct group_cache groups;
     uint64_t sweep_us;
     uint64_t damaged, acked_before_written;
 };
@@ -156,14 +159,14 @@ static inline struct subqueue_id subqueue_id(const struct subqueue *subqueue) {
 }
 
 static inline bool subqueue_delivers(const struct subqueue *subqueue) {
-    return subqueue->number < SUBQUEUE_PARKED;
+    return subqueue_is_ready(subqueue->number);
 }
 
 static inline void entry_set(struct entry *entry, enum entry_flag flag, bool on) {
     entry->flags = (uint16_t)(on ? entry->flags | flag : entry->flags & ~(unsigned)flag);
 }
 
-/* Each file calls only those above it here. */
+/* Each file calls only those above it here, and the hooks of groups/. */
 
 /* references.c */
 
@@ -204,6 +207,7 @@ uint64_t history_note_purge(struct backlog *backlog);
 
 /* If not, a commit will raise the watermark. */
 bool watermark_allows(const struct entry *entry);
+void watermark_note_delivery(const struct entry *entry);
 uint64_t watermark_seal(struct subqueue *subqueue);
 void watermark_committed(struct subqueue *subqueue, uint64_t batch);
 void watermark_deactivate(struct subqueue *subqueue);
@@ -215,6 +219,12 @@ void watermarks_lower(struct backlogs *backlogs, bool all);
 /* Retains the message. Counts and records nothing. */
 struct entry *entry_new(struct subqueue *subqueue, uint64_t sequence,
                         const struct arrival *arrival);
+/* The same for one that has just come, and is not written yet. */
+struct entry *entry_arrive(struct subqueue *subqueue, uint64_t sequence,
+                           const struct arrival *arrival);
+/* An entry has one change in a batch, however much happens to it meanwhile. Each returns that. */
+struct change *entry_open_change(struct entry *entry);
+struct change *entry_record_state(struct entry *entry, unsigned state);
 /* Takes over the reference to `message`, and drops the one before. Either may be NULL. */
 void entry_keep_message(struct entry *entry, struct message *message);
 /* Writes an entry that is not held, and so far is only in memory. */
@@ -256,6 +266,8 @@ struct copy_terms subqueue_terms_of(const struct subqueue *subqueue,
                                     const struct stored_message *found);
 /* Counts a message out of the cold ones. */
 void subqueue_count_out(struct subqueue *subqueue, const struct stored_message *found);
+/* Counts an entry among them, before it is freed. */
+void subqueue_count_in(const struct entry *entry);
 /* Call it when no cold message is left. */
 void subqueue_close_cold(struct subqueue *subqueue);
 /* Ends a cold message. The message stays the caller's. */
@@ -263,6 +275,9 @@ struct arrival subqueue_take_cold(struct subqueue *subqueue, const struct stored
 
 /* head_cache.c */
 
+bool head_has_room(const struct subqueue *subqueue, uint64_t size);
+/* An entry for a cold message that a read has found. */
+struct entry *entry_load(struct subqueue *subqueue, const struct stored_message *found);
 bool head_admits(const struct subqueue *subqueue, const struct arrival *arrival);
 /* Brings cold messages in: because the head is empty, or ahead of that. */
 void head_fill(struct subqueue *subqueue);
@@ -285,8 +300,15 @@ struct subqueue *subqueue_restore(struct backlog *backlog, uint16_t number,
 struct subqueue *subqueue_get(struct backlog *backlog, uint16_t number);
 /* `due_at` is for the delayed subqueue. */
 void subqueue_append(struct subqueue *subqueue, const struct arrival *arrival, uint64_t due_at);
+/* A step of that, for a message that does not join the head. */
+struct change *subqueue_append_cold(struct subqueue *subqueue, uint64_t sequence,
+                                    const struct arrival *arrival);
 bool subqueue_prepare_purge(struct subqueue *subqueue);
 void subqueue_purge(struct subqueue *subqueue);
+/* The steps of that: an entry that was taken out, cold messages, and the end after any of those. */
+void subqueue_purge_entry(struct entry *entry);
+void subqueue_purge_range(struct subqueue *subqueue, uint64_t from, uint64_t to);
+void subqueue_end_purge(struct subqueue *subqueue);
 /* Frees its entries, but not the held ones, and records nothing. */
 void subqueue_clear(struct subqueue *subqueue);
 void subqueue_seal(struct subqueue *subqueue, struct batch_subqueue *part);

@@ -25,6 +25,8 @@ void backlog_release(struct backlog *backlog) {
     if (--backlog->references > 0)
         return;
     backlog_each_subqueue(backlog, free_subqueue);
+    if (backlog->groups != NULL)
+        groups_free(backlog->groups);
     free((void *)backlog->subqueues);
     free(backlog->history);
     free(backlog);

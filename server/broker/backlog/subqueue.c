@@ -61,6 +61,8 @@ struct subqueue *subqueue_restore(struct backlog *backlog, uint16_t number,
     } else {
         insert_by_number(backlog, subqueue);
     }
+    if (subqueue_is_grouped(number))
+        groups_add_subqueue(subqueue);
     return subqueue;
 }
 
@@ -88,16 +90,22 @@ uint16_t subqueue_number_of(const struct subqueue *subqueue) {
 
 static void append_to_head(struct subqueue *subqueue, uint64_t sequence,
                            const struct arrival *arrival) {
-    const struct backlog *backlog = subqueue->backlog;
-    struct entry *entry = entry_new(subqueue, sequence, arrival);
-    if (entry_expires_at(entry) == deadline_of(0, 0))
-        entry_set(entry, ENTRY_AWAITED, backlog->events->has_demand(backlog->queue));
+    struct entry *entry = entry_arrive(subqueue, sequence, arrival);
     if (arrival->durable || is_staged(arrival->message))
         entry_write(entry);
-    if (arrival->after_commit)
-        entry_await_commit(entry);
     ring_push(&subqueue->head, entry);
     subqueue->cold_from = sequence + 1;
+}
+
+struct change *subqueue_append_cold(struct subqueue *subqueue, uint64_t sequence,
+                                    const struct arrival *arrival) {
+    struct tally one = {1, arrival->message->body.size};
+    struct change *change = subqueue_add_change(subqueue, sequence);
+    subqueue_record_append(subqueue, change, arrival);
+    tally_add(&subqueue->cold, one);
+    if (arrival->durable)
+        tally_add(&subqueue->cold_durable, one);
+    return change;
 }
 
 void subqueue_append(struct subqueue *subqueue, const struct arrival *arrival, uint64_t due_at) {
@@ -105,15 +113,15 @@ void subqueue_append(struct subqueue *subqueue, const struct arrival *arrival, u
     const struct message *message = arrival->message;
     struct tally one = {1, message->body.size};
     uint64_t sequence = subqueue->next_sequence;
-    if (head_admits(subqueue, arrival)) {
+    if (subqueue_is_grouped(subqueue->number)) {
+        groups_append(subqueue, sequence, arrival);
+    } else if (head_admits(subqueue, arrival)) {
         append_to_head(subqueue, sequence, arrival);
     } else {
-        struct change *change = subqueue_add_change(subqueue, sequence);
-        subqueue_record_append(subqueue, change, arrival);
+        struct change *change = subqueue_append_cold(subqueue, sequence, arrival);
         change->time = due_at;
-        tally_add(&subqueue->cold, one);
-        if (arrival->durable)
-            tally_add(&subqueue->cold_durable, one);
+        if (arrival->terms.blocks_group)
+            groups_note_backoff(backlog, arrival->terms.group, change);
     }
     subqueue->next_sequence++;
     if (subqueue->queued.count == 0) {
@@ -147,14 +155,18 @@ uint64_t subqueue_next_new_id(const struct subqueue *subqueue) {
 
 void subqueue_pop(struct entry *first) {
     struct subqueue *subqueue = first->subqueue;
+    subqueue_count_queued(subqueue, (struct tally){1, first->size}, false);
+    subqueue->cache.used_us = subqueue->backlog->all->clock->now_us;
+    if (entry_is(first, ENTRY_GROUPED)) {
+        groups_pop(first);
+        return;
+    }
     if (subqueue->returned.count > 0)
         entry_heap_pop(&subqueue->returned);
     else
         ring_pop_first(&subqueue->head);
-    subqueue_count_queued(subqueue, (struct tally){1, first->size}, false);
     subqueue->oldest_at = first->enqueued_at;
     subqueue->unexpired_until = 0;
-    subqueue->cache.used_us = subqueue->backlog->all->clock->now_us;
     if (subqueue->cold_from < subqueue->next_sequence)
         head_read_ahead(subqueue);
     if (subqueue->queued.count > 0 && subqueue_peek(subqueue) == NULL)
@@ -163,36 +175,33 @@ void subqueue_pop(struct entry *first) {
 
 void subqueue_put_back(struct entry *entry) {
     struct subqueue *subqueue = entry->subqueue;
-    entry_heap_push(&subqueue->returned, entry);
+    if (entry_is(entry, ENTRY_GROUPED))
+        groups_put_back(entry);
+    else
+        entry_heap_push(&subqueue->returned, entry);
     subqueue_count_queued(subqueue, (struct tally){1, entry->size}, true);
     subqueue->unexpired_until = 0;
 }
 
-static void purge_entry(struct entry *entry) {
+void subqueue_purge_entry(struct entry *entry) {
     subqueue_count_queued(entry->subqueue, (struct tally){1, entry->size}, false);
     history_add_entry(entry, (struct finish){.outcome = FINISH_PURGED});
     entry_end(entry, ENDING_DROPPED);
     entry_free(entry);
 }
 
-static void purge_cold(struct subqueue *subqueue) {
-    struct committer *committer = committer_of(subqueue);
+void subqueue_purge_range(struct subqueue *subqueue, uint64_t from, uint64_t to) {
     struct command command = {.kind = COMMAND_DROP_RANGE,
                               .subqueue = subqueue_id(subqueue),
-                              .from = subqueue->cold_from,
-                              .to = subqueue->next_sequence,
+                              .from = from,
+                              .to = to,
                               .purged_at = history_note_purge(subqueue->backlog)};
-    if (subqueue->delays != NULL) {
-        command.kind = COMMAND_DROP_SCHEDULE;
-        command.id = subqueue->delays->schedule;
-        commit_add_command(committer, &command);
-        reset_delays(subqueue, 0, UINT64_MAX);
-        subqueue->batch = 0; /* Its part in the open batch is under the old schedule. */
-    } else {
-        commit_add_command(committer, &command);
-        command.spilled = true;
-        commit_add_command(committer, &command);
-    }
+    commit_add_command(committer_of(subqueue), &command);
+    command.spilled = true;
+    commit_add_command(committer_of(subqueue), &command);
+}
+
+void subqueue_end_purge(struct subqueue *subqueue) {
     subqueue_enlist(subqueue);
     subqueue->needs_record = true;
     subqueue->cache.version++;
@@ -203,15 +212,30 @@ static void purge_cold(struct subqueue *subqueue) {
 bool subqueue_prepare_purge(struct subqueue *subqueue) {
     struct heap *returned = &subqueue->returned;
     while (returned->count > BULK_THRESHOLD && commit_take_bulk_step(committer_of(subqueue)))
-        purge_entry(heap_remove(returned, returned->count - 1, NULL));
+        subqueue_purge_entry(heap_remove(returned, returned->count - 1, NULL));
     return returned->count <= BULK_THRESHOLD;
+}
+
+static void purge_cold(struct subqueue *subqueue) {
+    if (subqueue->delays != NULL) {
+        commit_add_command(committer_of(subqueue),
+                           &(struct command){.kind = COMMAND_DROP_SCHEDULE,
+                                             .subqueue = subqueue_id(subqueue),
+                                             .id = subqueue->delays->schedule,
+                                             .purged_at = history_note_purge(subqueue->backlog)});
+        reset_delays(subqueue, 0, UINT64_MAX);
+        subqueue->batch = 0; /* Its part in the open batch is under the old schedule. */
+    } else {
+        subqueue_purge_range(subqueue, subqueue->cold_from, subqueue->next_sequence);
+    }
+    subqueue_end_purge(subqueue);
 }
 
 void subqueue_purge(struct subqueue *subqueue) {
     while (subqueue->returned.count > 0)
-        purge_entry(entry_heap_pop(&subqueue->returned));
+        subqueue_purge_entry(entry_heap_pop(&subqueue->returned));
     while (subqueue->head.count > 0)
-        purge_entry(ring_pop_first(&subqueue->head));
+        subqueue_purge_entry(ring_pop_first(&subqueue->head));
     if (subqueue->cold.count > 0)
         purge_cold(subqueue);
 }
@@ -249,6 +273,8 @@ void subqueue_committed(struct subqueue *subqueue, uint64_t batch) {
     struct delays *delays = subqueue->delays;
     subqueue->committed_next = subqueue->sealed_next;
     watermark_committed(subqueue, batch);
+    if (subqueue->backlog->groups != NULL)
+        groups_committed(subqueue->backlog->groups, batch);
     if (delays != NULL) {
         delays->next_due = min_u64(delays->next_due, delays->sealed_due);
         delays->sealed_due = UINT64_MAX;

@@ -34,7 +34,7 @@ bool watermark_allows(const struct entry *entry) {
     return false;
 }
 
-void entry_note_delivery(const struct entry *entry) {
+void watermark_note_delivery(const struct entry *entry) {
     struct watermark *watermark = &entry->subqueue->watermark;
     watermark->position = max_u64(watermark->position, entry->sequence + 1);
     if (entry->flags & ENTRY_DURABLE)

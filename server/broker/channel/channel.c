@@ -23,6 +23,10 @@ struct channel *channel_open(struct channels *channels, const struct channel_ide
     return channel;
 }
 
+void channel_note_clean_close(struct channel *channel) {
+    channel->is_closed_by_client = !channel->has_failed;
+}
+
 bool channel_begin_close(struct channel *channel) {
     channel->is_closing = true;
     transaction_close(channel);

@@ -47,6 +47,8 @@ bool channel_begin_close(struct channel *channel);
 /* Cancels its consumers, requeues what it holds and frees it, which may take several turns. No
  * event follows. An orderly close then answers only after a broker_sync. */
 void channel_close(struct channel *channel);
+/* Comes before that if the client has asked for it. */
+void channel_note_clean_close(struct channel *channel);
 /* Stops or resumes deliveries, without requeueing. When a connection ends, stop all its channels
  * before closing the first, so that they do not inherit each other's messages. */
 void channel_set_writable(struct channel *channel, bool writable);

@@ -34,6 +34,7 @@ void consumer_settled(struct consumer *consumer) {
     if (consumer == channel->getter)
         return;
     channel->consumed_unacked--;
+    ready_end_isolation(consumer);
     if (consumer->set != NULL) {
         /* Room that others on the channel wait for is shared out by ready_resume. */
         if (!channel->is_starved)
@@ -59,6 +60,7 @@ static void cancel(struct consumer *consumer) {
     struct channel *channel = consumer->channel;
     struct consumer_set *set = consumer->set;
     ready_remove(consumer);
+    ready_end_isolation(consumer);
     name_index_remove(&channel->consumers_by_tag, &consumer->by_tag);
     TAILQ_REMOVE(&channel->consumers, consumer, channel_link);
     TAILQ_REMOVE(&set->all, consumer, set_link);
@@ -93,6 +95,7 @@ static void close_set(struct consumer_set *set) {
 static struct consumer_set *set_of(struct channels *channels, struct queue *queue) {
     static const struct consumer_hooks hooks = {.has_demand = has_demand,
                                                 .deliver = delivery_send,
+                                                .deliver_alone = delivery_send_alone,
                                                 .timeout_shortened = timeouts_shorten,
                                                 .close = close_set};
     struct consumer_set *set = queue_consumers(queue);

@@ -65,3 +65,13 @@ void delivery_send(struct consumer_set *set, struct entry *entry) {
         channel->is_writable = false;
     message_release(delivery.message);
 }
+
+bool delivery_send_alone(struct consumer_set *set, struct entry *entry) {
+    struct consumer *consumer = ready_next_idle(set);
+    if (consumer == NULL)
+        return false;
+    delivery_send(set, entry);
+    if (consumer->unacked > 0)
+        ready_isolate(consumer);
+    return true;
+}

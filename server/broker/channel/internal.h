@@ -21,6 +21,7 @@ struct consumer_set {
     struct consumer_list all;
     struct consumer_list ready;        /* those that may have room, by priority and then by turn */
     struct consumer *active, *elected; /* a single active consumer, and who should be */
+    bool awaits_idle;                  /* the queue waits for one that holds nothing */
     uint64_t early_confirm_us;         /* when an ack last beat the commit of its message */
 };
 
@@ -34,6 +35,7 @@ struct consumer {
     uint64_t unacked;
     uint16_t prefetch;
     bool is_started, is_ready;
+    struct timer isolation; /* set while it has a suspect to itself */
     struct holder_record holder;
     TAILQ_ENTRY(consumer) set_link, ready_link, channel_link;
 };
@@ -74,7 +76,7 @@ struct channel {
     const struct channel_events *events;
     void *context;
     LIST_ENTRY(channel) link;
-    bool is_writable, has_failed, is_settling_all;
+    bool is_writable, has_failed, is_settling_all, is_closed_by_client;
     bool is_closing, is_closed; /* it gets no more deliveries; it lives only for its returns */
     bool is_starved;            /* a consumer stopped being ready because the channel had no room */
 
@@ -176,6 +178,11 @@ struct consumer *ready_next(struct consumer_set *set);
 /* Makes it ready if it is started. Accepts NULL. */
 void ready_offer(struct consumer *consumer);
 void ready_remove(struct consumer *consumer);
+/* One with room that holds nothing, which it puts first; or NULL. */
+struct consumer *ready_next_idle(struct consumer_set *set);
+/* Keeps other deliveries from it for a while. */
+void ready_isolate(struct consumer *consumer);
+void ready_end_isolation(struct consumer *consumer);
 /* Sends it to the back. */
 void ready_pass_turn(struct consumer *consumer);
 /* Offers the channel's consumers again, if its own limits have kept them out. */
@@ -189,6 +196,7 @@ bool consumer_is_active(struct consumer *consumer);
 struct delivery delivery_take(struct consumer *consumer, struct entry *entry, bool no_ack);
 /* To the consumer whose turn it is. */
 void delivery_send(struct consumer_set *set, struct entry *entry);
+bool delivery_send_alone(struct consumer_set *set, struct entry *entry);
 
 /* consumers.c */
 

@@ -64,6 +64,11 @@ enum outcome channel_publish(struct channel *channel, struct message *message, b
     pending_begin(all, &channel->publish, message);
     if (!is_admitted(channel, &route))
         return OUTCOME_LATER;
+    if (!targets_check_groups(&channel->publish.targets, message, error)) {
+        pending_reset(all, &channel->publish);
+        message_release(message);
+        return OUTCOME_FAILED;
+    }
     message = accept(all, message, route.hidden_keys);
     if (channel->transaction != NULL)
         transaction_add_publish(channel, message, mandatory);
@@ -79,7 +84,8 @@ enum outcome channels_import(struct channels *channels, struct queue *queue,
                              struct amqp_error *error) {
     struct amqp_bytes headers;
     struct amqp_bytes hidden_keys;
-    if (!rewrite_inspect(message, &headers, &hidden_keys, error)) {
+    if (!rewrite_inspect(message, &headers, &hidden_keys, error) ||
+        !queue_check_group(queue, message, error)) {
         message_release(message);
         return OUTCOME_FAILED;
     }

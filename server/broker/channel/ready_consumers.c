@@ -27,9 +27,11 @@ static void ready_add(struct consumer *consumer) {
 }
 
 void ready_offer(struct consumer *consumer) {
-    if (consumer == NULL || consumer->set == NULL || !consumer->is_started || consumer->is_ready)
+    if (consumer == NULL || consumer->set == NULL || !consumer->is_started ||
+        (consumer->is_ready && !consumer->set->awaits_idle))
         return;
-    ready_add(consumer);
+    if (!consumer->is_ready)
+        ready_add(consumer);
     queue_note_demand(consumer->set->queue);
 }
 
@@ -56,6 +58,7 @@ bool consumer_is_active(struct consumer *consumer) {
 static bool has_room(struct consumer *consumer) {
     const struct consumer *elected = consumer->set->elected;
     if (!consumer_is_active(consumer) || (elected != NULL && consumer != elected) ||
+        consumer->isolation.position != 0 ||
         (consumer->prefetch != 0 && consumer->unacked >= consumer->prefetch))
         return false;
     if (channel_has_room(consumer->channel, consumer))
@@ -69,6 +72,35 @@ struct consumer *ready_next(struct consumer_set *set) {
     while ((consumer = TAILQ_FIRST(&set->ready)) != NULL && !has_room(consumer))
         ready_remove(consumer);
     return consumer;
+}
+
+struct consumer *ready_next_idle(struct consumer_set *set) {
+    struct consumer *consumer;
+    TAILQ_FOREACH (consumer, &set->ready, ready_link)
+        if (consumer->unacked == 0 && has_room(consumer))
+            break;
+    set->awaits_idle = consumer == NULL;
+    if (consumer != NULL) {
+        TAILQ_REMOVE(&set->ready, consumer, ready_link);
+        TAILQ_INSERT_HEAD(&set->ready, consumer, ready_link);
+    }
+    return consumer;
+}
+
+static void on_isolation_over(struct timer *timer) {
+    ready_offer(CONTAINER_OF(timer, struct consumer, isolation));
+}
+
+void ready_isolate(struct consumer *consumer) {
+    struct broker_clock *clock = consumer->channel->all->clock;
+    consumer->isolation.fire = on_isolation_over;
+    timer_fire_by(&clock->steady_timers, &consumer->isolation, clock->steady + ISOLATION_MS);
+    ready_remove(consumer);
+}
+
+void ready_end_isolation(struct consumer *consumer) {
+    if (consumer->isolation.position != 0)
+        timer_cancel(&consumer->channel->all->clock->steady_timers, &consumer->isolation);
 }
 
 void ready_pass_turn(struct consumer *consumer) {

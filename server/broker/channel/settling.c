@@ -32,7 +32,10 @@ static void carry_out(struct channel *channel, const struct unacked *unacked,
         queue_reject(entry, holder);
         break;
     case DISPOSITION_REJECT_REQUEUE:
-        queue_requeue(entry, RETRY_FAILED, holder);
+        if (channel->is_closed_by_client)
+            queue_hand_back(entry, holder);
+        else
+            queue_requeue(entry, RETRY_FAILED, holder);
         break;
     case DISPOSITION_NACK_REQUEUE:
         queue_requeue(entry, RETRY_RETURNED, holder);

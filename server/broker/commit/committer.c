@@ -30,6 +30,7 @@ struct committer *committer_new(struct store *store, const struct broker_options
     };
     STAILQ_INIT(&committer->participants);
     STAILQ_INIT(&committer->deferred_reads);
+    STAILQ_INIT(&committer->running_reads);
     TAILQ_INIT(&committer->waiters);
     return committer;
 }

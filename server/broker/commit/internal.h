@@ -37,7 +37,7 @@ struct committer {
 
     struct disk disk;
 
-    STAILQ_HEAD(, read) deferred_reads;
+    STAILQ_HEAD(, read) deferred_reads, running_reads;
     size_t read_count;
 
     TAILQ_HEAD(, waiter) waiters;

@@ -5,10 +5,21 @@
 #include "server/broker/commit/internal.h"
 #include "storage/damage.h"
 
+static void run(struct committer *committer, struct read *read) {
+    read->seen_batch = committer->committed;
+    STAILQ_INSERT_TAIL(&committer->running_reads, read, link);
+    store_start_read(committer->store, &read->job);
+}
+
+uint64_t commit_seen_by_reads(const struct committer *committer) {
+    const struct read *first = STAILQ_FIRST(&committer->running_reads);
+    return first != NULL ? first->seen_batch : committer->committed;
+}
+
 void read_start(struct committer *committer, struct read *read) {
     committer->read_count++;
     if (commit_has_batch(committer, read->after_batch)) {
-        store_start_read(committer->store, &read->job);
+        run(committer, read);
         return;
     }
     STAILQ_INSERT_TAIL(&committer->deferred_reads, read, link);
@@ -46,7 +57,7 @@ void reads_start_deferred(struct committer *committer) {
     for (struct read *read; (read = STAILQ_FIRST(&reads)) != NULL;) {
         STAILQ_REMOVE_HEAD(&reads, link);
         if (commit_has_batch(committer, read->after_batch) || commit_fatal_error(committer) != NULL)
-            store_start_read(committer->store, &read->job);
+            run(committer, read);
         else
             STAILQ_INSERT_TAIL(&committer->deferred_reads, read, link);
     }
@@ -58,6 +69,7 @@ void reads_collect(struct committer *committer) {
         if (job->fault.text[0] != '\0')
             fail(committer, job->fault.text);
         read->done(read);
+        STAILQ_REMOVE(&committer->running_reads, read, read, link);
         for (size_t i = 0; i < read->count; i++) {
             message_release(read->found[i].message);
             if (read->found[i].held_by.size > 0)

@@ -9,6 +9,7 @@ struct read {
     struct store_read job;
     void (*done)(struct read *read);
     uint64_t after_batch; /* it runs once this batch is committed */
+    uint64_t seen_batch;  /* it sees this one, or a later */
     struct stored_message *found;
     size_t count, capacity, bytes;
     STAILQ_ENTRY(read) link;
@@ -20,3 +21,5 @@ void read_keep(struct read *read, const struct stored_message *found);
 /* Ends a view that the event thread began. If that met a fault, the store has failed. */
 void read_end_view(struct committer *committer, struct view *view);
 bool reads_are_running(const struct committer *committer);
+/* The last batch that every read sees which is running or will be. */
+uint64_t commit_seen_by_reads(const struct committer *committer);

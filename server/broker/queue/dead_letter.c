@@ -100,7 +100,8 @@ enum letter_fate dead_letter(struct queue *queue, const struct arrival *arrival,
 }
 
 static void park(struct queue *queue, struct arrival arrival, enum death_reason reason) {
-    arrival.terms = (struct copy_terms){.is_parked = true, .parked_for = (uint8_t)reason};
+    arrival.terms = (struct copy_terms){
+        .is_parked = true, .parked_for = (uint8_t)reason, .group = arrival.terms.group};
     backlog_append(queue->backlog, SUBQUEUE_PARKED, &arrival);
     queue_count_parked(queue, reason);
 }

@@ -8,11 +8,18 @@
 /* A queue's consumers. The channels' to define. */
 struct consumer_set;
 
+/* How long a message's last delivery waits for a consumer that holds nothing, and how long that one
+ * then gets nothing else. */
+enum { ISOLATION_MS = 30 * 1000 };
+
 struct consumer_hooks {
     /* Whether a consumer has room. */
     bool (*has_demand)(struct consumer_set *consumers);
     /* Follows a true answer to that: queue_take the entry, and give it to that consumer. */
     void (*deliver)(struct consumer_set *consumers, struct entry *entry);
+    /* The same, to one that holds nothing. If there is none it returns false, and the queue is
+     * woken when there may be. */
+    bool (*deliver_alone)(struct consumer_set *consumers, struct entry *entry);
     void (*timeout_shortened)(struct consumer_set *consumers, uint64_t timeout_ms);
     /* The queue is deleted: cancel each consumer, and free the set. */
     void (*close)(struct consumer_set *consumers);
@@ -45,3 +52,5 @@ void queue_reject(struct entry *entry, struct last_holder holder);
 void queue_expect_return(struct queue *queue, bool is_expected);
 /* `kind` is RETRY_FAILED or RETRY_RETURNED. */
 void queue_requeue(struct entry *entry, enum retry_type kind, struct last_holder holder);
+/* For one whose client has closed its channel in good order. */
+void queue_hand_back(struct entry *entry, struct last_holder holder);

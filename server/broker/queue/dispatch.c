@@ -2,6 +2,7 @@
  *
  * Wherever it must wait, something is under way that wakes it again: a commit in which one of its
  * subqueues takes part, a read, its timer or the next turn. */
+#include "server/broker/backlog/groups.h"
 #include "server/broker/backlog/history.h"
 #include "server/broker/queue/internal.h"
 
@@ -27,7 +28,7 @@ static bool has_expired(const struct queue *queue, const struct entry *entry, bo
 
 static enum outcome find_deliverable(struct queue *queue, bool for_consumer, struct entry **found) {
     for (;;) {
-        enum outcome outcome = queue->order->next(&queue->order_state, queue->backlog, found);
+        enum outcome outcome = queue_next(queue, found);
         if (*found == NULL)
             return outcome;
         if (queue->expected_returns > 0 && !entry_is(*found, ENTRY_REDELIVERED))
@@ -43,22 +44,34 @@ static enum outcome find_deliverable(struct queue *queue, bool for_consumer, str
 }
 
 void queue_take(struct queue *queue, struct entry *entry) {
-    if (queue->order->delivered != NULL)
+    if (backlog_is_grouped(queue->backlog))
+        groups_pass_turn(queue->backlog, entry);
+    else if (queue->order->delivered != NULL)
         queue->order->delivered(&queue->order_state, entry);
+    if (queue->pacing != NULL || queue->is_held_back || queue->settings.rate.interval > 0)
+        queue_pace_delivery(queue);
     subqueue_pop(entry);
     entry_note_delivery(entry);
 }
 
 /* Returns false if a consumer is left waiting for a message that is on its way. */
 static bool deliver_all(struct queue *queue) {
-    while (backlog_ready(queue->backlog).count > 0 && queue_has_demand(queue)) {
-        struct entry *entry;
-        if (find_deliverable(queue, true, &entry) == OUTCOME_LATER)
+    while (backlog_ready(queue->backlog).count > 0 && queue_has_consumer_with_room(queue)) {
+        struct entry *entry = NULL;
+        if (!queue_is_throttled(queue) && find_deliverable(queue, true, &entry) == OUTCOME_LATER)
             return false;
-        if (entry == NULL)
-            break;
-        queue->hooks->deliver(queue->consumers, entry);
+        if (entry == NULL) {
+            if (backlog_ready(queue->backlog).count == 0)
+                break;
+            queue_note_held_back(queue);
+            return true;
+        }
+        if (!queue_suspects(queue, entry_returns(entry)))
+            queue->hooks->deliver(queue->consumers, entry);
+        else if (!queue_deliver_suspect(queue, entry))
+            return true;
     }
+    queue->is_held_back = false;
     return true;
 }
 
@@ -66,8 +79,7 @@ static bool deliver_all(struct queue *queue) {
 static bool trim(struct queue *queue) {
     while (must_drop_head(queue)) {
         struct entry *entry;
-        enum outcome outcome =
-            queue->order->next_to_drop(&queue->order_state, queue->backlog, &entry);
+        enum outcome outcome = queue_next_to_drop(queue, &entry);
         if (entry == NULL)
             return outcome == OUTCOME_DONE;
         if (!drop(queue, entry, DEATH_MAXLEN))
@@ -77,7 +89,7 @@ static bool trim(struct queue *queue) {
 }
 
 void queue_trim_unless_wanted(struct queue *queue) {
-    if (queue->identity != NULL && !queue_has_demand(queue))
+    if (queue->identity != NULL && !queue_is_draining(queue))
         trim(queue);
 }
 
@@ -92,13 +104,17 @@ static uint64_t expire(struct queue *queue) {
 
 enum outcome queue_peek(struct queue *queue, struct entry **entry) {
     *entry = NULL;
-    if (queue->settings.paused || queue->all->is_stopping)
+    if (queue->settings.paused || queue->all->is_stopping || queue_is_throttled(queue))
         return OUTCOME_DONE;
     enum outcome outcome = trim(queue) ? find_deliverable(queue, false, entry) : OUTCOME_LATER;
     if (*entry == NULL && queue->expected_returns > 0)
         return OUTCOME_LATER;
-    if (outcome != OUTCOME_DONE || *entry != NULL || backlog_waiting(queue->backlog) == NULL)
+    if (outcome != OUTCOME_DONE || *entry != NULL)
         return outcome;
+    if (backlog_is_grouped(queue->backlog) && groups_await_arrivals(queue->backlog))
+        return OUTCOME_LATER;
+    if (backlog_waiting(queue->backlog) == NULL || backlog_ready(queue->backlog).count > 0)
+        return OUTCOME_DONE;
     queue_admit_waiting(queue, true);
     return OUTCOME_LATER;
 }
@@ -136,7 +152,8 @@ static void work(struct queue *queue) {
         next = expire(queue);
     }
     bool waiting_are_wanted = backlog_waiting(queue->backlog) != NULL &&
-                              backlog_ready(queue->backlog).count == 0 && queue_has_demand(queue);
+                              backlog_ready(queue->backlog).count == 0 &&
+                              queue_has_consumer_with_room(queue);
     queue_admit_waiting(queue, waiting_are_wanted);
     set_catching_up(queue, !has_delivered_all || waiting_are_wanted);
     backlog_refresh_ages(queue->backlog);

@@ -61,11 +61,12 @@ bool queue_is_duplicate(struct queue *queue, struct arrival *arrival) {
     return arrival->has_key && backlog_has_key(queue->backlog, arrival->key);
 }
 
-/* A keyed message is stored so that its key never outlives it. */
+/* A message is stored so that its key, or its place in a group, never outlives it. */
 static bool stays_durable(const struct queue *queue, const struct arrival *arrival) {
     return queue->identity->stored &&
            (arrival->durable || arrival->has_key || arrival->message->persistent ||
-            queue->settings.quorum || queue->all->options->persist_all);
+            queue->settings.quorum || queue->settings.group_header.size > 0 ||
+            queue->all->options->persist_all);
 }
 
 static void warn_of_transient(struct queue *queue) {
@@ -89,26 +90,36 @@ static bool drops_at_once(const struct queue *queue, const struct message *messa
 }
 
 bool queue_turns_away(struct queue *queue, struct message *message) {
-    return rejects(queue, message) && !queue_has_demand(queue) &&
+    return rejects(queue, message) && !queue_is_draining(queue) &&
            !(queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX &&
              queue->settings.has_dead_letter_exchange) &&
            !queue_is_duplicate(queue, &(struct arrival){.message = message});
 }
 
-static uint16_t subqueue_for(const struct queue *queue, const struct message *message, bool retry) {
-    return queue->order->subqueue_for(message, queue->settings.max_priority, retry);
+static void append_ready(struct queue *queue, struct arrival *arrival, bool retry) {
+    uint16_t number =
+        queue->order->subqueue_for(arrival->message, queue->settings.max_priority, retry);
+    if (!group_id_is_none(arrival->terms.group)) {
+        number += SUBQUEUE_GROUPED;
+        arrival->durable = queue->identity->stored;
+    }
+    backlog_append(queue->backlog, number, arrival);
 }
 
 void queue_append_retry(struct queue *queue, const struct arrival *arrival) {
-    backlog_append(queue->backlog, subqueue_for(queue, arrival->message, true), arrival);
+    struct arrival retry = *arrival;
+    if (queue_suspects(queue, retry.returns))
+        queue_note_suspect(queue);
+    append_ready(queue, &retry, true);
 }
 
 /* As in RabbitMQ the deadline is fixed here, and no later policy moves it. */
 void queue_append(struct queue *queue, const struct arrival *arrival) {
     struct arrival dated = *arrival;
     dated.terms = (struct copy_terms){
-        .deadline = deadline_of(arrival->message->enqueued_at, queue->settings.message_ttl_ms)};
-    backlog_append(queue->backlog, subqueue_for(queue, arrival->message, false), &dated);
+        .deadline = deadline_of(arrival->message->enqueued_at, queue->settings.message_ttl_ms),
+        .group = queue_group_of(queue, arrival->message)};
+    append_ready(queue, &dated, false);
 }
 
 /* For a full queue. Returns false if the message is to wait for room instead.
@@ -117,7 +128,7 @@ void queue_append(struct queue *queue, const struct arrival *arrival) {
  * delivered. That is not held against them while a consumer has room. */
 static bool refuse(struct queue *queue, const struct arrival *arrival,
                    struct enqueue_result *result) {
-    if ((arrival->must_keep || arrival->message->has_died) && queue_has_demand(queue))
+    if ((arrival->must_keep || arrival->message->has_died) && queue_is_draining(queue))
         return false;
     enum letter_fate fate = queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX
                                 ? dead_letter(queue, arrival, DEATH_MAXLEN, NULL)
@@ -153,10 +164,12 @@ void queue_enqueue(struct queue *queue, struct arrival arrival, struct enqueue_r
         warn_of_transient(queue);
     queue->counters.published++;
     result->short_lived += !is_full && drops_at_once(queue, arrival.message);
-    if (is_full || follows_waiting(queue, &arrival))
+    if (is_full || follows_waiting(queue, &arrival)) {
+        arrival.terms.group = queue_group_of(queue, arrival.message);
         backlog_append(queue->backlog, SUBQUEUE_WAITING, &arrival);
-    else
+    } else {
         queue_append(queue, &arrival);
+    }
     count_accepted(result, &arrival);
 }
 

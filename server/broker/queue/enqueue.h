@@ -15,6 +15,11 @@ struct enqueue_result {
 void targets_retain(const struct targets *targets);
 /* Leaves it empty. */
 void targets_release(struct targets *targets);
+/* Each fails if the message has a key that a queue with groups would refuse from a publisher. */
+bool queue_check_group(const struct queue *queue, const struct message *message,
+                       struct amqp_error *error);
+bool targets_check_groups(const struct targets *targets, const struct message *message,
+                          struct amqp_error *error);
 /* About what putting the message into the targets would write. */
 uint64_t targets_weight(const struct targets *targets, const struct message *message);
 /* Passes over those that were deleted since the routing. */

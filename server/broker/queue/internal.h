@@ -17,8 +17,10 @@ struct queue {
     struct exchange *exchange; /* if this is its delay queue */
     uint32_t references;       /* its declaration, unacked deliveries, jobs and routes */
     bool has_warned;
-    bool is_catching_up; /* a consumer has room, and its next message waits only for the disk */
-    struct drops *drops; /* NULL before the first */
+    bool is_catching_up;   /* a consumer has room, and its next message waits only for the disk */
+    bool is_held_back;     /* a consumer has room, but limits let no ready message go */
+    struct drops *drops;   /* NULL before the first */
+    struct pacing *pacing; /* NULL until a limit or a suspect has needed it */
 
     const struct order *order;
     struct order_state order_state;
@@ -74,6 +76,28 @@ void queue_count_parked(struct queue *queue, enum death_reason reason);
 /* Logs what is left to say, while the queue still has its name. */
 void queue_close_drops(struct queue *queue);
 
+/* pacing.c: rate limits, and the last deliveries of suspects */
+
+/* No ready message may go now, though a consumer has room. The queue is woken when its rate allows.
+ */
+void queue_note_held_back(struct queue *queue);
+void queue_pace_delivery(struct queue *queue);
+/* Whether the next delivery is the last that its limit allows, and is to be isolated. */
+bool queue_suspects(const struct queue *queue, uint16_t returns);
+void queue_note_suspect(struct queue *queue);
+/* For a suspect that is next. Returns false if it waits for a consumer that holds nothing. */
+bool queue_deliver_suspect(struct queue *queue, struct entry *entry);
+void queue_close_pacing(struct queue *queue);
+
+/* grouping.c */
+
+void queue_configure_groups(struct queue *queue, const struct queue_settings *settings);
+/* That of no group if the message has no key, or the queue no groups. */
+struct group_id queue_group_of(const struct queue *queue, const struct message *message);
+/* As an order's, which they call for a queue without groups. */
+enum outcome queue_next(struct queue *queue, struct entry **entry);
+enum outcome queue_next_to_drop(struct queue *queue, struct entry **entry);
+
 /* enqueue.c */
 
 struct route route_of(const struct message *message);
@@ -119,7 +143,18 @@ static inline bool queue_has_length_limit(const struct queue_settings *settings)
     return (settings->max_length & settings->max_length_bytes) != QUEUE_UNSET;
 }
 
-static inline bool queue_has_demand(const struct queue *queue) {
+static inline bool queue_has_consumer_with_room(const struct queue *queue) {
     return queue->consumer_count > 0 && !queue->settings.paused && !queue->all->is_stopping &&
            queue->hooks->has_demand(queue->consumers);
+}
+
+/* Whether a message that came now could go at once. */
+static inline bool queue_has_demand(const struct queue *queue) {
+    return queue_has_consumer_with_room(queue) &&
+           !(queue->pacing != NULL && queue_is_throttled(queue));
+}
+
+/* Whether its consumers will make room in it as fast as the disk lets them. */
+static inline bool queue_is_draining(const struct queue *queue) {
+    return !queue->is_held_back && queue_has_demand(queue);
 }

@@ -52,6 +52,7 @@ static void configure_backlog(struct queue *queue) {
 static void free_settings(struct queue_settings *settings) {
     bytes_free(settings->dead_letter_exchange);
     bytes_free(settings->dead_letter_key);
+    bytes_free(settings->group_header);
 }
 
 static struct amqp_bytes copy_unless_empty(struct amqp_bytes bytes) {
@@ -63,6 +64,9 @@ void queue_configure(struct queue *queue, const struct queue_settings *settings)
     queue->settings = *settings;
     queue->settings.dead_letter_exchange = copy_unless_empty(settings->dead_letter_exchange);
     queue->settings.dead_letter_key = copy_unless_empty(settings->dead_letter_key);
+    queue->settings.group_header = copy_unless_empty(settings->group_header);
+    queue->settings.paused_groups = (struct amqp_bytes){0};
+    queue_configure_groups(queue, settings);
     free_settings(&before);
     queue->order = settings->quorum ? &quorum_order : &classic_order;
     configure_backlog(queue);
@@ -97,6 +101,7 @@ struct queue *delay_queue_new(struct queues *queues, const struct queue_identity
         .max_length_bytes = QUEUE_UNSET,
         .delivery_limit = QUEUE_UNSET,
         .consumer_timeout_ms = QUEUE_UNSET,
+        .group_concurrency = QUEUE_UNSET,
     };
     struct queue *queue = queue_new(queues, identity, &no_limits);
     queue->exchange = exchange;
@@ -124,6 +129,7 @@ static void close_queue(struct queue *queue, bool drops_messages) {
     queue->consumers = NULL;
     backlog_close(queue->backlog, drops_messages);
     timer_cancel(&queue->all->clock->timers, &queue->timer);
+    queue_close_pacing(queue);
     queue_unschedule(queue);
     commit_note_progress(queue->all->committer);
     queue_release(queue);

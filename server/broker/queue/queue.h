@@ -5,6 +5,7 @@
 #include "protocol/error.h"
 #include "server/broker/shared/counters.h"
 #include "server/broker/shared/outcome.h"
+#include "server/broker/shared/rate.h"
 #include "storage/message.h"
 
 struct exchange;
@@ -37,7 +38,12 @@ struct queue_settings {
     bool deduplicate;
     uint64_t deduplication_window_ms;
     uint64_t history_ttl_ms, history_max_bytes; /* may be QUEUE_UNSET; no bytes, no history */
+    struct amqp_bytes group_header;             /* empty for a queue without groups */
+    uint64_t group_concurrency;                 /* or QUEUE_UNSET */
+    struct rate rate, group_rate;
+    bool isolates_poison;
     bool paused;
+    struct amqp_bytes paused_groups; /* an array of keys; the queue's own copy leaves it out */
 };
 
 /* Lent by the queue's declaration until queue_delete or queue_unload. */
@@ -101,5 +107,9 @@ struct queue_counts {
 };
 
 struct queue_counts queue_counts(struct queue *queue);
+/* Whether its own rate limit holds the next delivery back. */
+bool queue_is_throttled(const struct queue *queue);
+/* The deliveries for which a consumer with room had to wait, because of a limit. */
+uint64_t queue_throttled_deliveries(const struct queue *queue);
 /* The channels add their deliveries and acks to these. */
 struct message_counters *queue_counters(struct queue *queue);

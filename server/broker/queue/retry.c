@@ -40,6 +40,8 @@ static void move_on(struct queue *queue, struct entry *entry, struct last_holder
     }
     struct arrival arrival = entry_depart(entry);
     entry_free(entry);
+    arrival.terms.blocks_group =
+        queue->settings.group_concurrency == 1 && !group_id_is_none(arrival.terms.group);
     backlog_delay(queue->backlog, &arrival, backoff_ms(&queue->settings, arrival.returns));
     message_release(arrival.message);
 }
@@ -50,10 +52,13 @@ void queue_expect_return(struct queue *queue, bool is_expected) {
         queue_wake(queue);
 }
 
-void queue_requeue(struct entry *entry, enum retry_type kind, struct last_holder holder) {
+static void requeue(struct entry *entry, enum retry_type kind, bool is_failure,
+                    struct last_holder holder) {
     struct queue *queue = entry_queue(entry);
-    bool counts = !queue->all->is_stopping;
+    bool counts = is_failure && !queue->all->is_stopping;
     entry_record_return(entry, counts);
+    if (counts && queue_suspects(queue, entry_returns(entry)))
+        queue_note_suspect(queue);
     if (!counts || !(entry_is_poison(entry) || queue->settings.retry_type & kind))
         subqueue_put_back(entry);
     else if (entry_message(entry) != NULL &&
@@ -62,6 +67,15 @@ void queue_requeue(struct entry *entry, enum retry_type kind, struct last_holder
     else
         backlog_defer_move(entry);
     queue_wake(queue);
+}
+
+void queue_requeue(struct entry *entry, enum retry_type kind, struct last_holder holder) {
+    requeue(entry, kind, true, holder);
+}
+
+void queue_hand_back(struct entry *entry, struct last_holder holder) {
+    const struct queue *queue = entry_queue(entry);
+    requeue(entry, RETRY_FAILED, !queue->settings.isolates_poison, holder);
 }
 
 void queue_move_deferred(struct queue *queue) {

@@ -63,6 +63,13 @@ struct queue *vhost_declare_reply_queue(struct vhost *vhost, struct queue_owner 
 /* Stops or resumes deliveries, across restarts too. */
 void queue_set_paused(struct queue *queue, bool paused);
 
+enum { PAUSED_GROUPS_MAX = 1000 };
+
+/* The same for one group, which need not have messages yet. The empty key is that of the messages
+ * which are in none. */
+bool queue_set_group_paused(struct queue *queue, struct amqp_bytes key, bool paused,
+                            struct amqp_error *error);
+
 struct policy_spec;
 
 struct queue_description {

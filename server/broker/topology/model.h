@@ -60,6 +60,7 @@ struct declared_queue {
     struct policy *policy;
     struct queue_owner *owner;
     LIST_ENTRY(declared_queue) owner_link;
+    struct amqp_bytes paused_groups; /* an array of keys */
     bool durable, quorum, paused, hidden;
     uint8_t bytes[]; /* the name and the arguments */
 };

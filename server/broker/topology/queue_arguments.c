@@ -8,9 +8,17 @@
 
 #define TEN_YEARS_MS INT64_C(315360000000)
 
-enum { QUORUM_DELIVERY_LIMIT = 20 };
+enum { QUORUM_DELIVERY_LIMIT = 20, RATE_PERIOD_MS = 1000 };
 
-enum value_kind { VALUE_INTEGER, VALUE_FACTOR, VALUE_FLAG, VALUE_TEXT, VALUE_KEY, VALUE_CHOICE };
+enum value_kind {
+    VALUE_INTEGER,
+    VALUE_FACTOR,
+    VALUE_FLAG,
+    VALUE_TEXT,
+    VALUE_KEY,
+    VALUE_NAME,
+    VALUE_CHOICE
+};
 
 /* The queue types for which a redeclare must repeat the argument. */
 enum strictness { STRICT_NEVER = 0, STRICT_CLASSIC = 1, STRICT_QUORUM = 2, STRICT_ALWAYS = 3 };
@@ -65,6 +73,13 @@ static const struct rule rules[] = {
     {"x-deduplication-window", VALUE_INTEGER, STRICT_ALWAYS, true, .most = TEN_YEARS_MS},
     {"x-history-ttl", VALUE_INTEGER, STRICT_ALWAYS, true, .most = TEN_YEARS_MS},
     {"x-history-max-bytes", VALUE_INTEGER, STRICT_ALWAYS, true, .most = INT64_MAX},
+    {"x-group-header", VALUE_NAME, STRICT_ALWAYS, .in_policies = true},
+    {"x-group-concurrency", VALUE_INTEGER, STRICT_ALWAYS, true, .least = 1, .most = INT64_MAX},
+    {"x-group-rate-limit", VALUE_INTEGER, STRICT_ALWAYS, true, .least = 1, .most = INT64_MAX},
+    {"x-rate-limit", VALUE_INTEGER, STRICT_ALWAYS, true, .least = 1, .most = INT64_MAX},
+    {"x-rate-period", VALUE_INTEGER, STRICT_ALWAYS, true, .least = 1, .most = RATE_PERIOD_MAX_MS},
+    {"x-poison-detection", VALUE_CHOICE, STRICT_ALWAYS, true, .choices = "count isolate",
+     .refusal = "\"expected count or isolate\""},
 };
 
 static const struct rule alternate_exchange = {"alternate-exchange", .kind = VALUE_TEXT};
@@ -113,6 +128,8 @@ static bool check_value(const struct rule *rule, struct amqp_value value, struct
         return REFUSE(why, "{unacceptable_type,%s}", value_type_name(value));
     if (rule->kind == VALUE_KEY && value.bytes.size > NAME_SIZE_MAX)
         return REFUSE(why, "\"a routing key has at most %d bytes\"", NAME_SIZE_MAX);
+    if (rule->kind == VALUE_NAME && (value.bytes.size == 0 || value.bytes.size > NAME_SIZE_MAX))
+        return REFUSE(why, "\"a header's name has 1 to %d bytes\"", NAME_SIZE_MAX);
     if (rule->kind != VALUE_CHOICE || word_is_among(value.bytes, rule->choices))
         return true;
     return rule->unsupported != NULL ? refuse_unsupported(rule, value, why)
@@ -287,6 +304,19 @@ static enum retry_type retry_type_of(struct amqp_bytes name) {
     return bytes_are(name, "disabled") ? RETRY_DISABLED : RETRY_ALL;
 }
 
+/* A lower limit over another period need not be the slower, so the two are compared as rates. */
+static struct rate rate_limit(const struct declared_queue *declared, const char *name) {
+    uint64_t period_ms = number_or(chosen(declared, "x-rate-period"), RATE_PERIOD_MS);
+    struct rate first = rate_of(number_or(chosen(declared, name), QUEUE_UNSET), period_ms);
+    struct amqp_value value;
+    if (find_in_policy(declared, "x-rate-period", &value))
+        period_ms = number_or(value, period_ms);
+    if (!find_in_policy(declared, name, &value))
+        return first;
+    struct rate second = rate_of(number_or(value, QUEUE_UNSET), period_ms);
+    return second.interval > first.interval ? second : first;
+}
+
 struct queue_settings queue_settings_of(const struct declared_queue *declared) {
     struct queue_settings settings = {
         .message_ttl_ms = limit(declared, "x-message-ttl", QUEUE_UNSET),
@@ -307,11 +337,17 @@ struct queue_settings queue_settings_of(const struct declared_queue *declared) {
         .deduplication_window_ms = number_or(chosen(declared, "x-deduplication-window"), 0),
         .history_ttl_ms = limit(declared, "x-history-ttl", QUEUE_UNSET),
         .history_max_bytes = limit(declared, "x-history-max-bytes", QUEUE_UNSET),
+        .group_concurrency = limit(declared, "x-group-concurrency", QUEUE_UNSET),
+        .rate = rate_limit(declared, "x-rate-limit"),
+        .group_rate = rate_limit(declared, "x-group-rate-limit"),
+        .isolates_poison = bytes_are(chosen(declared, "x-poison-detection").bytes, "isolate"),
         .paused = declared->paused,
+        .paused_groups = declared->paused_groups,
     };
     if (settings.history_ttl_ms == 0 ||
         (settings.history_ttl_ms & settings.history_max_bytes) == QUEUE_UNSET)
         settings.history_max_bytes = 0;
+    value_to_text(chosen(declared, "x-group-header"), &settings.group_header);
     if (settings.consumer_timeout_ms == 0)
         settings.consumer_timeout_ms = QUEUE_UNSET;
     settings.has_dead_letter_exchange =

@@ -68,6 +68,7 @@ void queue_remove(struct declared_queue *declared) {
         queue_delete(declared->queue);
     else if (declared->queue != NULL)
         queue_unload(declared->queue);
+    bytes_free(declared->paused_groups);
     free(declared);
 }
 
@@ -269,6 +270,34 @@ void queue_set_paused(struct queue *queue, bool paused) {
     declared->paused = paused;
     record_queue(declared);
     queue_apply_policy(declared);
+}
+
+bool queue_set_group_paused(struct queue *queue, struct amqp_bytes key, bool paused,
+                            struct amqp_error *error) {
+    struct declared_queue *declared = queue_declaration(queue);
+    struct buffer keys = {0};
+    size_t others = 0;
+    struct amqp_value other;
+    for (struct cursor cursor = cursor_over(declared->paused_groups);
+         array_next(&cursor, &other);) {
+        if (!bytes_equal(other.bytes, key)) {
+            put_value(&keys, other);
+            others++;
+        }
+    }
+    if (paused)
+        put_value(&keys, (struct amqp_value){'S', key});
+    bool fits = others + paused <= PAUSED_GROUPS_MAX;
+    if (fits) {
+        bytes_free(declared->paused_groups);
+        declared->paused_groups = bytes_copy(buffer_bytes(&keys));
+        record_queue(declared);
+        queue_apply_policy(declared);
+    }
+    buffer_free(&keys);
+    return fits || amqp_fail(error, AMQP_PRECONDITION_FAILED,
+                             QUEUE_FORMAT " already has %d paused groups, which is the limit",
+                             QUEUE_ARGS(&declared->identity), PAUSED_GROUPS_MAX);
 }
 
 struct queue_description queue_describe(const struct queue *queue) {

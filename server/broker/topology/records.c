@@ -66,6 +66,8 @@ void record_queue(const struct declared_queue *declared) {
     table_put_flag(&fields, "auto_delete", identity->auto_delete);
     table_put_table(&fields, "arguments", declared->arguments);
     table_put_flag(&fields, "paused", declared->paused);
+    if (declared->paused_groups.size > 0)
+        table_put_array(&fields, "paused_groups", declared->paused_groups);
     record(identity->vhost->topology, DEFINITION_QUEUE, identity->id, &fields);
 }
 

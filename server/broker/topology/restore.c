@@ -56,7 +56,11 @@ static bool restore_queue(struct vhost *vhost, uint64_t id, struct amqp_bytes fi
     };
     if (name_index_find(&vhost->queues, spec.name) != NULL)
         return false;
-    queue_add(vhost, id, &spec)->paused = table_flag(fields, "paused");
+    struct declared_queue *declared = queue_add(vhost, id, &spec);
+    struct amqp_value groups;
+    declared->paused = table_flag(fields, "paused");
+    if (table_find(fields, "paused_groups", &groups))
+        declared->paused_groups = bytes_copy(groups.bytes);
     return true;
 }
 

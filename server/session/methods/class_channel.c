@@ -23,13 +23,15 @@ enum outcome handle_channel_flow(struct call *call) {
 }
 
 enum outcome handle_channel_close(struct call *call) {
-    if (call_channel(call) != NULL && !channel_begin_close(call_channel(call)))
-        return OUTCOME_LATER;
-    /* If it crossed our own close, the answer to that may still come. */
-    if (call_channel(call) == NULL)
-        call->channel->may_reopen = true;
-    else
+    if (call_channel(call) != NULL) {
+        channel_note_clean_close(call_channel(call));
+        if (!channel_begin_close(call_channel(call)))
+            return OUTCOME_LATER;
         session_remove_channel(call->channel);
+    } else {
+        /* It has crossed our own close, and the answer to that may still come. */
+        call->channel->may_reopen = true;
+    }
     session_send_when_synced(call->session, call->number, METHOD(AMQP_CHANNEL_CLOSE_OK),
                              broker_sync(call_broker(call)));
     return OUTCOME_DONE;

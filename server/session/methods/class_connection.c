@@ -72,8 +72,14 @@ enum outcome handle_connection_open(struct call *call) {
     return reply(call, METHOD(AMQP_CONNECTION_OPEN_OK));
 }
 
+static void note_clean_close(void *context, const struct channel_handle *handle) {
+    (void)context;
+    channel_note_clean_close(handle->channel);
+}
+
 enum outcome handle_connection_close(struct call *call) {
     struct session *session = call->session;
+    session_each_channel(session, note_clean_close, NULL);
     if (!session_prepare_closing(session))
         return OUTCOME_LATER;
     if (session->state == SESSION_OPEN)

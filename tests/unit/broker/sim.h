@@ -14,6 +14,8 @@
 
 enum { FAMILY_COUNT = 3, CLIENT_COUNT = 4, TASKS_MAX = 2048, HASH_KEY_COUNT = 8 };
 
+enum { TENANTS_MAX = 40, TENANT_UNKNOWN = TENANTS_MAX + 1 };
+
 enum side { SIDE_WORK, SIDE_DEAD, SIDE_COUNT };
 
 /* A work queue, and a queue for its dead letters. A message has at most one copy in a family. */
@@ -23,6 +25,12 @@ struct family {
     bool has_policy; /* which sets its TTL and its length, and changes while it lives */
     struct queue_settings rules;
     uint64_t longest_ttl_ms;
+
+    bool has_groups; /* unless a change of its policy has turned them off for now */
+    struct pace {
+        uint64_t limit, group_limit, period_ms;
+    } pace;
+    bool is_paused[TENANTS_MAX + 1];
 };
 
 enum whereabouts {
@@ -58,12 +66,13 @@ struct copy {
     struct task *task;
     struct family *family;
     bool is_durable;
+    unsigned tenant;           /* of its group at its publishing; 0 for none */
     bool may_miss, has_missed; /* its queue was deleted while it was on its way */
     uint64_t expires_from, longest_ttl_ms;
     struct fate fate;
     struct sighting sighting;
 
-    uint64_t delivered_ids[SIDE_COUNT];
+    uint64_t delivered_ids[SIDE_COUNT], delivered_at;
     bool was_delivered, was_acked, has_crashed, may_be_moved;
     bool awaits_job; /* the running job cannot fail to meet it */
 };
@@ -77,7 +86,8 @@ struct task {
     uint8_t priority;
     bool persistent, mandatory;
     uint64_t expiration_ms, delay_ms;
-    unsigned key; /* for deduplication; 0 for none */
+    unsigned tenant; /* for groups; 0 for none */
+    unsigned key;    /* for deduplication; 0 for none */
     struct copy *copies[FAMILY_COUNT];
 
     uint64_t born_step;
@@ -88,6 +98,7 @@ struct held {
     struct copy *copy;
     enum side side;
     uint64_t tag, since;
+    uint64_t consumer;    /* its number; 0 for a get */
     bool has_disposition; /* in an open transaction */
     enum disposition disposition;
 };
@@ -121,6 +132,7 @@ struct client {
     enum side side;
     bool no_ack;
     uint16_t prefetch;
+    uint64_t consumer, isolated_until;
 
     struct held held[TASKS_MAX * FAMILY_COUNT];
     size_t held_count;
@@ -140,7 +152,9 @@ struct simulation {
     bool has_tap;                    /* a small, full queue that gets every dead letter too */
     bool is_careful;                 /* every family dead-letters at least once */
     uint64_t entered, entered_maybe; /* the copies that this boot has had to answer for */
-    unsigned large_odds;             /* one message in this many has megabytes */
+    bool is_all_persistent;
+    unsigned tenant_count;
+    unsigned large_odds; /* one message in this many has megabytes */
 
     struct family families[FAMILY_COUNT];
     struct family *hashed[HASH_KEY_COUNT];
@@ -185,6 +199,7 @@ struct vhost *sim_vhost(void);
 struct queue *queue_of(const struct family *family, enum side side);
 void family_declare(const struct family *family);
 void family_change_policy(struct family *family);
+void family_lift_limits(struct family *family);
 /* NULL unless `sim.has_tap`. */
 struct queue *tap_queue(void);
 /* Follows every call into the broker, once the model knows of it. */
@@ -226,6 +241,29 @@ void model_start_job(void);
 void model_finish_job(void);
 bool counts_returns(const struct family *family);
 
+/* sim_groups.c: turns, limits and isolation */
+
+void groups_choose(struct family *family);
+void groups_put_policy(struct buffer *definition, const struct family *family);
+struct amqp_bytes tenant_key(unsigned tenant);
+/* TENANT_UNKNOWN if a change of policy leaves that open. */
+unsigned tenant_of(const struct copy *copy);
+/* Whether a backoff that begins now holds up the copy's group. */
+bool keeps_its_place(const struct copy *copy);
+/* Its rate limits and its turns start afresh. */
+void groups_forget(const struct family *family);
+/* Follows a start of the broker, or a new declaring of the queue. */
+void groups_renew(const struct family *family);
+void group_set_paused(struct family *family, unsigned tenant, bool is_paused);
+void groups_note_suspect(const struct family *family);
+/* Comes before the copy's fate has a holder. `consumer` is 0 for a get. */
+void check_turn(struct client *client, uint64_t consumer, const struct copy *copy,
+                uint64_t returns);
+/* Whether a limit or a pause may keep a ready copy from everybody. */
+bool may_be_held_back(const struct copy *copy);
+/* The same for isolation and this client's consumer. */
+bool may_be_kept_from(const struct client *client);
+
 /* sim_clients.c */
 
 void client_open(struct client *client);
@@ -238,7 +276,8 @@ void clients_take_events(void);
 
 /* sim_checks.c: the promises */
 
-void check_delivery(struct client *client, struct copy *copy, enum side side,
+unsigned rank_of(const struct copy *copy);
+void check_delivery(struct client *client, const struct held *held,
                     const struct delivery *delivery);
 void check_confirm(const struct task *task, bool accepted);
 void check_timeout(const struct client *client);

@@ -7,7 +7,7 @@
 #include "server/broker/queue/drops.h"
 #include "tests/unit/broker/sim.h"
 
-static unsigned rank_of(const struct copy *copy) {
+unsigned rank_of(const struct copy *copy) {
     const struct queue_settings *rules = &copy->family->rules;
     uint8_t priority = copy->task->priority;
     if (rules->quorum)
@@ -20,7 +20,8 @@ static void check_order(const struct copy *copy) {
     EACH_COPY (other) {
         const struct fate *fate = &other->fate;
         if (other->family != copy->family || fate->places != QUEUED || fate->holder != NULL ||
-            fate->position == 0)
+            fate->position == 0 || tenant_of(other) != tenant_of(copy) ||
+            tenant_of(copy) == TENANT_UNKNOWN)
             continue;
         bool is_ahead = rank_of(other) == rank_of(copy)
                             ? fate->position < copy->fate.position
@@ -37,6 +38,7 @@ static void check_flag(struct copy *copy, enum side side, const struct delivery 
             COPY_FORMAT " is flagged as redelivered, with no crash to excuse it", COPY_ARGS(copy));
     copy->delivered_ids[side] = delivery->message->id;
     copy->was_delivered = true;
+    copy->delivered_at = now_ms();
 }
 
 static void check_rules(const struct copy *copy, struct fate *fate,
@@ -56,8 +58,10 @@ static void check_rules(const struct copy *copy, struct fate *fate,
             COPY_FORMAT " has expired", COPY_ARGS(copy));
 }
 
-void check_delivery(struct client *client, struct copy *copy, enum side side,
+void check_delivery(struct client *client, const struct held *held,
                     const struct delivery *delivery) {
+    struct copy *copy = held->copy;
+    enum side side = held->side;
     struct fate fate = copy->fate;
     unsigned place = side == SIDE_WORK ? QUEUED : DEAD;
     trace("client %u gets task %zu from %s", client->number, copy->task->number,
@@ -69,6 +73,7 @@ void check_delivery(struct client *client, struct copy *copy, enum side side,
     if (side == SIDE_WORK) {
         check_rules(copy, &fate, delivery);
         check_order(copy);
+        check_turn(client, held->consumer, copy, fate.returns);
     }
     /* No consumer may see a part of a transaction that a crash could still take back. */
     if (copy->task->is_transactional)
@@ -129,9 +134,15 @@ static void check_client_at_rest(const struct client *client) {
     struct queue *queue = queue_of(client->consumes, client->side);
     const struct queue_settings *settings = queue_settings(queue);
     struct queue_counts counts = queue_counts(queue);
-    REQUIRE(counts.ready == 0 || settings->paused ||
-                (settings->single_active_consumer && counts.consumers > 1),
-            "client %u is idle beside ready messages", client->number);
+    bool is_work = client->side == SIDE_WORK;
+    if (counts.ready == 0 || settings->paused || (is_work && may_be_kept_from(client)) ||
+        (settings->single_active_consumer && counts.consumers > 1))
+        return;
+    uint64_t excused = 0;
+    EACH_COPY (copy)
+        excused += is_work && copy->family == client->consumes && copy->fate.holder == NULL &&
+                   copy->fate.places & QUEUED && may_be_held_back(copy);
+    REQUIRE(counts.ready <= excused, "client %u is idle beside ready messages", client->number);
 }
 
 static void check_count(const struct family *family, unsigned place, bool is_held, uint64_t count) {

@@ -58,7 +58,8 @@ static void take_delivery(struct client *client, const struct family *family, en
                           bool no_ack, const struct delivery *delivery) {
     REQUIRE(family != NULL, "client %u got a delivery with no consumer", client->number);
     struct held held = {copy_of(delivery->message, family), side, delivery->tag, .since = now_ms()};
-    check_delivery(client, held.copy, side, delivery);
+    held.consumer = delivery->consumer_tag.size > 0 ? client->consumer : 0;
+    check_delivery(client, &held, delivery);
     if (no_ack)
         model_settle(&held, DISPOSITION_ACK, true);
     else
@@ -132,10 +133,14 @@ void client_open(struct client *client) {
 void client_close(struct client *client, bool is_shutdown) {
     trace("client %u closes", client->number);
     broker_cancel_wait(sim.broker, &client->waiter);
+    bool is_clean = !client->has_failed && one_in(2);
+    if (is_clean)
+        channel_note_clean_close(client->channel);
     channel_close(client->channel);
     message_release(client->call.message);
     EACH (held, client->held, client->held_count)
-        model_settle(held, DISPOSITION_REJECT_REQUEUE, !is_shutdown);
+        model_settle(held, DISPOSITION_REJECT_REQUEUE,
+                     !is_shutdown && !(is_clean && held->copy->family->rules.isolates_poison));
     client->channel = NULL;
     client->consumes = NULL;
     client->call = (struct call){0};
@@ -194,7 +199,8 @@ static enum outcome get(struct client *client, struct amqp_error *error) {
         EACH_COPY (copy)
             REQUIRE(copy->family != call->family || copy->fate.holder != NULL ||
                         copy->fate.places != (call->side == SIDE_WORK ? QUEUED : DEAD) ||
-                        copy->fate.not_before != 0,
+                        copy->fate.not_before != 0 ||
+                        (call->side == SIDE_WORK && may_be_held_back(copy)),
                     "a get did not find " COPY_FORMAT, COPY_ARGS(copy));
     return outcome;
 }

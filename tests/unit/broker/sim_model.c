@@ -155,6 +155,7 @@ void model_publish(struct task *task, const bool is_full[FAMILY_COUNT]) {
         struct copy *copy = task->copies[i];
         if (copy == NULL)
             continue;
+        copy->tenant = copy->family->rules.group_header.size > 0 ? task->tenant : 0;
         sim.entered += !copy->may_miss;
         sim.entered_maybe += copy->may_miss;
         uint64_t lifetime = copy->longest_ttl_ms = copy->family->rules.message_ttl_ms;
@@ -169,13 +170,16 @@ void model_publish(struct task *task, const bool is_full[FAMILY_COUNT]) {
     }
 }
 
-static void give_back(const struct queue_settings *rules, struct fate *fate, enum retry_type kind) {
-    fate->returns++;
+static void give_back(const struct copy *copy, struct fate *fate, enum retry_type kind) {
+    const struct queue_settings *rules = &copy->family->rules;
+    if (++fate->returns == rules->delivery_limit && fate->places == QUEUED)
+        groups_note_suspect(copy->family);
     if (!(rules->retry_type & kind))
         return;
     uint64_t wait_ms = rules->retry_min_ms * fate->returns;
     fate->not_before = now_ms() + (wait_ms < rules->retry_max_ms ? wait_ms : rules->retry_max_ms);
-    fate->position = 0;
+    if (!keeps_its_place(copy))
+        fate->position = 0;
 }
 
 void model_settle(const struct held *held, enum disposition disposition, bool counts) {
@@ -195,7 +199,7 @@ void model_settle(const struct held *held, enum disposition disposition, bool co
     } else if (disposition == DISPOSITION_DISCARD) {
         fate.places = (fate.places & GONE) | (is_in_work ? grave_of(copy->family) : GONE);
     } else if (is_in_work && counts && counts_returns(copy->family)) {
-        give_back(rules, &fate,
+        give_back(copy, &fate,
                   disposition == DISPOSITION_NACK_REQUEUE ? RETRY_RETURNED : RETRY_FAILED);
     }
     fate_set(copy, fate);

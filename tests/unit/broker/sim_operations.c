@@ -106,6 +106,8 @@ static void subscribe(struct client *client, struct family *family, enum side si
     struct amqp_error error;
     trace("client %u consumes %s", client->number, family->names[side]);
     client->consumes = family;
+    client->consumer++;
+    client->isolated_until = 0;
     client->side = side;
     client->no_ack = no_ack;
     client->prefetch = prefetches[below(ARRAY_COUNT(prefetches))];
@@ -184,6 +186,7 @@ static void purge(void) {
     trace("purge %s", family->names[side]);
     queue_purge(queue_of(family, side));
     model_purge(family, side);
+    groups_forget(family);
     step_end();
 }
 
@@ -202,6 +205,7 @@ static void delete_and_declare(void) {
             "%s", error.text);
     }
     family_declare(family);
+    groups_renew(family);
     model_delete(family);
     step_end();
 }
@@ -257,6 +261,19 @@ static void pause_or_resume(void) {
     struct queue *queue = queue_of(any_family(), SIDE_WORK);
     queue_set_paused(queue, !queue_settings(queue)->paused && one_in(2));
     step_end();
+}
+
+static void pause_or_resume_group(void) {
+    struct family *family = any_family();
+    unsigned tenant = below(sim.tenant_count + 1);
+    if (family->has_groups)
+        group_set_paused(family, tenant, !family->is_paused[tenant] && one_in(2));
+    step_end();
+}
+
+static void outwait_isolation(void) {
+    if (sim.families[0].rules.isolates_poison)
+        world_pass_time(ISOLATION_MS * 1000 - 500000 + below(1000000));
 }
 
 static void change_policy_of(struct family *family) {
@@ -335,6 +352,8 @@ static const struct operation {
     {2, false, .by_world = delete_and_declare},
     {10, false, .by_world = job},
     {3, false, .by_world = pause_or_resume},
+    {6, false, .by_world = pause_or_resume_group},
+    {3, false, .by_world = outwait_isolation},
     {6, false, .by_world = change_policy},
     {20, false, .by_world = spend_work_budget},
     {6, false, .by_world = crowd_batch},
@@ -415,8 +434,13 @@ static void let_time_run_out(void) {
 
 static void finish(void) {
     inspect();
-    EACH_FAMILY (family)
+    EACH_FAMILY (family) {
         queue_set_paused(queue_of(family, SIDE_WORK), false);
+        family_lift_limits(family);
+        for (unsigned tenant = 0; tenant <= sim.tenant_count; tenant++)
+            if (family->is_paused[tenant])
+                group_set_paused(family, tenant, false);
+    }
     EACH_CLIENT (client)
         if (client->channel != NULL)
             die(client);

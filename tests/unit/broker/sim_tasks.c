@@ -35,7 +35,7 @@ static void add_copy(struct task *task, struct family *family) {
         .task = task,
         .family = family,
         .is_durable = family->durable && (task->persistent || is_keyed || family->rules.quorum ||
-                                          sim.options.persist_all),
+                                          family->has_groups || sim.options.persist_all),
         .fate.places = UNBORN,
     };
 }
@@ -63,7 +63,7 @@ static void add_delayed_copies(struct task *task, struct message_parts *parts,
     if (only_for == NULL)
         parts->routing_key = bytes_of("all");
     /* The model has a copy durable or not for all its life. */
-    task->persistent |= only_for == NULL || only_for->rules.quorum;
+    task->persistent |= only_for == NULL || only_for->rules.quorum || only_for->has_groups;
     EACH_FAMILY (family)
         if (only_for == NULL ? family->durable : family == only_for)
             add_copy(task, family);
@@ -108,6 +108,8 @@ static void put_properties(struct buffer *out, const struct task *task) {
     char expiration[24];
     table_put_integer(&headers, "task", (int64_t)task->number);
     table_put_integer(&headers, "group", (int64_t)(task->number % GROUP_COUNT));
+    if (task->tenant != 0)
+        table_put_text(&headers, "tenant", tenant_key(task->tenant));
     if (task->key != 0)
         table_put_integer(&headers, "x-deduplication-header", task->key);
     if (task->delay_ms != 0)
@@ -133,7 +135,8 @@ struct task *task_new(struct message **message, struct family *only_for) {
     task->number = sim.task_count++;
     task->size = choose_size();
     task->priority = (uint8_t)(one_in(2) ? 0 : below(7));
-    task->persistent = !one_in(4);
+    task->persistent = sim.is_all_persistent || !one_in(4);
+    task->tenant = one_in(3) ? 1 : below(sim.tenant_count + 1);
     task->mandatory = one_in(2);
     task->expiration_ms = one_in(30) ? below(3) * 400 : MESSAGE_NEVER_EXPIRES;
     task->key = one_in(3) ? 1 + below(KEY_COUNT) : 0;

@@ -92,6 +92,11 @@ static void choose_family(struct family *family, unsigned number) {
     rules->retry_min_ms = 1 + below(one_in(2) ? 5 : 300);
     rules->retry_max_ms = 900;
     rules->single_active_consumer = one_in(8);
+    rules->isolates_poison = rules->delivery_limit != QUEUE_UNSET && one_in(2);
+    family->has_groups = sim.tenant_count > 1 && !one_in(4);
+    /* The model has a copy durable or not for all its life. */
+    sim.is_all_persistent |= family->has_groups && family->has_policy;
+    groups_choose(family);
     rules->deduplicate = one_in(3);
     rules->deduplication_window_ms = rules->deduplicate && one_in(2) ? 1 + below(1500) : 0;
 }
@@ -111,7 +116,9 @@ static void put_limits(struct buffer *table, const struct queue_settings *rules)
 
 static void put_policy(const struct family *family) {
     struct buffer definition = {0};
-    put_limits(&definition, &family->rules);
+    if (family->has_policy)
+        put_limits(&definition, &family->rules);
+    groups_put_policy(&definition, family);
     struct amqp_bytes name = bytes_of(family->names[SIDE_WORK]);
     struct policy_spec spec = {name, .pattern = name, .definition = buffer_bytes(&definition)};
     struct amqp_error error;
@@ -121,10 +128,17 @@ static void put_policy(const struct family *family) {
 
 void family_change_policy(struct family *family) {
     choose_limits(family);
+    groups_choose(family);
+    groups_forget(family);
     put_policy(family);
     EACH_COPY (copy)
         if (copy->family == family && (copy->task->way == WAY_DELAY || copy->may_be_moved))
             model_allow_new_ttl(copy);
+}
+
+void family_lift_limits(struct family *family) {
+    family->pace.limit = family->pace.group_limit = QUEUE_UNSET;
+    put_policy(family);
 }
 
 static void put_arguments(struct buffer *table, const struct family *family) {
@@ -148,6 +162,8 @@ static void put_arguments(struct buffer *table, const struct family *family) {
         put_limit(table, "x-delayed-retry-min", rules->retry_min_ms);
         put_limit(table, "x-delayed-retry-max", rules->retry_max_ms);
     }
+    if (rules->isolates_poison)
+        table_put_text(table, "x-poison-detection", bytes_of("isolate"));
     if (rules->single_active_consumer)
         table_put_flag(table, "x-single-active-consumer", true);
     if (rules->deduplicate)
@@ -221,8 +237,7 @@ static void declare_all(void) {
     if (sim.has_tap)
         declare_tap();
     EACH_FAMILY (family) {
-        if (family->has_policy)
-            put_policy(family);
+        put_policy(family);
         family_declare(family);
     }
 }
@@ -250,6 +265,7 @@ static void open_broker(void) {
 
 void world_begin(uint64_t seed, const char *directory, bool is_traced) {
     static const uint64_t memory_limits[] = {128 << 10, 128 << 10, 1 << 20, 16 << 20};
+    static const unsigned tenant_counts[] = {1, 1, 1, 3, 8, TENANTS_MAX};
     uint64_t mixed = seed * UINT64_C(0x9E3779B97F4A7C15) >> 16;
     memcpy(chance, &mixed, sizeof chance);
     is_tracing = is_traced;
@@ -274,6 +290,7 @@ void world_begin(uint64_t seed, const char *directory, bool is_traced) {
     sim.options.disk_reserve = one_in(2) ? 0 : 256 << 10;
     sim.options.persist_all = one_in(10);
     sim.options.memory_limit = memory_limits[below(ARRAY_COUNT(memory_limits))];
+    sim.tenant_count = tenant_counts[below(ARRAY_COUNT(tenant_counts))];
     for (unsigned i = 0; i < FAMILY_COUNT; i++)
         choose_family(&sim.families[i], i);
     open_broker();
@@ -406,10 +423,10 @@ void world_restart(bool is_crash) {
     EACH_FAMILY (family) {
         REQUIRE((queue_of(family, SIDE_WORK) != NULL) == family->durable,
                 "a restart has lost %s, or kept it though it is not durable", family->names[0]);
-        if (family->has_policy) /* The crash may have taken its last change back. */
-            put_policy(family);
+        put_policy(family); /* The crash may have taken its last change back. */
         if (!family->durable)
             family_declare(family);
+        groups_renew(family);
     }
     sim.entered = count_copies();
     sim.entered_maybe = 0;
