@@ -234,6 +234,7 @@ static bool end_if_stored(struct request *request) {
 bool reply_when_stored(struct request *request, enum http_status status, json_t *value) {
     request->status = status;
     reply_append_json(request, value);
+    broker_require_proof(request->broker);
     state_of(request)->batch = broker_sync(request->broker);
     return end_if_stored(request);
 }

@@ -54,6 +54,9 @@ void broker_cancel_wait(struct broker *broker, struct waiter *waiter);
  * that promises a stored change goes out only when broker_is_synced. */
 uint64_t broker_sync(struct broker *broker);
 bool broker_is_synced(const struct broker *broker, uint64_t batch);
+/* In a cluster, has the next broker_sync wait for the other nodes even if nothing has changed. A
+ * leader that has been replaced may find nothing to change only because it is out of date. */
+void broker_require_proof(struct broker *broker);
 
 /* An id that this store has never used and never will again. */
 uint64_t broker_new_id(struct broker *broker);

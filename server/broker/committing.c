@@ -30,6 +30,10 @@ bool broker_is_synced(const struct broker *broker, uint64_t batch) {
     return commit_has_batch(broker_committer(broker), batch);
 }
 
+void broker_require_proof(struct broker *broker) {
+    commit_require_proof(broker_committer(broker));
+}
+
 uint64_t broker_new_id(struct broker *broker) {
     return commit_new_id(broker_committer(broker));
 }

@@ -5,6 +5,7 @@ import resource
 from pathlib import Path
 
 import disk
+import failover
 import scale
 import stalls
 import throughput
@@ -12,7 +13,7 @@ import throughput
 GROUPS = {group.__name__: group for group in (
     throughput.throughput, throughput.latency, throughput.aging, scale.backlog, scale.pinning,
     scale.idling, scale.starting, scale.growth, scale.delays, stalls.stalls,
-    disk.compaction, disk.writes)}
+    disk.compaction, disk.writes, failover.cluster)}
 
 
 def main() -> None:

@@ -22,15 +22,17 @@ Figures = Iterator[tuple[str, str]]
 class Broker:
     """A wqd on a free loopback port, with its data in `directory`."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, *flags: str) -> None:
         self.directory = directory
+        self.flags = flags
         self.start()
 
     def start(self) -> float:
         """Returns the milliseconds from exec until it serves."""
         began = time.perf_counter()
         self.process = subprocess.Popen(
-            [BIN / "wqd", "--data-dir", self.directory, "--port", "0", "--log-level", "error"],
+            [BIN / "wqd", "--data-dir", self.directory, "--port", "0", "--log-level", "error",
+             *self.flags],
             stdout=subprocess.PIPE, text=True)
         assert self.process.stdout is not None
         self.url = self.process.stdout.readline().strip()
