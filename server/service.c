@@ -75,6 +75,10 @@ static bool open_broker(struct service *service) {
         log_error("cannot prepare for logins: %s", strerror(errno));
         return false;
     }
+    if (service->cluster != NULL)
+        auth_share_passwords(loop->auth,
+                             (struct shared_passwords){cluster_knows_password,
+                                                       cluster_note_password, service->cluster});
     struct broker_options options = broker_options_of(settings, loop->auth);
     options.leaves_cluster = settings->leave_cluster;
     options.replicas = service->cluster != NULL ? cluster_replicas(service->cluster) : NULL;

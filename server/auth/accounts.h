@@ -32,6 +32,7 @@ struct auth {
 
     struct hasher *hasher;
     struct fingerprint fingerprint_key;
+    struct shared_passwords shared; /* zeroed outside a cluster */
     struct attempt_list waiting;
     struct attempt *running;
     size_t attempt_count;

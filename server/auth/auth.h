@@ -18,6 +18,17 @@ void auth_restore(void *auth, const struct definition *definition);
 bool auth_start(struct auth *auth, struct broker *broker, struct amqp_error *error);
 /* In place of auth_start, after a failover: creates nothing. */
 void auth_resume(struct auth *auth, struct broker *broker);
+
+/* Passwords that were found right, kept where they outlast this `struct auth`. Each comes with the
+ * hash that it matched, so a changed password needs no forgetting. */
+struct shared_passwords {
+    bool (*has)(void *context, struct amqp_bytes hash_and_password);
+    void (*add)(void *context, struct amqp_bytes hash_and_password);
+    void *context;
+};
+
+/* Call it before auth_start or auth_resume. */
+void auth_share_passwords(struct auth *auth, struct shared_passwords shared);
 int auth_wake_fd(const struct auth *auth);
 /* Calls the `done` of the logins that are decided. */
 void auth_collect(struct auth *auth);

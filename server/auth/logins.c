@@ -97,6 +97,45 @@ void logins_learn_password(struct auth *auth, struct account *account, struct am
     start_next_job(auth);
 }
 
+void auth_share_passwords(struct auth *auth, struct shared_passwords shared) {
+    auth->shared = shared;
+}
+
+struct pairing {
+    uint8_t bytes[sizeof(struct password_text) + PASSWORD_SIZE_MAX];
+};
+
+/* Empty if there is nothing to share. */
+static struct amqp_bytes pair_with_hash(const struct auth *auth, const struct account *account,
+                                        struct amqp_bytes password, struct pairing *pairing) {
+    if (auth->shared.context == NULL || account->hash.rounds <= ROUNDS_QUICK ||
+        password.size == 0 || password.size > PASSWORD_SIZE_MAX)
+        return (struct amqp_bytes){0};
+    struct password_text text = password_hash_encode(&account->hash);
+    memcpy(pairing->bytes, &text, sizeof text);
+    memcpy(pairing->bytes + sizeof text, password.data, password.size);
+    return (struct amqp_bytes){pairing->bytes, sizeof text + password.size};
+}
+
+static void share(struct auth *auth, const struct account *account, struct amqp_bytes password) {
+    struct pairing pairing;
+    struct amqp_bytes pair = pair_with_hash(auth, account, password, &pairing);
+    if (pair.size > 0)
+        auth->shared.add(auth->shared.context, pair);
+    OPENSSL_cleanse(&pairing, pair.size);
+}
+
+static void learn_if_shared(struct auth *auth, struct account *account,
+                            struct amqp_bytes password) {
+    if (account == NULL || account->memory.knows_right)
+        return;
+    struct pairing pairing;
+    struct amqp_bytes pair = pair_with_hash(auth, account, password, &pairing);
+    if (pair.size > 0 && auth->shared.has(auth->shared.context, pair))
+        logins_learn_password(auth, account, password);
+    OPENSSL_cleanse(&pairing, pair.size);
+}
+
 /* OUTCOME_LATER if only a slow hash can tell. */
 static enum outcome decide(struct auth *auth, struct account *account, struct amqp_bytes password,
                            const struct fingerprint *fingerprint) {
@@ -145,6 +184,7 @@ enum outcome auth_login(struct auth *auth, struct login *login,
     if (credentials->certified || password.size == 0 || password.size > PASSWORD_SIZE_MAX)
         return conclude(login, account, credentials->certified);
 
+    learn_if_shared(auth, account, password);
     struct fingerprint fingerprint = password_fingerprint(&auth->fingerprint_key, password);
     enum outcome outcome = decide(auth, account, password, &fingerprint);
     if (outcome != OUTCOME_LATER)
@@ -173,9 +213,10 @@ static void warn_of_other_password(struct amqp_bytes user) {
 }
 
 void logins_warm_up(struct auth *auth, struct amqp_bytes user, struct amqp_bytes password) {
+    struct account *account = name_index_find(&auth->accounts, user);
+    learn_if_shared(auth, account, password);
     struct fingerprint fingerprint = password_fingerprint(&auth->fingerprint_key, password);
-    enum outcome outcome =
-        decide(auth, name_index_find(&auth->accounts, user), password, &fingerprint);
+    enum outcome outcome = decide(auth, account, password, &fingerprint);
     if (outcome == OUTCOME_FAILED)
         warn_of_other_password(user);
     if (outcome != OUTCOME_LATER)
@@ -196,9 +237,12 @@ static void take_result(struct auth *auth, const struct attempt *attempt) {
         return;
     struct password_memory *memory = &account->memory;
     if (attempt->job.make) {
-        if (is_right(account, attempt))
-            account_rehash(auth, account, &attempt->job.hash);
+        if (!is_right(account, attempt))
+            return;
+        account_rehash(auth, account, &attempt->job.hash);
+        share(auth, account, attempt->job.password);
     } else if (attempt->job.matches) {
+        share(auth, account, attempt->job.password);
         logins_learn_password(auth, account, attempt->job.password);
     } else {
         memory->wrong[memory->wrong_count++ % WRONG_PASSWORDS_KEPT] = attempt->fingerprint;

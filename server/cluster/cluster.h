@@ -34,6 +34,10 @@ const struct replicas *cluster_replicas(struct cluster *cluster);
 /* Whether that broker may write to its clients now. */
 bool cluster_holds_lease(const struct cluster *cluster);
 
+/* For a `struct shared_passwords`. What is noted on one node is soon known on all. */
+bool cluster_knows_password(void *cluster, struct amqp_bytes hash_and_password);
+void cluster_note_password(void *cluster, struct amqp_bytes hash_and_password);
+
 /* An operator's wish, which whoever runs the broker takes and carries out. NO_NODE is none. */
 void cluster_request_handover(struct cluster *cluster, size_t successor);
 size_t cluster_take_handover(struct cluster *cluster);

@@ -107,6 +107,8 @@ static void on_link_changed(void *context, size_t peer, bool is_up) {
     replicator_link_changed(cluster->replicator, peer, is_up);
     if (cluster->keeper != NULL)
         etcd_keeper_hear(cluster->keeper, peer, NULL);
+    if (is_up)
+        passwords_tell_all(cluster, peer);
     schedule_turn(cluster);
 }
 
@@ -117,6 +119,8 @@ static void on_message(void *context, size_t peer, struct amqp_bytes bytes) {
     if (!peer_message_decode(bytes, &message)) {
         log_debug("skipping an unknown message from %s",
                   cluster->network.nodes->addresses[peer].name);
+    } else if (message.kind == PEER_PASSWORDS) {
+        passwords_hear(cluster, message.passwords);
     } else if (message.kind != PEER_ETCD) {
         set_time(cluster);
         replicator_receive(cluster->replicator, peer, &message);

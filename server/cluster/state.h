@@ -10,6 +10,13 @@
 #include "server/peer/link.h"
 #include "server/peer/port.h"
 
+enum { FINGERPRINT_SIZE = 32, PASSWORDS_KEPT = 1024 };
+
+struct passwords {
+    uint8_t fingerprints[PASSWORDS_KEPT][FINGERPRINT_SIZE]; /* a ring */
+    uint64_t added;
+};
+
 struct cluster {
     struct cluster_options options;
     struct secret secret;
@@ -19,6 +26,7 @@ struct cluster {
     struct replicas replicas;
     uint64_t hurried_proof;
     size_t successor;
+    struct passwords passwords;
 
     struct dialer *dialer;
     struct peer_port *port;
@@ -48,3 +56,7 @@ struct replicator_world world_of(struct cluster *cluster);
 struct link_events link_events_of(struct cluster *cluster);
 peer_arrival on_arrival;
 void on_view(void *cluster, const struct cluster_view *view);
+
+/* passwords.c: those that need no slow hash again. */
+void passwords_hear(struct cluster *cluster, struct amqp_bytes fingerprints);
+void passwords_tell_all(struct cluster *cluster, size_t peer);

@@ -4,6 +4,7 @@
 #include <event2/event_struct.h>
 #include <event2/listener.h>
 #include <netdb.h>
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -75,6 +76,11 @@ static void wait_for(struct caller *caller, short what) {
     event_add(&caller->ready, &left);
 }
 
+/* A node that has given up waiting only hangs up, which says nothing about its secret. */
+static bool is_tls_failure(void) {
+    return ERR_GET_LIB(ERR_peek_error()) == ERR_LIB_SSL;
+}
+
 static void on_ready(evutil_socket_t fd, short what, void *context) {
     (void)fd;
     struct caller *caller = context;
@@ -86,7 +92,7 @@ static void on_ready(evutil_socket_t fd, short what, void *context) {
         result = stream_read(caller->stream, greeting, sizeof greeting, &size);
     if (result == STREAM_DONE)
         admit(caller, (struct amqp_bytes){greeting, size});
-    else if (result == STREAM_ENDED && !is_proven)
+    else if (result == STREAM_ENDED && !is_proven && is_tls_failure())
         refuse(caller, "it did not prove that it has the cluster's secret");
     else if (result == STREAM_ENDED || (what & EV_TIMEOUT))
         stream_close(release(caller->port, caller));

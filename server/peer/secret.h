@@ -7,7 +7,7 @@
 #include "server/settings/nodes.h"
 
 struct secret {
-    uint8_t link_key[32], etcd_key[32];
+    uint8_t link_key[32], etcd_key[32], password_key[32];
 };
 
 /* Logs a failure. */

@@ -94,10 +94,9 @@ static void join(struct replicator *node, const struct baseline *baseline) {
     node->inbox.stream = ++node->last_stream;
     node->inbox.asked_us = node->now_us;
     struct peer_message message = {
-        .kind = PEER_JOIN,
-        .join = {node->view.epoch, node->inbox.stream,
-                 node->inbox.is_copy ? (struct baseline){0} : *baseline},
-    };
+        .kind = PEER_JOIN, .join = {.epoch = node->view.epoch, .stream = node->inbox.stream}};
+    if (!node->inbox.is_copy)
+        message.join.baseline = *baseline;
     node->options.world.send(node->options.world.context, node->view.leader, &message);
 }
 

@@ -118,6 +118,8 @@ static struct amqp_bytes *code_fields(struct codec *codec, struct peer_message *
     case PEER_ETCD:
         code_etcd(codec, &message->etcd);
         return NULL;
+    case PEER_PASSWORDS:
+        return &message->passwords;
     }
     codec->in.overrun = true;
     return NULL;

@@ -88,6 +88,7 @@ enum peer_message_kind {
     PEER_UPDATE,
     PEER_PROPOSAL, /* for the receiver to put to etcd, which the sender may be unable to reach */
     PEER_ETCD,
+    PEER_PASSWORDS,
 };
 
 struct peer_message {
@@ -98,6 +99,7 @@ struct peer_message {
         struct stream_update update;
         struct cluster_view proposal;
         struct etcd_status etcd;
+        struct amqp_bytes passwords; /* fingerprints of those that were found right */
     };
 };
 

@@ -1,4 +1,4 @@
-"""The Celery application that test_celery.py runs in a real worker."""
+"""The Celery application that the tests run in a real worker."""
 
 import os
 import signal
@@ -20,6 +20,11 @@ def make_app(url, queue):
     def note(word):
         done.append(word)
         return list(done)
+
+    @app.task(name="append", ignore_result=True, shared=False)
+    def append(path, word):
+        with open(path, "a") as file:
+            print(word, file=file)
 
     @app.task(name="succeed_at_third_try", bind=True, shared=False)
     def succeed_at_third_try(task):
