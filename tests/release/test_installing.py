@@ -55,6 +55,7 @@ def test_the_package_holds_everything(tmp_path):
     assert_complete(root / "usr", root)
     assert "ExecStart=/usr/bin/wqd " in (root / "lib/systemd/system/wqd.service").read_text()
     assert "liblmdb0" in output("dpkg-deb", "--field", package, "Depends")
+    assert output("dpkg-deb", "--field", package, "Recommends") == "etcd-server\n"
 
 
 @pytest.mark.parametrize("line, expected", [
