@@ -7,19 +7,12 @@ import random
 import signal
 import subprocess
 import threading
-from pathlib import Path
 
 import pytest
 
 from support import BIN_DIR, PATIENCE, json_lines, wait_until
+from support.compaction import KEPT, MIB, dies_in_a_compaction, disk_used, kept
 from support.kills import Ledger, kill_after
-
-MIB = 1 << 20
-KEPT = [b"%04d" % number * 250 for number in range(2000)]
-
-
-def disk_used(broker):
-    return sum(path.stat().st_blocks * 512 for path in broker.data_dir.rglob("data.mdb"))
 
 
 def swell(broker):
@@ -38,10 +31,6 @@ def wait_for_compaction(broker):
 def empty_bulk(broker, channel):
     channel.call("queue.purge", queue="bulk")
     wait_until(lambda: broker.api("GET", "/compaction")["live_bytes"] < 4 * MIB, "the purge")
-
-
-def kept(broker):
-    return [row["payload"].encode() for row in broker.dump("kept")]
 
 
 def removed_files(broker):
@@ -176,26 +165,6 @@ def test_a_store_that_has_filled_its_disk_gives_it_back(start_on_disk):
     wait_until(lambda: disk.free > 50 * MIB, "the disk to be free")
     channel.put("kept", "later")
     assert kept(broker) == [*KEPT, b"later"]
-
-
-def is_traced(broker):
-    tasks = Path(f"/proc/{broker.pid}/task").glob("*/status")
-    return all("TracerPid:\t0\n" not in task.read_text() for task in tasks)
-
-
-def dies_in_a_compaction(broker, call, number):
-    """Kills it when one of its threads makes that system call for the given time."""
-    command = ["strace", "-qf", "-o", os.devnull, "-p", str(broker.pid), "-e", f"trace={call}",
-               "-e", f"inject={call}:signal=KILL:when={number}"]
-    with subprocess.Popen(command) as tracer:
-        try:
-            wait_until(lambda: is_traced(broker), "strace")
-            status = broker.wqctl("compact", status=None).returncode
-            if status != 0:
-                broker.wait_for_exit(-signal.SIGKILL)
-        finally:
-            tracer.terminate()
-    return status != 0
 
 
 @pytest.mark.parametrize("call", ["mkdirat", "fdatasync", "fsync", "renameat", "unlinkat"])

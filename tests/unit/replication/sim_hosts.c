@@ -68,6 +68,7 @@ void host_start(struct host *host) {
                                        .threadless = true,
                                        .stepped = true,
                                        .reclaim_budget = 2 + random_below(8),
+                                       .slice_size = (size_t)2000 << random_below(6),
                                        .before_commit = before_commit,
                                        .context = host};
     struct replica_options options = {
@@ -118,12 +119,23 @@ void host_wipe(struct host *host) {
     host->replica_id = 0;
 }
 
+/* Whatever the node's role, and across its changes. */
+static void compact_now_and_then(struct host *host) {
+    struct store *store = replica_store(host->replica);
+    if (one_in(400))
+        store_compact(store);
+    if (host->slow_until_us <= sim.now_us && store_step_compaction(store))
+        trace("node%zu is compacting, and has done so %" PRIu64 " times", host->index,
+              store_compaction(store).count);
+}
+
 void host_tick(struct host *host) {
     if (host->replica == NULL && host->down_until_us <= sim.now_us)
         host_start(host);
     if (!host_runs(host))
         return;
     replicator_set_time(host->node, sim.now_us, sim.now_us / 1000);
+    compact_now_and_then(host);
     bool has_written = host->slow_until_us <= sim.now_us && (sim.is_calm || !one_in(4)) &&
                        store_step_writer(replica_store(host->replica));
     replicator_turn(host->node);
