@@ -96,7 +96,7 @@ bool db_seek_after(struct db *db, const struct key *prefix, struct amqp_bytes af
     return db_seek(db, prefix, &successor, item);
 }
 
-static void note_touched(const struct db *db, const struct key *key) {
+void db_note_touched(const struct db *db, const struct key *key) {
     if (db->touched != NULL)
         put_short_string(db->touched, key_bytes(key));
     if (db->touched_for_copier != NULL)
@@ -106,7 +106,7 @@ static void note_touched(const struct db *db, const struct key *key) {
 uint8_t *db_reserve(struct db *db, const struct key *key, size_t size) {
     if (db->status != 0)
         return NULL;
-    note_touched(db, key);
+    db_note_touched(db, key);
     MDB_val stored_key = value_of(key_bytes(key));
     MDB_val room = {.mv_size = size};
     db->status = mdb_cursor_put(db->cursor, &stored_key, &room, MDB_RESERVE);
@@ -140,7 +140,7 @@ void db_delete(struct db *db, const struct key *key) {
     struct item item;
     if (!position(db, key_bytes(key), MDB_SET_KEY, &item))
         return;
-    note_touched(db, key);
+    db_note_touched(db, key);
     mend_overflow_header(db, item);
     if (db->status == 0)
         db->status = mdb_cursor_del(db->cursor, 0);

@@ -42,6 +42,8 @@ bool db_seek_after(struct db *db, const struct key *prefix, struct amqp_bytes af
 uint8_t *db_reserve(struct db *db, const struct key *key, size_t size);
 /* A missing key is no failure. */
 void db_delete(struct db *db, const struct key *key);
+/* Lists a key as touched that need not have changed. */
+void db_note_touched(const struct db *db, const struct key *key);
 
 /* A checksummed value is a checksum, which covers the key too, and then the payload. */
 void db_put_checksummed(struct db *db, const struct key *key, struct amqp_bytes payload);

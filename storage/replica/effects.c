@@ -66,6 +66,9 @@ void effects_apply(struct db *db, struct amqp_bytes effects) {
         if (cursor.overrun || key.size == 0 || key.size == KEY_SIZE_MAX) {
             db->status = EBADMSG;
         } else if (size == DELETED) {
+            /* It may have come and gone while this store was behind. A third may have it still,
+             * and catch up from this one's journal. */
+            db_note_touched(db, &key);
             db_delete(db, &key);
         } else {
             uint8_t *room = db_reserve(db, &key, size);
