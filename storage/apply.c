@@ -74,7 +74,7 @@ static void put_key(struct edit *edit, const struct key *key, const struct key_r
     key_record_put(&edit->db, key, record);
     if (record->open_until == 0)
         return;
-    struct key window = key_join(key_id(AREA_WINDOW, record->open_until), key_bytes(key));
+    struct key window = key_window(record->open_until, key_bytes(key));
     db_put_checksummed(&edit->db, &window, (struct amqp_bytes){0});
     if (record->open_until < edit->next_window_end)
         edit->next_window_end = record->open_until;

@@ -130,6 +130,10 @@ static inline struct key key_deduplication(uint32_t key_space, uint64_t owner,
                     8);
 }
 
+static inline struct key key_window(uint64_t open_until, struct amqp_bytes deduplication_key) {
+    return key_join(key_id(AREA_WINDOW, open_until), deduplication_key);
+}
+
 /* A key in AREA_OWNER, taken apart. Only the fields of its section are set. */
 struct owner_key {
     uint32_t key_space;

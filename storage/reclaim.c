@@ -83,6 +83,14 @@ static void reclaim_range(struct edit *edit, struct item item, struct allowance 
     purge_end(edit, &purge);
 }
 
+static void delete_window_of(struct edit *edit, const struct key *key) {
+    struct key_record record;
+    if (key_record_get(&edit->db, key, &record) != LOOKUP_FOUND || record.open_until == 0)
+        return;
+    struct key window = key_window(record.open_until, key_bytes(key));
+    db_delete(&edit->db, &window);
+}
+
 static void delete_item(struct edit *edit, struct item item, const struct purge *purge) {
     struct key key = key_copy(item.key);
     struct owner_key at;
@@ -97,6 +105,8 @@ static void delete_item(struct edit *edit, struct item item, const struct purge 
         forget(edit, &at, item.value, at.sequence, at.schedule);
         purge_keep_delayed(edit, purge, item.value, at.sequence);
     }
+    if (owned && at.section == SECTION_KEY)
+        delete_window_of(edit, &key);
     db_delete(&edit->db, &key);
     delete_doomed_keys(edit);
 }

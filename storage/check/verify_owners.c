@@ -137,7 +137,7 @@ static void check_key(struct owner *owner, struct item item) {
         check_note_damage(check, item);
         return;
     }
-    struct key window = key_join(key_id(AREA_WINDOW, record.open_until), item.key);
+    struct key window = key_window(record.open_until, item.key);
     if (record.open_until != 0 ? !db_get(&check->view->db, &window, &item.value)
                                : !names_a_message(owner, &record))
         audit_problem(&check->audit, "%s: its %s is missing",

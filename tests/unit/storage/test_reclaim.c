@@ -178,6 +178,19 @@ static void a_window_closes_on_time_and_only_its_latest_end_counts(void **state)
     assert_int_equal(fixture_count_keys(fixture, AREA_WINDOW), 0);
 }
 
+static void open_windows_go_with_their_queue(void **state) {
+    struct store_fixture *fixture = *state;
+    put_key(fixture, "acked", (struct key_record){.open_until = 100});
+    fixture_commit(fixture);
+    assert_int_equal(fixture_count_keys(fixture, AREA_WINDOW), 1);
+    batch_add_command(&fixture->batch,
+                      &(struct command){.kind = COMMAND_DROP_OWNER, .subqueue = fixture->jobs->id});
+    fixture_commit(fixture);
+    fixture_reclaim(fixture);
+    assert_int_equal(fixture_count_keys(fixture, AREA_OWNER), 0);
+    assert_int_equal(fixture_count_keys(fixture, AREA_WINDOW), 0);
+}
+
 static void a_deleted_key_is_unknown(void **state) {
     struct store_fixture *fixture = *state;
     publish_keyed(fixture, "order");
@@ -201,6 +214,7 @@ int main(void) {
         STORE_TEST(a_huge_body_that_is_half_reclaimed_can_be_stored_again),
         STORE_TEST(a_key_goes_with_its_purged_message_unless_it_was_taken_over),
         STORE_TEST(a_window_closes_on_time_and_only_its_latest_end_counts),
+        STORE_TEST(open_windows_go_with_their_queue),
         STORE_TEST(a_deleted_key_is_unknown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
