@@ -31,3 +31,13 @@ void buffer_free(struct buffer *buffer) {
     free(buffer->data);
     *buffer = (struct buffer){0};
 }
+
+bool word_is_among(struct amqp_bytes word, const char *words) {
+    while (*words != '\0') {
+        size_t size = strcspn(words, " ");
+        if (bytes_equal(word, (struct amqp_bytes){(const uint8_t *)words, size}))
+            return true;
+        words += size + (words[size] == ' ');
+    }
+    return false;
+}

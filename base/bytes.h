@@ -35,6 +35,9 @@ static inline bool bytes_are(struct amqp_bytes bytes, const char *text) {
     return bytes_equal(bytes, bytes_of(text));
 }
 
+/* `words` are separated by spaces. */
+bool word_is_among(struct amqp_bytes word, const char *words);
+
 static inline bool bytes_start_with(struct amqp_bytes bytes, struct amqp_bytes prefix) {
     return bytes.size >= prefix.size &&
            bytes_equal((struct amqp_bytes){bytes.data, prefix.size}, prefix);

@@ -165,27 +165,46 @@ struct message *message_from_json(const json_t *object, struct amqp_error *error
 }
 
 static const char *const definition_lists[] = {
-    [DEFINITION_VHOST] = "vhosts",           [DEFINITION_USER] = "users",
-    [DEFINITION_PERMISSION] = "permissions", [DEFINITION_POLICY] = "policies",
-    [DEFINITION_EXCHANGE] = "exchanges",     [DEFINITION_QUEUE] = "queues",
+    [DEFINITION_VHOST] = "vhosts",
+    [DEFINITION_USER] = "users",
+    [DEFINITION_PERMISSION] = "permissions",
+    [DEFINITION_POLICY] = "policies",
+    [DEFINITION_EXCHANGE] = "exchanges",
+    [DEFINITION_QUEUE] = "queues",
     [DEFINITION_BINDING] = "bindings",
+    [DEFINITION_OPERATOR_POLICY] = "parameters",
+    [DEFINITION_TOPIC_PERMISSION] = "topic_permissions",
+    [DEFINITION_GLOBAL_PARAMETER] = "global_parameters",
 };
 
 json_t *definitions_json_new(void) {
     json_t *file = json_pack("{ss ss}", "product_name", "wqd", "product_version", WQD_VERSION);
     for (size_t kind = DEFINITION_VHOST; kind < ARRAY_COUNT(definition_lists); kind++)
         json_object_set_new(file, definition_lists[kind], json_array());
-    json_object_update_new(
-        file, json_pack("{s[] s[] s[]}", "topic_permissions", "parameters", "global_parameters"));
     return file;
 }
 
 void definitions_json_add(json_t *file, const struct definition *definition) {
-    if (definition->kind < DEFINITION_VHOST || definition->kind > DEFINITION_BINDING)
+    if (definition->kind < DEFINITION_VHOST || definition->kind >= DEFINITION_KIND_END)
         return;
     json_t *entry = table_to_json(definition->fields);
     json_object_del(entry, "paused");
+    if (definition->kind == DEFINITION_OPERATOR_POLICY) {
+        json_t *value = entry;
+        entry = json_pack("{ss sO* sO* so}", "component", "operator_policy", "vhost",
+                          json_object_get(value, "vhost"), "name", json_object_get(value, "name"),
+                          "value", value);
+        json_object_del(value, "vhost");
+        json_object_del(value, "name");
+    }
     if (definition->kind == DEFINITION_VHOST) {
+        json_t *limits = json_object_get(entry, "limits");
+        if (limits != NULL)
+            json_array_append_new(json_object_get(file, "parameters"),
+                                  json_pack("{ss sO* ss sO}", "component", "vhost-limits", "vhost",
+                                            json_object_get(entry, "name"), "name", "limits",
+                                            "value", limits));
+        json_object_del(entry, "limits");
         /* RabbitMQ reads a vhost's settings from here. */
         json_t *metadata = json_copy(entry);
         json_object_del(metadata, "name");

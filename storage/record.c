@@ -365,5 +365,5 @@ bool definition_read(struct item item, struct definition *definition) {
     struct cursor cursor = cursor_over(payload);
     definition->kind = (enum definition_kind)take_u8(&cursor);
     definition->fields = take_bytes(&cursor, cursor.left);
-    return definition->kind >= DEFINITION_VHOST && definition->kind <= DEFINITION_BINDING;
+    return definition->kind >= DEFINITION_VHOST && definition->kind < DEFINITION_KIND_END;
 }

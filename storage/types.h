@@ -17,8 +17,9 @@ bool store_fail(struct store_error *error, const char *format, ...)
 /* A definition is a field table with the names and types that RabbitMQ's definitions files give
  * the same thing. Ids grow, so whatever a definition refers to comes before it. */
 enum definition_kind {
-    DEFINITION_VHOST = 1,      /* name, description, tags, default_queue_type */
-    DEFINITION_USER = 2,       /* name, password_hash, hashing_algorithm, tags */
+    DEFINITION_VHOST =
+        1, /* name, description, tags, default_queue_type, limits, protected_from_deletion */
+    DEFINITION_USER = 2,       /* name, password_hash, hashing_algorithm, tags, limits */
     DEFINITION_PERMISSION = 3, /* user, vhost, configure, write, read */
     DEFINITION_POLICY = 4,     /* vhost, name, pattern, apply-to, priority, definition */
     DEFINITION_EXCHANGE = 5,   /* vhost, name, type, durable, auto_delete, internal, arguments */
@@ -26,6 +27,10 @@ enum definition_kind {
         6, /* vhost, name, type, durable, auto_delete, arguments, paused, paused_groups */
     DEFINITION_BINDING =
         7, /* vhost, source, destination, destination_type, routing_key, arguments */
+    DEFINITION_OPERATOR_POLICY = 8,   /* as a policy */
+    DEFINITION_TOPIC_PERMISSION = 9,  /* user, vhost, exchange, write, read */
+    DEFINITION_GLOBAL_PARAMETER = 10, /* name, value */
+    DEFINITION_KIND_END,
 };
 
 struct definition {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "protocol/properties.h"
 #include "server/api/router.h"
 #include "server/api/tokens.h"
 #include "server/auth/renewals.h"
@@ -200,6 +201,20 @@ bool principal_check_declare(struct request *request, enum resource_kind resourc
     struct access access = access_of(request);
     return request->listener == VIA_LOCAL_SOCKET ||
            access_check_declare(&access, resource, name, arguments, &request->error);
+}
+
+bool principal_check_topic_binding(struct request *request, const struct binding_spec *binding) {
+    struct access access = access_of(request);
+    return access_check_topic_binding(&access, binding->source, binding->routing_key,
+                                      &request->error);
+}
+
+bool principal_check_topic_publish(struct request *request, const struct message *message) {
+    struct access access = access_of(request);
+    struct amqp_properties properties;
+    properties_decode(message->properties, &properties);
+    return access_check_topic_publish(&access, message->exchange, message->routing_key,
+                                      properties.headers, &request->error);
 }
 
 struct vhost_walk {

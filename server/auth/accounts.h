@@ -27,7 +27,7 @@ TAILQ_HEAD(attempt_list, attempt);
 struct auth {
     const struct settings *settings;
     struct broker *broker;
-    struct name_index accounts, permissions;
+    struct name_index accounts, permissions, topic_permissions;
     uint64_t generation;
 
     struct hasher *hasher;
@@ -51,6 +51,10 @@ void accounts_free(struct auth *auth);
 void permission_restore(struct auth *auth, const struct definition *definition);
 void permissions_delete_of_user(struct auth *auth, struct amqp_bytes user);
 void permissions_free(struct auth *auth);
+
+/* topic_permissions.c */
+void topic_permission_restore(struct auth *auth, const struct definition *definition);
+void topic_permissions_free(struct auth *auth);
 
 /* logins.c */
 /* Remembers that `password` is right and, if its hash is a quick one, has a slow one made. */

@@ -25,6 +25,7 @@ void auth_free(struct auth *auth) {
         return;
     logins_stop(auth);
     permissions_free(auth);
+    topic_permissions_free(auth);
     accounts_free(auth);
     free(auth);
 }
@@ -34,6 +35,8 @@ void auth_restore(void *auth, const struct definition *definition) {
         account_restore(auth, definition);
     else if (definition->kind == DEFINITION_PERMISSION)
         permission_restore(auth, definition);
+    else if (definition->kind == DEFINITION_TOPIC_PERMISSION)
+        topic_permission_restore(auth, definition);
 }
 
 uint64_t auth_generation(const struct auth *auth) {
@@ -44,7 +47,9 @@ bool auth_has_room(const struct auth *auth, uint64_t more_users, uint64_t more_p
                    struct amqp_error *error) {
     if (name_index_count(&auth->accounts) + more_users > USERS_MAX)
         return amqp_fail(error, AMQP_PRECONDITION_FAILED, "user limit (%d) is reached", USERS_MAX);
-    if (name_index_count(&auth->permissions) + more_permissions > PERMISSIONS_MAX)
+    if (name_index_count(&auth->permissions) + name_index_count(&auth->topic_permissions) +
+            more_permissions >
+        PERMISSIONS_MAX)
         return amqp_fail(error, AMQP_PRECONDITION_FAILED, "permission limit (%d) is reached",
                          PERMISSIONS_MAX);
     return true;

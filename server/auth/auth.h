@@ -58,6 +58,7 @@ struct user {
     struct amqp_bytes password_hash; /* base64; empty if no password logs in */
     const char *hashing_algorithm;
     unsigned roles;
+    struct amqp_bytes limits; /* see topology/limits.h */
 };
 
 enum password_form {
@@ -77,6 +78,9 @@ struct user_spec {
 bool user_spec_check(const struct user_spec *spec, struct amqp_error *error);
 /* Creates or changes the user, at once: a plain password's hash is made slow in the background. */
 bool auth_put_user(struct auth *auth, const struct user_spec *spec, struct amqp_error *error);
+/* Replaces them all. 404 if the user is missing. */
+bool auth_set_user_limits(struct auth *auth, struct amqp_bytes name, struct amqp_bytes limits,
+                          struct amqp_error *error);
 /* Takes the user's permissions along. False if there is no such user. The caller closes the user's
  * connections, which until then are refused everything. */
 bool auth_delete_user(struct auth *auth, struct amqp_bytes name);
@@ -160,3 +164,35 @@ bool access_check(struct access *access, enum access_kind kind, enum resource_ki
 bool access_check_declare(struct access *access, enum resource_kind resource,
                           struct amqp_bytes name, struct amqp_bytes arguments,
                           struct amqp_error *error);
+
+/* Topic permissions. A user who has none for an exchange may use any routing key there. */
+
+/* The two patterns may hold {username} and {vhost}. As a filter, it selects by its three names, and
+ * a name whose `data` is NULL selects all. */
+struct topic_permission_spec {
+    struct amqp_bytes user, vhost, exchange, write, read;
+};
+
+/* Checks the patterns alone. */
+bool topic_permission_spec_check(const struct topic_permission_spec *spec,
+                                 struct amqp_error *error);
+/* Creates or replaces it. 404 if the user or the vhost is missing. */
+bool auth_put_topic_permission(struct auth *auth, const struct topic_permission_spec *spec,
+                               struct amqp_error *error);
+/* The one with the same three names, or NULL. */
+const struct topic_permission_spec *
+auth_topic_permission(struct auth *auth, const struct topic_permission_spec *names);
+/* Returns how many there were. */
+size_t auth_delete_topic_permissions(struct auth *auth, const struct topic_permission_spec *filter);
+
+typedef void topic_permission_visitor(void *context, const struct topic_permission_spec *spec);
+
+void auth_each_topic_permission(struct auth *auth, const struct topic_permission_spec *filter,
+                                topic_permission_visitor *visit, void *context);
+
+/* Both give 403 if it is refused. The keys in the headers CC and BCC count as routing keys. */
+bool access_check_topic_publish(const struct access *access, struct amqp_bytes exchange,
+                                struct amqp_bytes routing_key, struct amqp_bytes headers,
+                                struct amqp_error *error);
+bool access_check_topic_binding(const struct access *access, struct amqp_bytes exchange,
+                                struct amqp_bytes routing_key, struct amqp_error *error);

@@ -154,10 +154,13 @@ static void delete_naming(struct auth *auth, bool by_vhost, struct amqp_bytes na
 
 void permissions_delete_of_user(struct auth *auth, struct amqp_bytes user) {
     delete_naming(auth, false, user);
+    auth_delete_topic_permissions(auth, &(struct topic_permission_spec){.user = user});
 }
 
 void auth_delete_vhost(struct auth *auth, struct vhost *vhost) {
     delete_naming(auth, true, vhost_name(vhost));
+    auth_delete_topic_permissions(auth,
+                                  &(struct topic_permission_spec){.vhost = vhost_name(vhost)});
     vhost_delete(vhost);
 }
 

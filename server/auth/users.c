@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "protocol/table.h"
 #include "server/auth/accounts.h"
+#include "server/broker/topology/limits.h"
 
 enum { TAGS_SIZE_MAX = 4096 };
 
@@ -56,6 +57,7 @@ static void account_remove(struct auth *auth, struct account *account) {
     bytes_free(account->renewals);
     bytes_free(account->user.name);
     bytes_free(account->user.tags);
+    bytes_free(account->user.limits);
     free(account);
 }
 
@@ -72,6 +74,8 @@ void account_store(struct auth *auth, const struct account *account) {
     table_put_array(&fields, "tags", account->user.tags);
     if (account->renewals.size > 0)
         table_put_table(&fields, "renewals", account->renewals);
+    if (account->user.limits.size > 0)
+        table_put_table(&fields, "limits", account->user.limits);
     broker_put_definition(
         auth->broker, &(struct definition){account->id, DEFINITION_USER, buffer_bytes(&fields)});
     buffer_free(&fields);
@@ -83,6 +87,7 @@ void account_restore(struct auth *auth, const struct definition *definition) {
     if (auth_user_named(auth, name) != NULL)
         return;
     struct account *account = account_add(auth, definition->id, name);
+    account->user.limits = bytes_copy(table_table(fields, "limits"));
     struct amqp_value tags;
     if (table_find(fields, "tags", &tags))
         set_tags(account, tags.bytes);
@@ -146,6 +151,20 @@ bool auth_put_user(struct auth *auth, const struct user_spec *spec, struct amqp_
     set_tags(account, spec->tags);
     if (spec->form != PASSWORD_KEPT)
         set_password(auth, account, spec);
+    account_store(auth, account);
+    return true;
+}
+
+bool auth_set_user_limits(struct auth *auth, struct amqp_bytes name, struct amqp_bytes limits,
+                          struct amqp_error *error) {
+    struct account *account = name_index_find(&auth->accounts, name);
+    if (account == NULL)
+        return amqp_fail(error, AMQP_NOT_FOUND, "no user '%.*s'", BYTES_ARGS(name));
+    if (!limits_check(limits, USER_LIMIT_NAMES, error))
+        return false;
+    struct amqp_bytes old = account->user.limits;
+    account->user.limits = bytes_copy(limits);
+    bytes_free(old);
     account_store(auth, account);
     return true;
 }

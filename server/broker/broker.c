@@ -41,7 +41,8 @@ struct restoring {
 static bool restore_definition(void *context, const struct definition *definition) {
     struct restoring *restoring = context;
     const struct broker_options *options = &restoring->broker->options;
-    if (definition->kind != DEFINITION_USER && definition->kind != DEFINITION_PERMISSION)
+    if (definition->kind != DEFINITION_USER && definition->kind != DEFINITION_PERMISSION &&
+        definition->kind != DEFINITION_TOPIC_PERMISSION)
         restoring->failed =
             !topology_restore(restoring->broker->topology, definition, restoring->error);
     else if (options->restore_access != NULL)

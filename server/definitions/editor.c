@@ -16,11 +16,18 @@ static void log_change_in(const struct editor *editor, const char *what, struct 
                  deed, editor->author);
 }
 
+static bool are_alike(struct amqp_bytes one, struct amqp_bytes other) {
+    return value_equivalent((struct amqp_value){'F', one}, (struct amqp_value){'F', other});
+}
+
+static const char *policy_noun(enum policy_kind kind) {
+    return kind == POLICY_OPERATOR ? "operator policy" : "policy";
+}
+
 /* Compares two tables from specs.h, of which the first may be empty, and frees them. */
 static const char *deed_between(struct buffer *before, struct buffer *after) {
     bool existed = before->size > 0;
-    bool same = value_equivalent((struct amqp_value){'F', buffer_bytes(before)},
-                                 (struct amqp_value){'F', buffer_bytes(after)});
+    bool same = are_alike(buffer_bytes(before), buffer_bytes(after));
     buffer_free(before);
     buffer_free(after);
     return !existed ? "created" : same ? NULL : "changed";
@@ -63,7 +70,7 @@ bool editor_put_permission(const struct editor *editor, const struct permission_
 
 bool editor_put_policy(const struct editor *editor, struct vhost *vhost,
                        const struct policy_spec *spec, struct amqp_error *error) {
-    const struct policy_spec *old = vhost_policy_named(vhost, spec->name);
+    const struct policy_spec *old = vhost_policy_named(vhost, spec->kind, spec->name);
     struct buffer before = {0}, after = {0};
     if (old != NULL)
         write_policy(&before, old);
@@ -71,7 +78,7 @@ bool editor_put_policy(const struct editor *editor, struct vhost *vhost,
     const char *deed = deed_between(&before, &after);
     if (!vhost_put_policy(vhost, spec, error))
         return false;
-    log_change_in(editor, "policy", spec->name, vhost_name(vhost), deed);
+    log_change_in(editor, policy_noun(spec->kind), spec->name, vhost_name(vhost), deed);
     return true;
 }
 
@@ -93,6 +100,74 @@ bool editor_put_vhost(const struct editor *editor, const struct vhost_spec *spec
     return existed || editor->user.size == 0 || editor_put_permission(editor, &permission, error);
 }
 
+bool editor_put_topic_permission(const struct editor *editor,
+                                 const struct topic_permission_spec *spec,
+                                 struct amqp_error *error) {
+    const struct topic_permission_spec *old = auth_topic_permission(editor->auth, spec);
+    struct buffer before = {0}, after = {0};
+    if (old != NULL)
+        write_topic_permission(&before, old);
+    write_topic_permission(&after, spec);
+    const char *deed = deed_between(&before, &after);
+    if (!auth_put_topic_permission(editor->auth, spec, error))
+        return false;
+    log_change_in(editor, "topic permission of", spec->user, spec->vhost, deed);
+    return true;
+}
+
+bool editor_put_parameter(const struct editor *editor, struct vhost *vhost,
+                          const struct parameter_spec *spec, struct amqp_error *error) {
+    return spec->is_policy ? editor_put_policy(editor, vhost, &spec->policy, error)
+                           : editor_set_vhost_limits(editor, vhost, spec->limits, error);
+}
+
+bool editor_put_global_parameter(const struct editor *editor, struct amqp_bytes parameter,
+                                 struct amqp_error *error) {
+    struct amqp_bytes name = table_text(parameter, "name");
+    struct amqp_bytes old = topology_parameter_named(editor->topology, name);
+    if (are_alike(old, parameter))
+        return true;
+    if (!topology_put_parameter(editor->topology, parameter, error))
+        return false;
+    log_change(editor, "global parameter", name, old.size > 0 ? "changed" : "created");
+    return true;
+}
+
+bool editor_set_vhost_limits(const struct editor *editor, struct vhost *vhost,
+                             struct amqp_bytes limits, struct amqp_error *error) {
+    struct vhost_spec spec = *vhost_spec(vhost);
+    if (are_alike(spec.limits, limits))
+        return true;
+    spec.limits = limits;
+    if (topology_put_vhost(editor->topology, &spec, error) == NULL)
+        return false;
+    log_change(editor, "limits of vhost", spec.name, "changed");
+    return true;
+}
+
+bool editor_set_user_limits(const struct editor *editor, const struct user *user,
+                            struct amqp_bytes limits, struct amqp_error *error) {
+    if (are_alike(user->limits, limits))
+        return true;
+    if (!auth_set_user_limits(editor->auth, user->name, limits, error))
+        return false;
+    log_change(editor, "limits of user", user->name, "changed");
+    return true;
+}
+
+bool editor_delete_global_parameter(const struct editor *editor, struct amqp_bytes name) {
+    if (!topology_delete_parameter(editor->topology, name))
+        return false;
+    log_change(editor, "global parameter", name, "deleted");
+    return true;
+}
+
+void editor_delete_topic_permissions(const struct editor *editor,
+                                     const struct topic_permission_spec *filter) {
+    if (auth_delete_topic_permissions(editor->auth, filter) > 0)
+        log_change_in(editor, "topic permission of", filter->user, filter->vhost, "deleted");
+}
+
 bool editor_delete_user(const struct editor *editor, struct amqp_bytes name) {
     if (!auth_delete_user(editor->auth, name))
         return false;
@@ -108,11 +183,11 @@ bool editor_delete_permission(const struct editor *editor, struct amqp_bytes use
     return true;
 }
 
-bool editor_delete_policy(const struct editor *editor, struct vhost *vhost,
+bool editor_delete_policy(const struct editor *editor, struct vhost *vhost, enum policy_kind kind,
                           struct amqp_bytes name) {
-    if (!vhost_delete_policy(vhost, name))
+    if (!vhost_delete_policy(vhost, kind, name))
         return false;
-    log_change_in(editor, "policy", name, vhost_name(vhost), "deleted");
+    log_change_in(editor, policy_noun(kind), name, vhost_name(vhost), "deleted");
     return true;
 }
 

@@ -5,9 +5,13 @@
 
 #include "base/memory.h"
 
+struct amqp_bytes without_byte_order_mark(struct amqp_bytes text) {
+    bool has_one = bytes_start_with(text, bytes_of("\xEF\xBB\xBF"));
+    return has_one ? (struct amqp_bytes){text.data + 3, text.size - 3} : text;
+}
+
 json_t *parse_object(struct amqp_bytes text, struct amqp_error *error) {
-    if (bytes_start_with(text, bytes_of("\xEF\xBB\xBF")))
-        text = (struct amqp_bytes){text.data + 3, text.size - 3};
+    text = without_byte_order_mark(text);
     if (text.size == 0) {
         amqp_fail(error, AMQP_PRECONDITION_FAILED, "not JSON: it is empty");
         return NULL;

@@ -4,6 +4,7 @@
 #include "base/pool.h"
 #include "protocol/json.h"
 
+struct amqp_bytes without_byte_order_mark(struct amqp_bytes text);
 /* Parses one JSON object, after a byte-order mark if there is one. NULL, with the place of the
  * fault, if it is anything else. */
 json_t *parse_object(struct amqp_bytes text, struct amqp_error *error);

@@ -1,5 +1,6 @@
 #include "server/definitions/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,6 +13,7 @@
 
 #include "base/memory.h"
 #include "server/definitions/import.h"
+#include "server/definitions/parse.h"
 
 /* In the data directory: the digest of the file that was loaded last, and the boot that loaded it.
  * It is written after that load's commit, so losing it only causes another load. */
@@ -43,6 +45,77 @@ static bool refuse(const struct settings *settings, const char *reason) {
     return false;
 }
 
+static int is_visible(const struct dirent *entry) {
+    return entry->d_name[0] != '.';
+}
+
+/* Appends the name and the text of a file as long strings. A folder within the folder adds nothing.
+ */
+static bool add_text(const char *path, struct buffer *texts) {
+    struct buffer text = {0};
+    bool whole = read_file(path, &text);
+    if (whole) {
+        put_long_string(texts, bytes_of(path));
+        put_long_string(texts, buffer_bytes(&text));
+    }
+    bool fine = whole || errno == EISDIR;
+    if (!fine)
+        log_error("cannot load the definitions in %s: %s", path, strerror(errno));
+    buffer_free(&text);
+    return fine;
+}
+
+/* The one file, or those of a folder in the order of their names. */
+static bool read_texts(const struct settings *settings, struct buffer *texts) {
+    struct dirent **names;
+    int count = scandir(settings->definitions, &names, is_visible, alphasort);
+    if (count < 0)
+        return errno == ENOTDIR ? add_text(settings->definitions, texts)
+                                : refuse(settings, strerror(errno));
+    bool whole = true;
+    for (int i = 0; i < count; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s", settings->definitions, names[i]->d_name);
+        whole = add_text(path, texts) && whole;
+        free(names[i]);
+    }
+    free(names);
+    return whole;
+}
+
+/* Joins the lists of all the files, so that they load together. NULL on failure. */
+static json_t *parse_texts(struct amqp_bytes texts, struct report *report) {
+    json_t *joined = json_object();
+    for (struct cursor rest = cursor_over(texts); rest.left > 0;) {
+        struct amqp_bytes path = take_long_string(&rest);
+        struct amqp_error error;
+        json_t *file = definitions_parse(take_long_string(&rest), report, &error), *value;
+        if (file == NULL) {
+            log_error("cannot load the definitions in %.*s: %s", BYTES_ARGS(path), error.text);
+            json_decref(joined);
+            return NULL;
+        }
+        const char *key;
+        json_object_foreach (file, key, value) {
+            json_t *earlier = json_object_get(joined, key);
+            if (json_array_extend(earlier, value) != 0 && !json_is_null(value))
+                json_object_set(joined, key, value);
+        }
+        json_decref(file);
+    }
+    return joined;
+}
+
+static void log_refusals(const struct settings *settings, const struct report *report) {
+    for (size_t i = 0; i < json_array_size(report->faults); i++)
+        refuse(settings, report_text(json_array_get(report->faults, i)));
+    if (settings->skip_unsupported || json_array_size(report->unsupported) == 0)
+        return;
+    for (size_t i = 0; i < json_array_size(report->unsupported); i++)
+        refuse(settings, report_text(json_array_get(report->unsupported, i)));
+    log_error("--skip-unsupported loads the definitions without what wqd lacks");
+}
+
 static void warn_of_guest(const struct settings *settings, const json_t *file) {
     const json_t *users = json_object_get(file, "users");
     for (size_t i = 0; i < json_array_size(users); i++) {
@@ -64,23 +137,26 @@ static bool import_text(const struct settings *settings, struct broker *broker, 
         .editor = {.topology = broker_topology(broker), .auth = auth},
         .depth_max = settings->max_table_depth,
         .check_only = mode == CHECK_ONLY,
+        .skip_unsupported = settings->skip_unsupported,
     };
     snprintf(options.editor.author, sizeof options.editor.author, "the definitions in %s",
              settings->definitions);
-    struct amqp_error error;
-    json_t *file = parse_object(text, &error), *warnings = json_array();
-    bool loaded = file != NULL && definitions_import(&options, file, warnings, &error);
+    struct report report = report_new();
+    json_t *file = parse_texts(text, &report);
+    bool loaded = file != NULL && definitions_import(&options, file, &report);
+    if (!loaded)
+        log_refusals(settings, &report);
     if (loaded && mode == INTO_NEW_STORE)
         warn_of_guest(settings, file);
-    json_decref(warnings);
+    report_free(&report);
     json_decref(file);
-    return loaded || refuse(settings, error.text);
+    return loaded;
 }
 
 bool definitions_file_check(const struct settings *settings, struct broker *broker,
                             struct auth *auth) {
     struct buffer text = {0};
-    bool sound = (read_file(settings->definitions, &text) || refuse(settings, strerror(errno))) &&
+    bool sound = read_texts(settings, &text) &&
                  import_text(settings, broker, auth, buffer_bytes(&text), CHECK_ONLY);
     buffer_free(&text);
     return sound;
@@ -138,8 +214,8 @@ struct definitions_file *definitions_file_load(const struct settings *settings,
     *file = (struct definitions_file){.broker = broker, .waiter = {.wake = record_when_stored}};
     snprintf(file->record_path, sizeof file->record_path, "%s/" RECORD_NAME, settings->data_dir);
     struct buffer text = {0};
-    bool loaded = (read_file(settings->definitions, &text) || refuse(settings, strerror(errno))) &&
-                  load_text(file, settings, auth, buffer_bytes(&text), is_new);
+    bool loaded =
+        read_texts(settings, &text) && load_text(file, settings, auth, buffer_bytes(&text), is_new);
     buffer_free(&text);
     if (loaded)
         return file;

@@ -1,20 +1,17 @@
 #include "server/definitions/import.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <uthash.h>
 
 #include "base/memory.h"
+#include "server/definitions/sift.h"
 #include "server/definitions/specs.h"
-
-enum { WARNINGS_MAX = 100 };
 
 struct import {
     const struct import_options *options;
     struct topology *topology;
     struct auth *auth;
     struct amqp_error error;
-    json_t *warnings;
+    struct report *report;
     bool applying;
     struct pool pool;
     struct planned *planned; /* what the check has seen and the broker lacks */
@@ -26,6 +23,7 @@ struct planned {
     UT_hash_handle hh;
     struct vhost_spec vhost;
     struct exchange_spec exchange;
+    uint64_t new_queues; /* of a vhost */
 };
 
 struct entry {
@@ -35,20 +33,6 @@ struct entry {
 };
 
 #define refuse(import, ...) amqp_fail(&(import)->error, AMQP_PRECONDITION_FAILED, __VA_ARGS__)
-
-__attribute__((format(printf, 2, 3))) static bool warn(struct import *import, const char *format,
-                                                       ...) {
-    if (!import->applying || json_array_size(import->warnings) == WARNINGS_MAX)
-        return true;
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    log_warning("definitions: %s", text);
-    json_array_append_new(import->warnings, bytes_to_json(bytes_of(text)));
-    return true;
-}
 
 /* The plan */
 
@@ -112,31 +96,28 @@ static bool exchange_to_be(struct import *import, const struct entry *entry, str
 
 /* The entries */
 
-static bool check_no_limits(struct import *import, const struct entry *entry) {
-    const json_t *limits = json_object_get(entry->fields.object, "limits");
-    return json_object_size(limits) + json_array_size(limits) == 0 ||
-           refuse(import, "wqd has no limits for a single user or vhost");
-}
-
 static bool take_user(struct import *import, struct entry *entry) {
     struct user_spec spec = {.name = entry->name};
-    if (!read_user(&entry->fields, &spec) || !check_no_limits(import, entry))
-        return false;
     const struct user *old = auth_user_named(import->auth, spec.name);
-    if (!import->applying) {
+    struct amqp_bytes limits = old != NULL ? old->limits : (struct amqp_bytes){0};
+    if (!import->applying)
         plan(import, DEFINITION_USER, entry, old != NULL, &import->more_users);
+    if (!read_user(&entry->fields, &spec) || !read_user_limits(&entry->fields, &limits))
+        return false;
+    if (!import->applying)
         return user_spec_check(&spec, &import->error);
-    }
     if (import->options->password_changed != NULL && old != NULL && spec.form != PASSWORD_KEPT &&
         !bytes_equal(spec.password, old->password_hash))
         import->options->password_changed(import->options->context, spec.name);
-    return editor_put_user(&import->options->editor, &spec, &import->error);
+    return editor_put_user(&import->options->editor, &spec, &import->error) &&
+           editor_set_user_limits(&import->options->editor,
+                                  auth_user_named(import->auth, spec.name), limits, &import->error);
 }
 
 static bool take_vhost(struct import *import, struct entry *entry) {
     const struct vhost_spec *old = vhost_to_be(import, entry->name);
     struct vhost_spec spec = old != NULL ? *old : (struct vhost_spec){.name = entry->name};
-    if (!read_vhost(&entry->fields, &spec) || !check_no_limits(import, entry))
+    if (!read_vhost(&entry->fields, &spec))
         return false;
     if (!import->applying) {
         import->more_permissions += old == NULL;
@@ -146,24 +127,31 @@ static bool take_vhost(struct import *import, struct entry *entry) {
     return editor_put_vhost(&import->options->editor, &spec, &import->error);
 }
 
+static bool check_user(struct import *import, struct amqp_bytes name) {
+    return auth_user_named(import->auth, name) != NULL ||
+           find_planned(import, DEFINITION_USER, (struct amqp_bytes){0}, name) != NULL ||
+           refuse(import, "there is no such user");
+}
+
 static bool take_permission(struct import *import, struct entry *entry) {
     struct permission_spec spec = {.user = entry->name, .vhost = entry->vhost_name};
     if (!read_permission(&entry->fields, &spec))
         return false;
     if (import->applying)
         return editor_put_permission(&import->options->editor, &spec, &import->error);
-    if (auth_user_named(import->auth, spec.user) == NULL &&
-        find_planned(import, DEFINITION_USER, (struct amqp_bytes){0}, spec.user) == NULL)
-        return refuse(import, "there is no such user");
     plan(import, DEFINITION_PERMISSION, entry,
          auth_permission(import->auth, spec.user, spec.vhost) != NULL, &import->more_permissions);
-    return permission_spec_check(&spec, &import->error);
+    return check_user(import, spec.user) && permission_spec_check(&spec, &import->error);
 }
 
-static bool is_cluster_key(struct amqp_bytes key) {
-    return bytes_start_with(key, bytes_of("ha-")) || bytes_are(key, "queue-master-locator") ||
-           bytes_are(key, "queue-leader-locator") || bytes_are(key, "target-group-size") ||
-           bytes_are(key, "initial-cluster-size");
+static bool take_topic_permission(struct import *import, struct entry *entry) {
+    struct topic_permission_spec spec = {.user = entry->name, .vhost = entry->vhost_name};
+    if (!read_topic_permission(&entry->fields, &spec))
+        return false;
+    if (import->applying)
+        return editor_put_topic_permission(&import->options->editor, &spec, &import->error);
+    import->more_permissions += auth_topic_permission(import->auth, &spec) == NULL;
+    return check_user(import, spec.user) && topic_permission_spec_check(&spec, &import->error);
 }
 
 static bool take_policy(struct import *import, struct entry *entry) {
@@ -171,22 +159,28 @@ static bool take_policy(struct import *import, struct entry *entry) {
     if (!read_policy(&entry->fields, &spec))
         return false;
     if (!import->applying) {
-        bool exists = entry->vhost != NULL && vhost_policy_named(entry->vhost, spec.name) != NULL;
+        bool exists = entry->vhost != NULL &&
+                      vhost_policy_named(entry->vhost, POLICY_ORDINARY, spec.name) != NULL;
         plan(import, DEFINITION_POLICY, entry, exists, &import->more.policies);
         return policy_spec_check(&spec, &import->error);
-    }
-    struct amqp_field key;
-    for (struct cursor keys = cursor_over(spec.definition); table_next(&keys, &key);) {
-        if (is_cluster_key(key.name))
-            warn(import, "skipped '%.*s' of policy '%.*s' in vhost '%.*s': it concerns a cluster",
-                 BYTES_ARGS(key.name), BYTES_ARGS(spec.name), BYTES_ARGS(entry->vhost_name));
     }
     return editor_put_policy(&import->options->editor, entry->vhost, &spec, &import->error);
 }
 
 /* Declaring what exists changes nothing, and fails if the two differ. */
 static bool keep_existing(struct import *import) {
-    return warn(import, "kept as it is: %s", import->error.text);
+    report_warning(import->report, NULL, "kept as it is: %s", import->error.text);
+    return true;
+}
+
+static bool check_queue_limit(struct import *import, const struct entry *entry) {
+    if (entry->vhost == NULL)
+        return true;
+    struct entry of_vhost = {.name = entry->vhost_name};
+    struct vhost_spec spec = *vhost_to_be(import, entry->vhost_name);
+    struct planned *vhost = plan(import, DEFINITION_VHOST, &of_vhost, true, &import->more.vhosts);
+    vhost->vhost = spec;
+    return vhost_has_room(entry->vhost, ++vhost->new_queues, entry->name, &import->error);
 }
 
 static bool take_queue(struct import *import, struct entry *entry) {
@@ -202,8 +196,10 @@ static bool take_queue(struct import *import, struct entry *entry) {
                (exists && keep_existing(import));
     if (exists)
         return true;
+    bool is_repeat = find_planned(import, DEFINITION_QUEUE, entry->vhost_name, spec.name) != NULL;
     plan(import, DEFINITION_QUEUE, entry, false, &import->more.queues);
-    return queue_spec_check(vhost_to_be(import, entry->vhost_name), &spec, &import->error);
+    return queue_spec_check(vhost_to_be(import, entry->vhost_name), &spec, &import->error) &&
+           (is_repeat || check_queue_limit(import, entry));
 }
 
 static bool take_exchange(struct import *import, struct entry *entry) {
@@ -211,7 +207,7 @@ static bool take_exchange(struct import *import, struct entry *entry) {
     struct exchange_spec spec = {.name = entry->name, .durable = true}, old;
     if (!read_exchange(&entry->fields, &spec))
         return false;
-    if (exchange_built_in(spec.name) != NULL)
+    if (spec.name.size == 0)
         return true;
     bool exists = exchange_to_be(import, entry, spec.name, &old);
     if (import->applying)
@@ -247,10 +243,6 @@ static bool take_binding(struct import *import, struct entry *entry) {
         field_refuse(fields, "destination_type", "queue or exchange");
     if (!read_binding(fields, &spec))
         return false;
-    /* Every queue has this one already. */
-    if (spec.source.size == 0 && !spec.to_exchange &&
-        bytes_equal(spec.routing_key, spec.destination))
-        return true;
     if (import->applying)
         return vhost_bind(entry->vhost, &spec, NULL, &import->error);
     struct exchange_spec source;
@@ -261,124 +253,118 @@ static bool take_binding(struct import *import, struct entry *entry) {
     return binding_spec_check(&source, &spec, &import->error);
 }
 
-static bool skip_global_parameter(struct import *import, struct entry *entry) {
-    return warn(import, "skipped global parameter '%.*s': it concerns a cluster or a plugin",
-                BYTES_ARGS(entry->name));
+static bool take_global_parameter(struct import *import, struct entry *entry) {
+    struct amqp_bytes parameter = read_global_parameter(&entry->fields, entry->name, "value");
+    if (entry->fields.failed)
+        return false;
+    if (import->applying)
+        return editor_put_global_parameter(&import->options->editor, parameter, &import->error);
+    plan(import, DEFINITION_GLOBAL_PARAMETER, entry,
+         topology_parameter_named(import->topology, entry->name).size > 0,
+         &import->more.parameters);
+    return parameter_check(parameter, &import->error);
 }
 
-static bool refuse_parameter(struct import *import, struct entry *entry) {
-    struct amqp_bytes component = field_text(&entry->fields, "component");
-    return refuse(import, "wqd does not support '%.*s'", BYTES_ARGS(component));
-}
-
-static bool refuse_topic_permission(struct import *import, struct entry *entry) {
-    (void)entry;
-    return refuse(import, "wqd does not support topic permissions");
+static bool take_parameter(struct import *import, struct entry *entry) {
+    field_require(&entry->fields, "component");
+    struct parameter_spec spec = {.component = field_text(&entry->fields, "component"),
+                                  .policy.name = entry->name};
+    if (entry->fields.failed || !read_parameter(&entry->fields, &spec))
+        return false;
+    if (import->applying)
+        return editor_put_parameter(&import->options->editor, entry->vhost, &spec, &import->error);
+    bool exists = entry->vhost != NULL &&
+                  vhost_policy_named(entry->vhost, POLICY_OPERATOR, entry->name) != NULL;
+    if (spec.is_policy)
+        plan(import, DEFINITION_OPERATOR_POLICY, entry, exists, &import->more.policies);
+    return true;
 }
 
 /* The file */
 
-/* In the order of loading: what an entry refers to comes before it. */
-static const struct list {
-    const char *key, *noun, *name_key;
-    bool (*take)(struct import *import, struct entry *entry);
-    bool in_vhost;   /* an entry lies in a vhost */
-    bool whole_only; /* it has no place in the file of one vhost */
-} lists[] = {
-    {"users", "user", "name", take_user, .whole_only = true},
-    {"vhosts", "vhost", "name", take_vhost, .whole_only = true},
-    {"permissions", "permission of", "user", take_permission, true, true},
-    {"topic_permissions", "topic permission of", "user", refuse_topic_permission, true, true},
-    {"global_parameters", "global parameter", "name", skip_global_parameter, .whole_only = true},
-    {"parameters", "parameter", "name", refuse_parameter, .in_vhost = true},
-    {"policies", "policy", "name", take_policy, .in_vhost = true},
-    {"queues", "queue", "name", take_queue, .in_vhost = true},
-    {"exchanges", "exchange", "name", take_exchange, .in_vhost = true},
-    {"bindings", "binding from", "source", take_binding, .in_vhost = true},
-};
-
-static bool is_for_one_vhost(const struct import *import) {
-    return import->options->vhost.size > 0;
-}
-
-static bool take_entry(struct import *import, const struct list *list, struct entry *entry) {
-    if (!json_is_object(entry->fields.object))
-        return refuse(import, "it must be an object");
-    field_require(&entry->fields, list->name_key);
-    entry->name = field_name(&entry->fields, list->name_key);
-    if (list->in_vhost && is_for_one_vhost(import)) {
+static bool take_entry(struct import *import, enum list list, struct entry *entry) {
+    static bool (*const takers[LIST_COUNT])(struct import *, struct entry *) = {
+        [LIST_USERS] = take_user,
+        [LIST_VHOSTS] = take_vhost,
+        [LIST_PERMISSIONS] = take_permission,
+        [LIST_TOPIC_PERMISSIONS] = take_topic_permission,
+        [LIST_GLOBAL_PARAMETERS] = take_global_parameter,
+        [LIST_POLICIES] = take_policy,
+        [LIST_QUEUES] = take_queue,
+        [LIST_EXCHANGES] = take_exchange,
+        [LIST_BINDINGS] = take_binding,
+        [LIST_PARAMETERS] = take_parameter,
+    };
+    const struct list_form *form = &list_forms[list];
+    field_require(&entry->fields, form->name_key);
+    entry->name = field_name(&entry->fields, form->name_key);
+    if (form->in_vhost && import->options->vhost.size > 0) {
         entry->vhost_name = import->options->vhost;
-    } else if (list->in_vhost) {
+    } else if (form->in_vhost) {
         field_require(&entry->fields, "vhost");
         entry->vhost_name = field_name(&entry->fields, "vhost");
     }
     if (entry->fields.failed)
         return false;
-    if (list->in_vhost && vhost_to_be(import, entry->vhost_name) == NULL)
+    if (form->in_vhost && vhost_to_be(import, entry->vhost_name) == NULL)
         return refuse(import, "there is no such vhost");
     entry->vhost = topology_vhost_named(import->topology, entry->vhost_name);
-    return list->take(import, entry);
+    return takers[list](import, entry);
 }
 
-static bool name_the_entry(struct import *import, const struct list *list, size_t index,
-                           const struct entry *entry) {
-    struct amqp_error cause = import->error;
-    char place[NAME_SIZE_MAX + 16] = "";
-    if (entry->vhost_name.size > 0)
-        snprintf(place, sizeof place, " in vhost '%.*s'", BYTES_ARGS(entry->vhost_name));
-    return refuse(import, "%s[%zu], %s '%.*s'%s: %s", list->key, index, list->noun,
-                  BYTES_ARGS(entry->name), place, cause.text);
-}
-
-static bool take_list(struct import *import, const struct list *list, const json_t *entries) {
+static void take_list(struct import *import, enum list list, const json_t *entries) {
     if (!json_is_array(entries) && !json_is_null(entries))
-        return refuse(import, "'%s' must be a list", list->key);
-    if (list->whole_only && is_for_one_vhost(import))
-        return json_array_size(entries) == 0 ||
-               warn(import, "skipped '%s': only one vhost is being loaded", list->key);
+        report_fault(import->report, NULL, "'%s' must be a list", list_forms[list].key);
     for (size_t i = 0; i < json_array_size(entries); i++) {
-        struct entry entry = {.fields = {.object = json_array_get(entries, i),
+        json_t *object = json_array_get(entries, i);
+        struct entry entry = {.fields = {.object = object,
                                          .pool = &import->pool,
                                          .depth_max = import->options->depth_max,
                                          .error = &import->error}};
-        if (!take_entry(import, list, &entry))
-            return name_the_entry(import, list, i, &entry);
+        if (!json_is_null(object) && !take_entry(import, list, &entry))
+            report_fault(import->report, &(struct place_in_file){list, i, object, entry.vhost_name},
+                         "%s", import->error.text);
     }
-    return true;
 }
 
-static bool take_file(struct import *import, const json_t *file) {
+static void take_file(struct import *import, const json_t *file) {
     bool has_a_list = false;
-    for (const struct list *list = lists; list < lists + ARRAY_COUNT(lists); list++) {
-        const json_t *entries = json_object_get(file, list->key);
+    for (enum list list = 0; list < LIST_COUNT; list++) {
+        const json_t *entries = json_object_get(file, list_forms[list].key);
         has_a_list = has_a_list || entries != NULL;
-        if (entries != NULL && !take_list(import, list, entries))
-            return false;
+        if (entries != NULL)
+            take_list(import, list, entries);
     }
-    return has_a_list || json_object_size(file) == 0 ||
-           refuse(import, "it has no list of definitions, such as 'queues' or 'users'");
-}
-
-static bool check_and_apply(struct import *import, const json_t *file) {
-    bool sound =
-        take_file(import, file) &&
-        topology_has_room(import->topology, import->more, &import->error) &&
-        auth_has_room(import->auth, import->more_users, import->more_permissions, &import->error);
+    if (!has_a_list && json_object_size(file) > 0)
+        report_fault(import->report, NULL,
+                     "it has no list of definitions, such as 'queues' or 'users'");
     HASH_CLEAR(hh, import->planned);
     pool_free(&import->pool);
-    import->applying = true;
-    bool loaded = sound && (import->options->check_only || take_file(import, file));
-    pool_free(&import->pool);
-    return loaded;
 }
 
-bool definitions_import(const struct import_options *options, const json_t *file, json_t *warnings,
-                        struct amqp_error *error) {
+static void log_report(const struct report *report) {
+    for (size_t i = 0; i < json_array_size(report->warnings); i++)
+        log_warning("definitions: %s", json_string_value(json_array_get(report->warnings, i)));
+    for (size_t i = 0; i < json_array_size(report->unsupported); i++)
+        log_warning("definitions: skipped %s", report_text(json_array_get(report->unsupported, i)));
+}
+
+bool definitions_import(const struct import_options *options, json_t *file, struct report *report) {
     struct import import = {.options = options,
                             .topology = options->editor.topology,
                             .auth = options->editor.auth,
-                            .warnings = warnings};
-    bool loaded = check_and_apply(&import, file);
-    *error = import.error;
-    return loaded;
+                            .report = report};
+    definitions_sift(file, options->vhost, options->check_only, report);
+    take_file(&import, file);
+    if (!topology_has_room(import.topology, import.more, &import.error) ||
+        !auth_has_room(import.auth, import.more_users, import.more_permissions, &import.error))
+        report_fault(report, NULL, "%s", import.error.text);
+    bool sound = json_array_size(report->faults) == 0 &&
+                 (options->skip_unsupported || json_array_size(report->unsupported) == 0);
+    if (!sound || options->check_only)
+        return sound;
+    import.applying = true;
+    take_file(&import, file);
+    log_report(report);
+    return json_array_size(report->faults) == 0;
 }

@@ -1,6 +1,7 @@
 #include "server/definitions/specs.h"
 
 #include "base/memory.h"
+#include "server/broker/topology/limits.h"
 
 static const char *const permission_keys[ACCESS_KIND_COUNT] = {
     [ACCESS_CONFIGURE] = "configure",
@@ -17,6 +18,8 @@ static void read_vhost_metadata(struct fields *fields, struct vhost_spec *spec) 
         spec->description = field_text(fields, "description");
     if (field_is_set(fields, "tags"))
         spec->tags = field_tags(fields, "tags");
+    spec->protected_from_deletion =
+        field_flag(fields, "protected_from_deletion", spec->protected_from_deletion);
     struct amqp_bytes type = field_text(fields, "default_queue_type");
     /* Some releases of RabbitMQ export the lack of a type as this word. */
     if (type.size > 0 && !bytes_are(type, "undefined"))
@@ -54,6 +57,60 @@ bool read_permission(struct fields *fields, struct permission_spec *spec) {
         spec->patterns[kind] = field_text(fields, permission_keys[kind]);
     }
     return !fields->failed;
+}
+
+bool read_user_limits(struct fields *fields, struct amqp_bytes *limits) {
+    struct amqp_bytes given = field_table(fields, "limits");
+    struct buffer merged = {0};
+    struct amqp_field old;
+    struct amqp_value other;
+    for (struct cursor cursor = cursor_over(*limits); table_next(&cursor, &old);)
+        if (!table_find_bytes(given, old.name, &other))
+            table_put_field(&merged, old);
+    put_bytes(&merged, given);
+    *limits = pool_keep_buffer(fields->pool, merged);
+    return !fields->failed && limits_check(*limits, USER_LIMIT_NAMES, fields->error);
+}
+
+bool read_topic_permission(struct fields *fields, struct topic_permission_spec *spec) {
+    field_require(fields, "exchange");
+    field_require(fields, "write");
+    field_require(fields, "read");
+    spec->exchange = field_name(fields, "exchange");
+    spec->write = field_text(fields, "write");
+    spec->read = field_text(fields, "read");
+    return !fields->failed;
+}
+
+bool read_parameter(struct fields *fields, struct parameter_spec *spec) {
+    spec->is_policy = bytes_are(spec->component, OPERATOR_POLICY_COMPONENT);
+    if (!spec->is_policy && !bytes_are(spec->component, LIMITS_COMPONENT))
+        return amqp_fail(fields->error, AMQP_PRECONDITION_FAILED, "wqd does not support '%.*s'",
+                         BYTES_ARGS(spec->component));
+    field_require(fields, "value");
+    if (!spec->is_policy) {
+        spec->limits = field_table(fields, "value");
+        return !fields->failed && limits_check(spec->limits, VHOST_LIMIT_NAMES, fields->error);
+    }
+    struct fields value = *fields;
+    value.object = json_object_get(fields->object, "value");
+    spec->policy.kind = POLICY_OPERATOR;
+    return read_policy(&value, &spec->policy) && policy_spec_check(&spec->policy, fields->error);
+}
+
+struct amqp_bytes read_global_parameter(struct fields *fields, struct amqp_bytes name,
+                                        const char *value_key) {
+    field_require(fields, value_key);
+    json_t *wrapped =
+        json_pack("{s{sO*}}", "parameter", "value", json_object_get(fields->object, value_key));
+    struct fields wrapper = *fields;
+    wrapper.object = wrapped;
+    struct buffer parameter = {0};
+    table_put_text(&parameter, "name", name);
+    put_bytes(&parameter, field_table(&wrapper, "parameter"));
+    fields->failed = wrapper.failed;
+    json_decref(wrapped);
+    return pool_keep_buffer(fields->pool, parameter);
 }
 
 bool read_policy(struct fields *fields, struct policy_spec *spec) {
@@ -114,6 +171,8 @@ void write_vhost(struct buffer *table, const struct vhost_spec *spec) {
     table_put_text(&metadata, "description", spec->description);
     table_put_array(&metadata, "tags", spec->tags);
     table_put_text(&metadata, "default_queue_type", text_or(spec->default_queue_type, "classic"));
+    if (spec->protected_from_deletion)
+        table_put_flag(&metadata, "protected_from_deletion", true);
     table_put_text(table, "name", spec->name);
     put_bytes(table, buffer_bytes(&metadata));
     table_put_table(table, "metadata", buffer_bytes(&metadata));
@@ -125,13 +184,51 @@ void write_user(struct buffer *table, const struct user *user) {
     table_put_text(table, "password_hash", user->password_hash);
     table_put_text(table, "hashing_algorithm", bytes_of(user->hashing_algorithm));
     table_put_array(table, "tags", user->tags);
-    table_put_table(table, "limits", (struct amqp_bytes){0});
+    table_put_table(table, "limits", user->limits);
 }
 
 void write_permission(struct buffer *table, const struct permission_spec *spec) {
     table_put_text(table, "user", spec->user);
     for (size_t kind = 0; kind < ACCESS_KIND_COUNT; kind++)
         table_put_text(table, permission_keys[kind], spec->patterns[kind]);
+}
+
+void write_topic_permission(struct buffer *table, const struct topic_permission_spec *spec) {
+    table_put_text(table, "user", spec->user);
+    table_put_text(table, "exchange", spec->exchange);
+    table_put_text(table, "write", spec->write);
+    table_put_text(table, "read", spec->read);
+}
+
+struct parameter_walk {
+    parameter_visitor *visit;
+    void *context;
+};
+
+static void visit_parameter(const struct parameter_walk *walk, const char *component,
+                            struct amqp_bytes name, struct amqp_bytes value) {
+    struct buffer table = {0};
+    table_put_text(&table, "component", bytes_of(component));
+    table_put_text(&table, "name", name);
+    table_put_table(&table, "value", value);
+    walk->visit(walk->context, buffer_bytes(&table));
+    buffer_free(&table);
+}
+
+static void visit_operator_policy(void *walk, const struct policy_spec *policy) {
+    struct buffer named = {0}, value = {0};
+    write_policy(&named, policy);
+    table_put_without(&value, buffer_bytes(&named), "name");
+    visit_parameter(walk, OPERATOR_POLICY_COMPONENT, policy->name, buffer_bytes(&value));
+    buffer_free(&named);
+    buffer_free(&value);
+}
+
+void write_each_parameter(struct vhost *vhost, parameter_visitor *visit, void *context) {
+    struct parameter_walk walk = {visit, context};
+    vhost_each_policy(vhost, POLICY_OPERATOR, visit_operator_policy, &walk);
+    if (vhost_spec(vhost)->limits.size > 0)
+        visit_parameter(&walk, LIMITS_COMPONENT, bytes_of("limits"), vhost_spec(vhost)->limits);
 }
 
 void write_policy(struct buffer *table, const struct policy_spec *spec) {
@@ -169,12 +266,18 @@ void write_binding(struct buffer *table, const struct binding_spec *spec) {
     table_put_table(table, "arguments", spec->arguments);
 }
 
-void write_applied_policy(struct buffer *table, const struct policy_spec *policy) {
+void write_policy_name(struct buffer *table, const char *key, const struct policy_spec *policy) {
     if (policy != NULL)
-        table_put_text(table, "policy", policy->name);
+        table_put_text(table, key, policy->name);
     else
-        table_put_null(table, "policy");
-    table_put_null(table, "operator_policy");
-    table_put_table(table, "effective_policy_definition",
-                    policy != NULL ? policy->definition : (struct amqp_bytes){0});
+        table_put_null(table, key);
+}
+
+void write_applied_policies(struct buffer *table, const struct queue_description *queue) {
+    struct buffer definition = {0};
+    policies_merge(&definition, queue->policy, queue->operator_policy);
+    write_policy_name(table, "policy", queue->policy);
+    write_policy_name(table, "operator_policy", queue->operator_policy);
+    table_put_table(table, "effective_policy_definition", buffer_bytes(&definition));
+    buffer_free(&definition);
 }

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/version.h"
+#include "server/broker/topology/parameters.h"
 #include "server/metrics/format.h"
 #include "server/metrics/metrics.h"
 #include "server/session/sessions.h"
@@ -47,7 +48,10 @@ static void write_identity(const struct node *node, struct evbuffer *out, const 
     struct pool pool = {0};
     struct buffer identity = {0};
     put_label(&identity, "rabbitmq_node", name);
-    put_label(&identity, "rabbitmq_cluster", bytes_of(node->cluster_name));
+    struct amqp_bytes given = node->broker != NULL
+                                  ? topology_cluster_name(broker_topology(node->broker))
+                                  : (struct amqp_bytes){0};
+    put_label(&identity, "rabbitmq_cluster", given.size > 0 ? given : bytes_of(node->cluster_name));
     put_label(&identity, "rabbitmq_cluster_permanent_id", bytes_of(node->cluster_name));
     put_label(&identity, "rabbitmq_endpoint", bytes_of(endpoint));
     write_metric(out, (struct family){"rabbitmq_identity_info", "The node's name"},

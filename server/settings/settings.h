@@ -64,6 +64,7 @@ struct settings {
     bool guest_from_anywhere;
     char *definitions; /* A file to import at start. */
     bool definitions_skip_if_unchanged;
+    bool skip_unsupported;
 
     char *cluster; /* With `node`, it is parsed into `members`. */
     char *node;

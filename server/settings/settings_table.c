@@ -24,6 +24,8 @@ const struct setting setting_table[] = {
      "Import this definitions file at start"},
     {"definitions-skip-if-unchanged", SETTING_SWITCH, FIELD(definitions_skip_if_unchanged), NULL,
      "Import it only when its content has changed"},
+    {"skip-unsupported", SETTING_SWITCH, FIELD(skip_unsupported), NULL,
+     "Import it without what wqd lacks, such as streams"},
     {"memory-limit", SETTING_SIZE, FIELD(memory_limit), "SIZE", "Memory budget for messages",
      .initial = "512MiB", .least = 1 << 20},
     {"disk-reserve", SETTING_SIZE, FIELD(disk_reserve), "SIZE",

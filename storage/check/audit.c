@@ -52,9 +52,19 @@ static struct key_hash name_hash(enum definition_kind kind, struct amqp_bytes vh
     return hash;
 }
 
-/* A permission goes by its user, and a binding by all that it has. */
+/* A permission goes by its user, a topic permission by its exchange too, and a binding by all that
+ * it has. */
 static struct key_hash name_hash_of(const struct definition *definition) {
     struct amqp_bytes fields = definition->fields;
+    if (definition->kind == DEFINITION_TOPIC_PERMISSION) {
+        struct buffer names = {0};
+        put_long_string(&names, table_text(fields, "user"));
+        put_bytes(&names, table_text(fields, "exchange"));
+        struct key_hash hash =
+            name_hash(definition->kind, table_text(fields, "vhost"), buffer_bytes(&names));
+        buffer_free(&names);
+        return hash;
+    }
     const char *name = definition->kind == DEFINITION_PERMISSION ? "user" : "name";
     return name_hash(definition->kind, table_text(fields, "vhost"),
                      definition->kind == DEFINITION_BINDING ? fields : table_text(fields, name));
@@ -103,7 +113,8 @@ const char *audit_missing_referent(const struct audit *audit, const struct defin
     struct amqp_bytes fields = definition->fields;
     struct amqp_bytes vhost = table_text(fields, "vhost");
     struct amqp_bytes none = {0};
-    if (definition->kind == DEFINITION_PERMISSION &&
+    if ((definition->kind == DEFINITION_PERMISSION ||
+         definition->kind == DEFINITION_TOPIC_PERMISSION) &&
         !is_defined(audit, DEFINITION_USER, none, table_text(fields, "user")))
         return "user";
     if (definition->kind == DEFINITION_BINDING) {
@@ -114,7 +125,9 @@ const char *audit_missing_referent(const struct audit *audit, const struct defin
                         table_text(fields, "destination")))
             return "destination";
     }
-    bool needs_vhost = definition->kind != DEFINITION_VHOST && definition->kind != DEFINITION_USER;
+    bool needs_vhost = definition->kind != DEFINITION_VHOST &&
+                       definition->kind != DEFINITION_USER &&
+                       definition->kind != DEFINITION_GLOBAL_PARAMETER;
     return needs_vhost && !is_defined(audit, DEFINITION_VHOST, none, vhost) ? "vhost" : NULL;
 }
 
@@ -145,6 +158,9 @@ struct label audit_label(const struct audit *audit, uint64_t id) {
         [DEFINITION_EXCHANGE] = {"exchange", "name"},
         [DEFINITION_QUEUE] = {"queue", "name"},
         [DEFINITION_BINDING] = {"a binding to", "destination"},
+        [DEFINITION_OPERATOR_POLICY] = {"operator policy", "name"},
+        [DEFINITION_TOPIC_PERMISSION] = {"a topic permission of user", "user"},
+        [DEFINITION_GLOBAL_PARAMETER] = {"global parameter", "name"},
     };
     struct label label = {""};
     char text[MESSAGE_ID_TEXT_SIZE];

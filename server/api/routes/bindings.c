@@ -209,6 +209,7 @@ static void add_location(struct request *request, const struct binding_spec *bin
 static bool post_binding(struct request *request) {
     struct search search = {request, ends_of(request), .is_wanted = is_equivalent};
     if (!read_binding(&request->body, &search.wanted) || !check_ends(request, &search.wanted) ||
+        !principal_check_topic_binding(request, &search.wanted) ||
         !vhost_bind(request->vhost, &search.wanted, NULL, &request->error))
         return false;
     /* The key is made from the arguments in the order in which the broker keeps them. */
@@ -223,7 +224,8 @@ static bool delete_binding(struct request *request) {
         return false;
     if (!find_bindings(&search))
         return reply_not_found(request);
-    return vhost_unbind(request->vhost, &search.found, &request->error) &&
+    return principal_check_topic_binding(request, &search.found) &&
+           vhost_unbind(request->vhost, &search.found, &request->error) &&
            reply_when_stored(request, STATUS_NO_CONTENT, NULL);
 }
 

@@ -141,7 +141,8 @@ static bool begin_publish(struct request *request) {
     if (job->message == NULL || !check_message(request, job->message, ROLE_IMPERSONATOR))
         return false;
     if (!vhost_check_publish(request->vhost, request_exchange_variable(request, "exchange"),
-                             &request->error)) {
+                             &request->error) ||
+        !principal_check_topic_publish(request, job->message)) {
         request->error.code = AMQP_PRECONDITION_FAILED;
         return false;
     }

@@ -11,6 +11,7 @@
 #include "server/api/samples.h"
 #include "server/api/stats.h"
 #include "server/broker/topology/declare.h"
+#include "server/broker/topology/parameters.h"
 #include "server/session/sessions.h"
 
 static const char *const protocols[LISTENER_COUNT] = {
@@ -40,6 +41,11 @@ static json_t *listeners(const struct request *request) {
         json_array_append_new(list, entry);
     }
     return list;
+}
+
+static struct amqp_bytes cluster_name(const struct request *request) {
+    struct amqp_bytes given = topology_cluster_name(request_topology(request));
+    return given.size > 0 ? given : bytes_of(request->node->cluster_name);
 }
 
 json_t *alarm_names(unsigned alarms) {
@@ -158,7 +164,7 @@ static bool get_overview(struct request *request) {
         "queue_totals", depths,
         "churn_rates", churn);
     // clang-format on
-    set_text(overview, "cluster_name", request->node->cluster_name);
+    set_bytes(overview, "cluster_name", cluster_name(request));
     set_text(overview, "node", request->node->name);
 
     struct overview_job *job = request_new_job(request, sizeof *job, end_overview);
@@ -171,7 +177,7 @@ static bool get_overview(struct request *request) {
 
 static bool get_cluster_name(struct request *request) {
     json_t *reply = json_object();
-    set_text(reply, "name", request->node->cluster_name);
+    set_bytes(reply, "name", cluster_name(request));
     return reply_object(request, reply);
 }
 
@@ -360,14 +366,5 @@ const struct api_route node_routes[] = {
     {CHECK("protocol-listener/:protocols", check_protocol), ON_STANDBY},
     {GET, API("extensions", list_nothing)},
     {GET, API("feature-flags", list_nothing)},
-    {GET, API("global-parameters", list_nothing)},
-    {GET, API("operator-policies", list_nothing)},
-    {GET, API("operator-policies/:vhost", list_nothing)},
-    {GET, API("parameters", list_nothing)},
-    {GET, API("parameters/:component", list_nothing)},
-    {GET, API("topic-permissions", list_nothing)},
-    {GET, API("user-limits", list_nothing)},
-    {GET, API("vhost-limits", list_nothing)},
-    {GET, API("vhost-limits/:vhost", list_nothing)},
     {.pattern = NULL},
 };

@@ -98,7 +98,7 @@ static json_t *render_queue(struct request *request, const struct row *row) {
     struct queue_description description = queue_describe(queue);
     struct buffer table = {0};
     write_queue(&table, &description);
-    write_applied_policy(&table, description.policy);
+    write_applied_policies(&table, &description);
     table_put_text(&table, "vhost", row->vhost);
     table_put_text(&table, "type", bytes_of(description.type));
     table_put_text(&table, "node", bytes_of(request->node->name));

@@ -54,8 +54,13 @@ static bool get_user(struct request *request) {
 static bool put_user(struct request *request) {
     struct editor editor = principal_editor(request);
     struct user_spec spec = {.name = request_variable(request, "user")};
-    bool existed = auth_user_named(request->auth, spec.name) != NULL;
-    if (!read_user(&request->body, &spec) || !editor_put_user(&editor, &spec, &request->error))
+    const struct user *old = auth_user_named(request->auth, spec.name);
+    bool existed = old != NULL;
+    struct amqp_bytes limits = existed ? old->limits : (struct amqp_bytes){0};
+    if (!read_user(&request->body, &spec) || !read_user_limits(&request->body, &limits) ||
+        !editor_put_user(&editor, &spec, &request->error) ||
+        !editor_set_user_limits(&editor, auth_user_named(request->auth, spec.name), limits,
+                                &request->error))
         return false;
     if (spec.form != PASSWORD_KEPT)
         tokens_revoke(request->tokens, spec.name);

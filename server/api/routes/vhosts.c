@@ -1,4 +1,5 @@
-/* Vhosts and their policies. */
+#include <stdio.h>
+
 #include "server/api/census.h"
 #include "server/api/listing.h"
 #include "server/api/principal.h"
@@ -54,6 +55,13 @@ static bool put_vhost(struct request *request) {
 }
 
 static bool delete_vhost(struct request *request) {
+    if (vhost_spec(request->vhost)->protected_from_deletion) {
+        char reason[NAME_SIZE_MAX + 100];
+        snprintf(reason, sizeof reason,
+                 "Refusing to delete virtual host '%.*s' because it is protected from deletion",
+                 BYTES_ARGS(request->vhost_name));
+        return reply_error(request, STATUS_PRECONDITION_FAILED, "precondition_failed", reason);
+    }
     struct editor editor = principal_editor(request);
     sessions_close_in_vhost(request->node->sessions, request->vhost_name, "the vhost was deleted");
     request_clear_vhost(request);
@@ -61,46 +69,12 @@ static bool delete_vhost(struct request *request) {
     return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
 }
 
-static void add_policy(void *context, const struct policy_spec *policy) {
-    struct listing *listing = context;
-    write_policy(&listing->table, policy);
-    listing_add_here(listing, policy->name);
-}
-
-static void add_policies(struct listing *listing) {
-    vhost_each_policy(listing->vhost, add_policy, listing);
-}
-
-static bool list_policies(struct request *request) {
-    struct listing *listing = listing_new(request, NULL);
-    listing_add_vhosts(listing, add_policies);
-    return listing_reply(listing);
-}
-
-static bool get_policy(struct request *request) {
-    const struct policy_spec *policy =
-        vhost_policy_named(request->vhost, request_variable(request, "policy"));
-    struct listing *listing = listing_new(request, NULL);
-    listing->vhost = request->vhost;
-    if (policy != NULL)
-        add_policy(listing, policy);
-    return listing_reply_one(listing);
-}
-
-static bool put_policy(struct request *request) {
+static bool set_protection(struct request *request) {
     struct editor editor = principal_editor(request);
-    bool existed = vhost_policy_named(request->vhost, request_variable(request, "policy")) != NULL;
-    struct policy_spec spec = {.name = request_variable(request, "policy")};
-    return read_policy(&request->body, &spec) &&
-           editor_put_policy(&editor, request->vhost, &spec, &request->error) &&
-           reply_when_stored(request, created_unless(existed), NULL);
-}
-
-static bool delete_policy(struct request *request) {
-    struct editor editor = principal_editor(request);
-    if (!editor_delete_policy(&editor, request->vhost, request_variable(request, "policy")))
-        return reply_not_found(request);
-    return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
+    struct vhost_spec spec = *vhost_spec(request->vhost);
+    spec.protected_from_deletion = request->route->method == EVHTTP_REQ_POST;
+    return editor_put_vhost(&editor, &spec, &request->error) &&
+           reply_when_stored(request, STATUS_NO_CONTENT, NULL);
 }
 
 const struct api_route vhosts_routes[] = {
@@ -108,10 +82,7 @@ const struct api_route vhosts_routes[] = {
     {GET, API("vhosts/:vhost", list_vhosts), ADMINISTRATOR},
     {PUT, API("vhosts/:vhost", put_vhost), ADMINISTRATOR, .subject = SUBJECT_NEW_VHOST},
     {DELETE, API("vhosts/:vhost", delete_vhost), ADMINISTRATOR},
-    {GET, API("policies", list_policies)},
-    {GET, API("policies/:vhost", list_policies)},
-    {GET, API("policies/:vhost/:policy", get_policy)},
-    {PUT, API("policies/:vhost/:policy", put_policy), POLICYMAKER},
-    {DELETE, API("policies/:vhost/:policy", delete_policy), POLICYMAKER},
+    {POST, API("vhosts/:vhost/deletion/protection", set_protection), ADMINISTRATOR},
+    {DELETE, API("vhosts/:vhost/deletion/protection", set_protection), ADMINISTRATOR},
     {.pattern = NULL},
 };

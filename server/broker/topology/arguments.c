@@ -7,16 +7,6 @@
 
 #define INEQUIVALENT "inequivalent arg '%s' for " RESOURCE_FORMAT ": received "
 
-bool word_is_among(struct amqp_bytes word, const char *words) {
-    while (*words != '\0') {
-        size_t size = strcspn(words, " ");
-        if (bytes_equal(word, (struct amqp_bytes){(const uint8_t *)words, size}))
-            return true;
-        words += size + (words[size] == ' ');
-    }
-    return false;
-}
-
 bool text_to_integer(struct amqp_bytes text, int64_t *number) {
     struct value_text copy = value_show((struct amqp_value){'S', text});
     char *end = NULL;

@@ -8,8 +8,6 @@ enum { ARGUMENTS_SIZE_MAX = 128 * 1024 };
 
 /* arguments.c */
 
-/* `words` are separated by spaces. */
-bool word_is_among(struct amqp_bytes word, const char *words);
 /* A whole decimal number with an optional sign. One that is too large becomes the largest. */
 bool text_to_integer(struct amqp_bytes text, int64_t *number);
 bool text_to_double(struct amqp_bytes text, double *number);
@@ -39,7 +37,6 @@ bool equivalent_argument(struct resource resource, const char *name, struct amqp
 
 /* queue_arguments.c */
 
-const char *queue_type_name(bool quorum);
 /* The `x-queue-type` that was asked for, valid or not, or else the default that fits. */
 struct amqp_bytes queue_type_of(const struct vhost_spec *vhost, const struct queue_spec *spec);
 bool queue_arguments_check(struct resource resource, struct amqp_bytes arguments, bool quorum,
@@ -53,7 +50,6 @@ struct queue_settings queue_settings_of(const struct declared_queue *declared);
 
 /* exchange_types.c */
 
-bool exchange_type_check(struct amqp_bytes type, struct amqp_error *error);
 bool exchange_delays(const struct exchange_spec *spec);
 /* False if the type, or the `x-delayed-type`, is none that routes. */
 bool exchange_routing_kind(const struct exchange_spec *spec, enum routing_kind *kind);

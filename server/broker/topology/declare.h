@@ -12,6 +12,8 @@
 struct amqp_bytes name_without_line_breaks(struct amqp_bytes name, uint8_t space[NAME_SIZE_MAX]);
 /* `prefix` and 22 random characters, in `space`. A server-named queue's prefix is "amq.gen-". */
 struct amqp_bytes name_generate(const char *prefix, uint8_t space[NAME_SIZE_MAX]);
+/* Whether it starts with "amq.". */
+bool name_is_reserved(struct amqp_bytes name);
 
 enum delete_condition {
     DELETE_IF_UNUSED = 1,
@@ -77,10 +79,12 @@ struct queue_description {
     const char *type;                 /* "classic" or "quorum" */
     const struct queue_owner *owner;  /* NULL unless it is exclusive */
     const struct policy_spec *policy; /* NULL if none applies */
+    const struct policy_spec *operator_policy;
     bool paused, hidden;
 };
 
 struct queue_description queue_describe(const struct queue *queue);
+const char *queue_type_name(bool quorum);
 
 typedef void queue_visitor(void *context, struct queue *queue);
 
@@ -133,6 +137,7 @@ typedef void exchange_visitor(void *context, struct exchange *exchange);
 void vhost_each_exchange(struct vhost *vhost, exchange_visitor *visit, void *context);
 /* "direct", "fanout" and so on; NULL past the last. */
 const char *exchange_type_name(size_t index);
+bool exchange_type_check(struct amqp_bytes type, struct amqp_error *error);
 
 /* Bindings */
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/name_index.h"
+#include "protocol/table.h"
 #include "server/broker/topology/declare.h"
 #include "server/broker/topology/header_index.h"
 #include "server/broker/topology/key_tree.h"
@@ -24,7 +25,7 @@ struct topology {
     struct committer *committer;
     struct queues *queues;
     const struct broker_options *options;
-    struct name_index vhosts;
+    struct name_index vhosts, parameters;
     struct topology_counts counts;
     bool changed;   /* a stored change was made since `batch` was taken */
     bool syncing;   /* `batch` was not yet seen on disk */
@@ -39,7 +40,8 @@ struct vhost {
     struct topology *topology;
     uint64_t id; /* 0 until it is stored */
     struct vhost_spec spec;
-    struct name_index queues, exchanges, bindings, policies;
+    struct name_index queues, exchanges, bindings, policies[POLICY_KIND_COUNT];
+    uint64_t queue_count; /* without the hidden ones */
     struct exchange *default_exchange;
     struct exchange *doomed; /* the exchanges that exchanges_sweep will delete */
 };
@@ -57,7 +59,7 @@ struct declared_queue {
     struct queue *queue; /* NULL until queue_start */
     struct queue_identity identity;
     struct amqp_bytes arguments;
-    struct policy *policy;
+    struct policy *policy, *operator_policy;
     struct queue_owner *owner;
     LIST_ENTRY(declared_queue) owner_link;
     struct amqp_bytes paused_groups; /* an array of keys */
@@ -121,7 +123,6 @@ static inline const struct queue_identity *as_queue(const struct destination *de
 
 /* names.c */
 bool name_check(const char *kind, struct amqp_bytes name, struct amqp_error *error);
-bool name_is_reserved(struct amqp_bytes name);
 /* Fails for an "amq." name. */
 bool name_check_unreserved(struct resource resource, struct amqp_error *error);
 bool fail_not_found(struct resource resource, struct amqp_error *error);
@@ -170,10 +171,21 @@ void policies_remove_all(struct vhost *vhost);
 /* NULL if none applies. */
 struct policy *policy_choose(struct vhost *vhost, enum policy_subject subject,
                              struct amqp_bytes name);
+struct policy *operator_policy_choose(const struct declared_queue *declared);
 /* Empty for NULL. */
 struct amqp_bytes policy_definition(const struct policy *policy);
 
+/* operator_policies.c */
+bool operator_definition_check(struct amqp_bytes definition, struct amqp_error *error);
+/* What holds when the operator policy and the ordinary one have the same key. */
+struct amqp_value operator_merge(struct amqp_field imposed, struct amqp_value own);
+
+/* parameters.c. It takes the place of one of that name. */
+void parameter_add(struct topology *topology, uint64_t id, struct amqp_bytes fields);
+void parameters_free(struct topology *topology);
+
 /* records.c */
+void record_parameter(struct topology *topology, uint64_t id, struct amqp_bytes parameter);
 void record_vhost(struct vhost *vhost);
 void record_policy(struct vhost *vhost, const struct policy *policy);
 void record_exchange(const struct exchange *exchange);

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-enum { PATTERN_SIZE_MAX = 16 * 1024, MATCH_STEPS_MAX = 20000, MATCH_HEAP_KIB_MAX = 1024 };
+enum { MATCH_STEPS_MAX = 20000, MATCH_HEAP_KIB_MAX = 1024 };
 
 struct pattern {
     pcre2_code *code; /* NULL if it matches everything */

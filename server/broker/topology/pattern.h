@@ -4,6 +4,8 @@
 #include "base/bytes.h"
 #include "protocol/error.h"
 
+enum { PATTERN_SIZE_MAX = 16 * 1024 };
+
 struct pattern;
 
 /* NULL, with a 406 that names the fault, if it is no regular expression. */

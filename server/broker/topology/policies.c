@@ -36,7 +36,8 @@ bool policy_spec_check(const struct policy_spec *spec, struct amqp_error *error)
     if (spec->definition.size > ARGUMENTS_SIZE_MAX)
         return amqp_fail(error, AMQP_PRECONDITION_FAILED,
                          "a policy's definition has at most %d bytes", ARGUMENTS_SIZE_MAX);
-    if (!policy_definition_check(spec->definition, error))
+    if ((spec->kind == POLICY_OPERATOR && !operator_definition_check(spec->definition, error)) ||
+        !policy_definition_check(spec->definition, error))
         return false;
     struct pattern *pattern = pattern_new(spec->pattern, error);
     bool compiles = pattern != NULL;
@@ -64,19 +65,22 @@ static struct policy *policy_new(const struct policy_spec *spec, struct amqp_err
         .apply_to = bytes_of(scope->name),
         .priority = spec->priority,
         .definition = bytes_copy(spec->definition),
+        .kind = spec->kind,
     };
     policy->pattern = pattern;
     policy->subjects = scope->subjects;
+    if (spec->kind == POLICY_OPERATOR)
+        policy->subjects &= ~(unsigned)POLICY_EXCHANGES;
     return policy;
 }
 
 static void enlist(struct vhost *vhost, struct policy *policy) {
-    name_index_add(&vhost->policies, &policy->entry, policy->spec.name);
+    name_index_add(&vhost->policies[policy->spec.kind], &policy->entry, policy->spec.name);
     vhost->topology->counts.policies++;
 }
 
 static void delist(struct vhost *vhost, struct policy *policy) {
-    name_index_remove(&vhost->policies, &policy->entry);
+    name_index_remove(&vhost->policies[policy->spec.kind], &policy->entry);
     vhost->topology->counts.policies--;
 }
 
@@ -89,10 +93,12 @@ struct policy *policy_add(struct vhost *vhost, const struct policy_spec *spec,
 }
 
 void policies_remove_all(struct vhost *vhost) {
-    for (struct policy *policy; (policy = name_index_first(&vhost->policies)) != NULL;) {
-        delist(vhost, policy);
-        record_delete(vhost->topology, policy->id);
-        policy_free(policy);
+    for (enum policy_kind kind = 0; kind < POLICY_KIND_COUNT; kind++) {
+        for (struct policy *policy; (policy = name_index_first(&vhost->policies[kind])) != NULL;) {
+            delist(vhost, policy);
+            record_delete(vhost->topology, policy->id);
+            policy_free(policy);
+        }
     }
 }
 
@@ -108,17 +114,32 @@ static bool wins(struct policy *policy, const struct policy *best, enum policy_s
     return outranks && pattern_matches(policy->pattern, name);
 }
 
-struct policy *policy_choose(struct vhost *vhost, enum policy_subject subject,
-                             struct amqp_bytes name) {
+/* `ignored` may be NULL. */
+static struct policy *choose(const struct name_index *policies, const struct policy *ignored,
+                             enum policy_subject subject, struct amqp_bytes name) {
     struct policy *policy, *best = NULL;
-    NAME_INDEX_FOREACH (policy, &vhost->policies)
-        if (wins(policy, best, subject, name))
+    NAME_INDEX_FOREACH (policy, policies)
+        if (policy != ignored && wins(policy, best, subject, name))
             best = policy;
     return best;
 }
 
+struct policy *policy_choose(struct vhost *vhost, enum policy_subject subject,
+                             struct amqp_bytes name) {
+    return choose(&vhost->policies[POLICY_ORDINARY], NULL, subject, name);
+}
+
+struct policy *operator_policy_choose(const struct declared_queue *declared) {
+    return choose(&declared->identity.vhost->policies[POLICY_OPERATOR], NULL,
+                  queue_policy_subject(declared), declared->identity.name);
+}
+
 struct amqp_bytes policy_definition(const struct policy *policy) {
     return policy != NULL ? policy->spec.definition : (struct amqp_bytes){0};
+}
+
+static struct policy *policy_of(const struct declared_queue *queue, enum policy_kind kind) {
+    return kind == POLICY_OPERATOR ? queue->operator_policy : queue->policy;
 }
 
 /* Either may be NULL. Only what had the old policy, or is won by the added one, chooses again. */
@@ -129,9 +150,9 @@ static void replace(struct vhost *vhost, struct policy *old, struct policy *adde
         enlist(vhost, added);
     struct declared_queue *queue;
     NAME_INDEX_FOREACH (queue, &vhost->queues)
-        if ((old != NULL && queue->policy == old) ||
-            (added != NULL &&
-             wins(added, queue->policy, queue_policy_subject(queue), queue->identity.name)))
+        if ((old != NULL && policy_of(queue, old->spec.kind) == old) ||
+            (added != NULL && wins(added, policy_of(queue, added->spec.kind),
+                                   queue_policy_subject(queue), queue->identity.name)))
             queue_apply_policy(queue);
     struct exchange *exchange;
     NAME_INDEX_FOREACH (exchange, &vhost->exchanges)
@@ -144,7 +165,7 @@ static void replace(struct vhost *vhost, struct policy *old, struct policy *adde
 
 bool vhost_put_policy(struct vhost *vhost, const struct policy_spec *spec,
                       struct amqp_error *error) {
-    struct policy *old = name_index_find(&vhost->policies, spec->name);
+    struct policy *old = name_index_find(&vhost->policies[spec->kind], spec->name);
     struct topology_counts more = {.policies = old == NULL};
     if (!policy_spec_check(spec, error) || !topology_has_room(vhost->topology, more, error))
         return false;
@@ -157,8 +178,8 @@ bool vhost_put_policy(struct vhost *vhost, const struct policy_spec *spec,
     return true;
 }
 
-bool vhost_delete_policy(struct vhost *vhost, struct amqp_bytes name) {
-    struct policy *policy = name_index_find(&vhost->policies, name);
+bool vhost_delete_policy(struct vhost *vhost, enum policy_kind kind, struct amqp_bytes name) {
+    struct policy *policy = name_index_find(&vhost->policies[kind], name);
     if (policy == NULL)
         return false;
     record_delete(vhost->topology, policy->id);
@@ -166,13 +187,60 @@ bool vhost_delete_policy(struct vhost *vhost, struct amqp_bytes name) {
     return true;
 }
 
-const struct policy_spec *vhost_policy_named(struct vhost *vhost, struct amqp_bytes name) {
-    const struct policy *policy = name_index_find(&vhost->policies, name);
+const struct policy_spec *vhost_policy_named(struct vhost *vhost, enum policy_kind kind,
+                                             struct amqp_bytes name) {
+    const struct policy *policy = name_index_find(&vhost->policies[kind], name);
     return policy != NULL ? &policy->spec : NULL;
 }
 
-void vhost_each_policy(struct vhost *vhost, policy_visitor *visit, void *context) {
+void vhost_each_policy(struct vhost *vhost, enum policy_kind kind, policy_visitor *visit,
+                       void *context) {
     struct policy *policy;
-    NAME_INDEX_FOREACH (policy, &vhost->policies)
+    NAME_INDEX_FOREACH (policy, &vhost->policies[kind])
         visit(context, &policy->spec);
+}
+
+struct preview {
+    const struct name_index *policies;
+    struct policy *old, *added;
+    policy_change_visitor *visit;
+    void *context;
+};
+
+static void preview_one(const struct preview *preview, const struct policy *before,
+                        enum policy_subject subject, struct amqp_bytes name) {
+    const struct policy *after = before;
+    if (before != NULL && before == preview->old)
+        after = choose(preview->policies, before, subject, name);
+    if (wins(preview->added, after, subject, name))
+        after = preview->added;
+    bool is_restated = before != NULL && before == preview->old && after == preview->added &&
+                       value_equivalent((struct amqp_value){'F', before->spec.definition},
+                                        (struct amqp_value){'F', after->spec.definition});
+    if (after == before || is_restated)
+        return;
+    preview->visit(preview->context, &(struct policy_change){subject == POLICY_EXCHANGES, name,
+                                                             before != NULL ? &before->spec : NULL,
+                                                             after != NULL ? &after->spec : NULL});
+}
+
+bool vhost_preview_policy(struct vhost *vhost, const struct policy_spec *spec,
+                          policy_change_visitor *visit, void *context, struct amqp_error *error) {
+    struct policy *added = policy_spec_check(spec, error) ? policy_new(spec, error) : NULL;
+    if (added == NULL)
+        return false;
+    const struct name_index *policies = &vhost->policies[spec->kind];
+    struct preview preview = {policies, name_index_find(policies, spec->name), added, visit,
+                              context};
+    struct declared_queue *queue;
+    NAME_INDEX_FOREACH (queue, &vhost->queues)
+        if (!queue->hidden)
+            preview_one(&preview, policy_of(queue, spec->kind), queue_policy_subject(queue),
+                        queue->identity.name);
+    struct exchange *exchange;
+    NAME_INDEX_FOREACH (exchange, &vhost->exchanges)
+        if (exchange != vhost->default_exchange)
+            preview_one(&preview, exchange->policy, POLICY_EXCHANGES, exchange->spec.name);
+    policy_free(added);
+    return true;
 }

@@ -213,6 +213,13 @@ bool queue_arguments_equivalent(const struct declared_queue *declared, struct am
     return true;
 }
 
+bool queue_argument_is_known(struct amqp_bytes name) {
+    for (const struct rule *rule = rules; rule < rules + ARRAY_COUNT(rules); rule++)
+        if (bytes_are(name, rule->name))
+            return true;
+    return false;
+}
+
 static const struct rule *rule_of_policy_key(struct amqp_bytes key) {
     for (const struct rule *rule = rules; rule < rules + ARRAY_COUNT(rules); rule++)
         if (rule->in_policies &&
@@ -249,7 +256,14 @@ bool policy_definition_check(struct amqp_bytes definition, struct amqp_error *er
 
 static bool find_in_policy(const struct declared_queue *declared, const char *name,
                            struct amqp_value *value) {
-    return declared->policy != NULL && find_setting(declared->policy->spec.definition, name, value);
+    bool found =
+        declared->policy != NULL && find_setting(declared->policy->spec.definition, name, value);
+    struct amqp_field imposed = {.name = bytes_of(policy_key(name))};
+    if (declared->operator_policy == NULL ||
+        !table_find_bytes(declared->operator_policy->spec.definition, imposed.name, &imposed.value))
+        return found;
+    *value = found ? operator_merge(imposed, *value) : imposed.value;
+    return true;
 }
 
 /* The argument, or else the policy's key, or else void. */

@@ -29,6 +29,7 @@ struct declared_queue *queue_add(struct vhost *vhost, uint64_t id, const struct 
     TAILQ_INIT(&declared->destination.bindings);
     name_index_add(&vhost->queues, &declared->entry, declared->identity.name);
     vhost->topology->counts.queues += !declared->hidden;
+    vhost->queue_count += !declared->hidden;
     return declared;
 }
 
@@ -37,9 +38,11 @@ enum policy_subject queue_policy_subject(const struct declared_queue *declared) 
 }
 
 static struct queue_settings choose_settings(struct declared_queue *declared) {
-    if (!declared->hidden)
+    if (!declared->hidden) {
+        declared->operator_policy = operator_policy_choose(declared);
         declared->policy = policy_choose(declared->identity.vhost, queue_policy_subject(declared),
                                          declared->identity.name);
+    }
     return queue_settings_of(declared);
 }
 
@@ -60,6 +63,7 @@ void queue_remove(struct declared_queue *declared) {
     bindings_remove_all(&declared->destination.bindings);
     name_index_remove(&vhost->queues, &declared->entry);
     topology->counts.queues -= !declared->hidden;
+    vhost->queue_count -= !declared->hidden;
     if (declared->owner != NULL)
         LIST_REMOVE(declared, owner_link);
     if (declared->identity.stored)
@@ -186,6 +190,7 @@ struct queue *vhost_declare_queue(struct vhost *vhost, const struct queue_spec *
         return declared->queue;
     }
     if (!queue_spec_check(&vhost->spec, spec, error) ||
+        !vhost_has_room(vhost, 1, spec->name, error) ||
         !topology_has_room(vhost->topology, (struct topology_counts){.queues = 1}, error) ||
         (spec->durable && !spec->exclusive &&
          !disk_admits_definition(vhost->topology->committer, error)))
@@ -312,6 +317,8 @@ struct queue_description queue_describe(const struct queue *queue) {
         .type = queue_type_name(declared->quorum),
         .owner = declared->owner,
         .policy = declared->policy != NULL ? &declared->policy->spec : NULL,
+        .operator_policy =
+            declared->operator_policy != NULL ? &declared->operator_policy->spec : NULL,
         .paused = declared->paused,
         .hidden = declared->hidden,
     };

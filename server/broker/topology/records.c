@@ -32,6 +32,10 @@ void record_vhost(struct vhost *vhost) {
     table_put_text(&fields, "description", vhost->spec.description);
     table_put_array(&fields, "tags", vhost->spec.tags);
     table_put_text(&fields, "default_queue_type", vhost->spec.default_queue_type);
+    if (vhost->spec.limits.size > 0)
+        table_put_table(&fields, "limits", vhost->spec.limits);
+    if (vhost->spec.protected_from_deletion)
+        table_put_flag(&fields, "protected_from_deletion", true);
     record(vhost->topology, DEFINITION_VHOST, vhost->id, &fields);
 }
 
@@ -41,7 +45,15 @@ void record_policy(struct vhost *vhost, const struct policy *policy) {
     table_put_text(&fields, "apply-to", policy->spec.apply_to);
     table_put_integer(&fields, "priority", policy->spec.priority);
     table_put_table(&fields, "definition", policy->spec.definition);
-    record(vhost->topology, DEFINITION_POLICY, policy->id, &fields);
+    bool of_operator = policy->spec.kind == POLICY_OPERATOR;
+    record(vhost->topology, of_operator ? DEFINITION_OPERATOR_POLICY : DEFINITION_POLICY,
+           policy->id, &fields);
+}
+
+void record_parameter(struct topology *topology, uint64_t id, struct amqp_bytes parameter) {
+    struct buffer fields = {0};
+    put_bytes(&fields, parameter);
+    record(topology, DEFINITION_GLOBAL_PARAMETER, id, &fields);
 }
 
 void record_exchange(const struct exchange *exchange) {

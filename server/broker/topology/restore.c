@@ -11,12 +11,16 @@ static void restore_vhost(struct topology *topology, uint64_t id, struct amqp_by
         .description = table_text(fields, "description"),
         .tags = table_find(fields, "tags", &tags) ? tags.bytes : (struct amqp_bytes){0},
         .default_queue_type = table_text(fields, "default_queue_type"),
+        .limits = table_table(fields, "limits"),
+        .protected_from_deletion = table_flag(fields, "protected_from_deletion"),
     };
     vhost_add(topology, &spec)->id = id;
 }
 
-static bool restore_policy(struct vhost *vhost, uint64_t id, struct amqp_bytes fields) {
+static bool restore_policy_of_kind(enum policy_kind kind, struct vhost *vhost, uint64_t id,
+                                   struct amqp_bytes fields) {
     struct policy_spec spec = {
+        .kind = kind,
         .name = table_text(fields, "name"),
         .pattern = table_text(fields, "pattern"),
         .apply_to = table_text(fields, "apply-to"),
@@ -24,11 +28,20 @@ static bool restore_policy(struct vhost *vhost, uint64_t id, struct amqp_bytes f
         .definition = table_table(fields, "definition"),
     };
     struct amqp_error error;
-    struct policy *policy =
-        vhost_policy_named(vhost, spec.name) == NULL ? policy_add(vhost, &spec, &error) : NULL;
+    struct policy *policy = vhost_policy_named(vhost, kind, spec.name) == NULL
+                                ? policy_add(vhost, &spec, &error)
+                                : NULL;
     if (policy != NULL)
         policy->id = id;
     return policy != NULL;
+}
+
+static bool restore_policy(struct vhost *vhost, uint64_t id, struct amqp_bytes fields) {
+    return restore_policy_of_kind(POLICY_ORDINARY, vhost, id, fields);
+}
+
+static bool restore_operator_policy(struct vhost *vhost, uint64_t id, struct amqp_bytes fields) {
+    return restore_policy_of_kind(POLICY_OPERATOR, vhost, id, fields);
 }
 
 static bool restore_exchange(struct vhost *vhost, uint64_t id, struct amqp_bytes fields) {
@@ -97,17 +110,23 @@ static struct vhost *vhost_of(struct topology *topology, struct amqp_bytes field
 
 bool topology_restore(struct topology *topology, const struct definition *definition,
                       struct store_error *error) {
-    static bool (*const restorers[])(struct vhost *, uint64_t, struct amqp_bytes) = {
+    static bool (*const restorers[DEFINITION_KIND_END])(struct vhost *, uint64_t,
+                                                        struct amqp_bytes) = {
         [DEFINITION_POLICY] = restore_policy,
         [DEFINITION_EXCHANGE] = restore_exchange,
         [DEFINITION_QUEUE] = restore_queue,
         [DEFINITION_BINDING] = restore_binding,
+        [DEFINITION_OPERATOR_POLICY] = restore_operator_policy,
     };
     if (definition->kind == DEFINITION_VHOST) {
         restore_vhost(topology, definition->id, definition->fields);
         return true;
     }
-    if (definition->kind >= DEFINITION_POLICY && definition->kind <= DEFINITION_BINDING &&
+    if (definition->kind == DEFINITION_GLOBAL_PARAMETER) {
+        parameter_add(topology, definition->id, definition->fields);
+        return true;
+    }
+    if (definition->kind < DEFINITION_KIND_END && restorers[definition->kind] != NULL &&
         restorers[definition->kind](vhost_of(topology, definition->fields), definition->id,
                                     definition->fields))
         return true;

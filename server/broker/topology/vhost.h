@@ -11,7 +11,7 @@ struct topology;
 enum { NAME_SIZE_MAX = 255 };
 
 struct topology_counts {
-    uint64_t vhosts, queues, exchanges, bindings, policies;
+    uint64_t vhosts, queues, exchanges, bindings, policies, parameters;
 };
 
 /* Every vhost's built-in exchanges and the hidden reply queues are counted nowhere. */
@@ -27,6 +27,8 @@ struct vhost_spec {
     struct amqp_bytes name, description;
     struct amqp_bytes tags;               /* an array of strings */
     struct amqp_bytes default_queue_type; /* "classic" or "quorum"; empty means "classic" */
+    struct amqp_bytes limits;             /* see limits.h */
+    bool protected_from_deletion;
 };
 
 bool vhost_spec_check(const struct vhost_spec *spec, struct amqp_error *error);
@@ -41,6 +43,9 @@ void vhost_delete(struct vhost *vhost);
 
 const struct vhost_spec *vhost_spec(const struct vhost *vhost);
 struct amqp_bytes vhost_name(const struct vhost *vhost);
+/* Fails if the vhost's own limit has no room for that many more queues, of which `name` is one. */
+bool vhost_has_room(const struct vhost *vhost, uint64_t more_queues, struct amqp_bytes name,
+                    struct amqp_error *error);
 
 /* Empties `targets` and fills it, following exchange-to-exchange bindings and alternate exchanges.
  * Returns false if there is no such exchange. */

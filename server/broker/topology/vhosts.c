@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "server/broker/topology/arguments.h"
+#include "server/broker/topology/limits.h"
 
 struct topology *topology_new(struct committer *committer, struct queues *queues,
                               const struct broker_options *options) {
@@ -23,6 +24,7 @@ void topology_free(struct topology *topology) {
         next = name_index_next(&vhost->entry);
         vhost_delete(vhost);
     }
+    parameters_free(topology);
     key_search_free(&topology->search);
     free(topology);
 }
@@ -40,7 +42,7 @@ bool vhost_spec_check(const struct vhost_spec *spec, struct amqp_error *error) {
                          "unsupported default_queue_type '%.*s' for vhost '%.*s': wqd has classic "
                          "and quorum queues",
                          BYTES_ARGS(type), BYTES_ARGS(spec->name));
-    return true;
+    return limits_check(spec->limits, VHOST_LIMIT_NAMES, error);
 }
 
 struct vhost *vhost_add(struct topology *topology, const struct vhost_spec *spec) {
@@ -59,6 +61,9 @@ struct vhost *vhost_add(struct topology *topology, const struct vhost_spec *spec
     bool quorum = spec->default_queue_type.size > 0 ? bytes_are(spec->default_queue_type, "quorum")
                                                     : topology->options->quorum_by_default;
     vhost->spec.default_queue_type = bytes_of(queue_type_name(quorum));
+    vhost->spec.limits = bytes_copy(spec->limits);
+    vhost->spec.protected_from_deletion = spec->protected_from_deletion;
+    bytes_free(old.limits);
     bytes_free(old.description);
     bytes_free(old.tags);
     return vhost;
@@ -94,6 +99,7 @@ void vhost_delete(struct vhost *vhost) {
     bytes_free(vhost->spec.name);
     bytes_free(vhost->spec.description);
     bytes_free(vhost->spec.tags);
+    bytes_free(vhost->spec.limits);
     free(vhost);
 }
 

@@ -42,6 +42,7 @@ void session_add_channel(struct session *session, uint16_t number) {
     };
     if (!session_takes_deliveries(session))
         channel_set_writable(channel->handle.channel, false);
+    usage_add(&sessions->user_usage, session->info.user, USAGE_CHANNELS);
     sessions->totals.channels++;
     sessions->totals.channels_opened++;
 
@@ -57,7 +58,9 @@ static void end_work(struct session_channel *channel) {
         return;
     channel_close(channel->handle.channel);
     channel->handle.channel = NULL;
-    channel->handle.session->sessions->totals.channels--;
+    struct session *session = channel->handle.session;
+    usage_remove(&session->sessions->user_usage, session->info.user, USAGE_CHANNELS);
+    session->sessions->totals.channels--;
     abandon_publish(channel);
     forget_reply_consumer(channel, channel->reply_tag);
     free(channel->failure);

@@ -20,6 +20,8 @@ void sessions_add_open(struct sessions *sessions, struct session *session) {
     if (namesake != NULL)
         name_index_remove(&sessions->open_by_name, &namesake->entry);
     name_index_add(&sessions->open_by_name, &session->entry, bytes_of(session->info.name));
+    usage_add(&sessions->user_usage, session->info.user, USAGE_CONNECTIONS);
+    usage_add(&sessions->vhost_usage, session->info.vhost, USAGE_CONNECTIONS);
     sessions->totals.connections++;
     sessions->totals.connections_opened++;
 }
@@ -27,6 +29,8 @@ void sessions_add_open(struct sessions *sessions, struct session *session) {
 void sessions_remove_open(struct sessions *sessions, struct session *session) {
     if (sessions_find(sessions, bytes_of(session->info.name)) == session)
         name_index_remove(&sessions->open_by_name, &session->entry);
+    usage_remove(&sessions->user_usage, session->info.user, USAGE_CONNECTIONS);
+    usage_remove(&sessions->vhost_usage, session->info.vhost, USAGE_CONNECTIONS);
     sessions->totals.connections--;
 }
 

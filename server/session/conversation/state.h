@@ -25,6 +25,7 @@ struct sessions {
     uint64_t last_id;
     struct session_list all, changed, woken;
     struct name_index open_by_name;
+    struct name_index user_usage, vhost_usage;
     bool broker_changed; /* since its turn, so that it needs another */
     struct output_pool output_pool;
     struct budget *budget;
@@ -205,3 +206,11 @@ void sessions_remove(struct sessions *sessions, struct session *session);
 /* For when it enters SESSION_OPEN, and when it leaves. */
 void sessions_add_open(struct sessions *sessions, struct session *session);
 void sessions_remove_open(struct sessions *sessions, struct session *session);
+
+/* usage.c */
+
+enum usage_kind { USAGE_CONNECTIONS, USAGE_CHANNELS, USAGE_KIND_COUNT };
+
+uint64_t usage_count(const struct name_index *usages, struct amqp_bytes name, enum usage_kind kind);
+void usage_add(struct name_index *usages, struct amqp_bytes name, enum usage_kind kind);
+void usage_remove(struct name_index *usages, struct amqp_bytes name, enum usage_kind kind);

@@ -1,6 +1,7 @@
 /* Acting on one frame. A new method is a row in dispatch.c and a handler in its class's file. */
 #pragma once
 
+#include "server/broker/topology/limits.h"
 #include "server/session/conversation/state.h"
 
 struct call {
@@ -20,6 +21,13 @@ enum outcome dispatch_frame(struct session *session, const struct amqp_frame *fr
 enum outcome reply(struct call *call, const struct amqp_method *method);
 /* For declare, bind and delete: waits until the change is on disk, if it is stored at all. */
 enum outcome reply_when_declared(struct call *call, const struct amqp_method *method);
+
+/* UINT64_MAX if the connection's user has no such limit. */
+static inline uint64_t call_user_limit(const struct call *call, const char *name) {
+    const struct user *user =
+        auth_user_named(call->session->sessions->auth, call->session->info.user);
+    return user != NULL ? limit_named(user->limits, name) : UINT64_MAX;
+}
 
 static inline struct broker *call_broker(const struct call *call) {
     return call->session->sessions->broker;

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "server/session/methods/call.h"
 
 enum outcome handle_channel_open(struct call *call) {
@@ -12,6 +14,12 @@ enum outcome handle_channel_open(struct call *call) {
         return REFUSE(call, AMQP_NOT_ALLOWED,
                       "number of channels opened (%zu) has reached the negotiated channel_max (%u)",
                       session->info.channel_count, session->info.channel_max);
+    uint64_t most = call_user_limit(call, "max-channels");
+    if (usage_count(&session->sessions->user_usage, session->info.user, USAGE_CHANNELS) >= most)
+        return REFUSE(call, AMQP_NOT_ALLOWED,
+                      "number of channels opened for user '%.*s' has reached the maximum allowed "
+                      "user limit of (%" PRIu64 ")",
+                      BYTES_ARGS(session->info.user), most);
     session_add_channel(session, call->number);
     return reply(call, METHOD(AMQP_CHANNEL_OPEN_OK));
 }

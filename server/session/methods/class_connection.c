@@ -1,5 +1,8 @@
+#include <inttypes.h>
+
 #include "base/memory.h"
 #include "protocol/table.h"
+#include "server/broker/topology/parameters.h"
 #include "server/session/methods/call.h"
 
 static const char *const capabilities[] = {
@@ -13,7 +16,8 @@ void greet(struct session *session) {
     for (size_t i = 0; i < ARRAY_COUNT(capabilities); i++)
         table_put_flag(&flags, capabilities[i], true);
     table_put_table(&properties, "capabilities", buffer_bytes(&flags));
-    table_put_text(&properties, "cluster_name", bytes_of("wqd"));
+    struct amqp_bytes cluster = topology_cluster_name(broker_topology(session->sessions->broker));
+    table_put_text(&properties, "cluster_name", cluster.size > 0 ? cluster : bytes_of("wqd"));
     table_put_text(&properties, "platform", bytes_of("C"));
     table_put_text(&properties, "product", bytes_of("wqd"));
     table_put_text(&properties, "version", bytes_of(WQD_VERSION));
@@ -53,6 +57,24 @@ enum outcome handle_tune_ok(struct call *call) {
     return OUTCOME_DONE;
 }
 
+static bool check_connection_limits(struct call *call) {
+    const struct session *session = call->session;
+    const struct session_info *info = &session->info;
+    uint64_t most = limit_named(vhost_spec(session->vhost)->limits, "max-connections");
+    if (usage_count(&session->sessions->vhost_usage, info->vhost, USAGE_CONNECTIONS) >= most)
+        return amqp_fail(
+            &call->error, AMQP_NOT_ALLOWED,
+            "access to vhost '%.*s' refused for user '%.*s': connection limit (%" PRIu64
+            ") is reached",
+            BYTES_ARGS(info->vhost), BYTES_ARGS(info->user), most);
+    most = call_user_limit(call, "max-connections");
+    return usage_count(&session->sessions->user_usage, info->user, USAGE_CONNECTIONS) < most ||
+           amqp_fail(&call->error, AMQP_NOT_ALLOWED,
+                     "connection refused for user '%.*s': user connection limit (%" PRIu64
+                     ") is reached",
+                     BYTES_ARGS(info->user), most);
+}
+
 enum outcome handle_connection_open(struct call *call) {
     struct session *session = call->session;
     if (session->sessions->totals.connections >= call_settings(call)->max_connections)
@@ -62,7 +84,7 @@ enum outcome handle_connection_open(struct call *call) {
     session->access = (struct access){
         .auth = session->sessions->auth, .user = session->info.user, .vhost = session->info.vhost};
     session->vhost = access_enter(&session->access, &call->error);
-    if (session->vhost == NULL)
+    if (session->vhost == NULL || !check_connection_limits(call))
         return OUTCOME_FAILED;
     session->state = SESSION_OPEN;
     sessions_add_open(session->sessions, session);

@@ -55,7 +55,8 @@ enum outcome change_binding(struct call *call, uint32_t reply_id) {
     };
     if (!call_may(call, ACCESS_WRITE, spec.to_exchange ? RESOURCE_EXCHANGE : RESOURCE_QUEUE,
                   spec.destination) ||
-        !call_may(call, ACCESS_READ, RESOURCE_EXCHANGE, spec.source))
+        !call_may(call, ACCESS_READ, RESOURCE_EXCHANGE, spec.source) ||
+        !access_check_topic_binding(&session->access, spec.source, spec.routing_key, &call->error))
         return OUTCOME_FAILED;
     bool changed =
         method->id == AMQP_EXCHANGE_BIND || method->id == AMQP_QUEUE_BIND

@@ -75,6 +75,9 @@ static enum outcome take_header(struct call *call, struct amqp_bytes payload) {
     if (!decode_header(call, payload, &header, &properties) ||
         !call_may(call, ACCESS_WRITE, RESOURCE_EXCHANGE, exchange) ||
         !vhost_check_publish(call->session->vhost, exchange, &call->error) ||
+        !access_check_topic_publish(&call->session->access, exchange,
+                                    name_bytes(&publish->routing_key), properties.headers,
+                                    &call->error) ||
         !check_user_id(call, &properties))
         return OUTCOME_FAILED;
     bool wants_direct_reply = bytes_are(properties.reply_to, DIRECT_REPLY_TO);

@@ -36,8 +36,7 @@ def assert_works_as_in_rabbitmq(broker):
 
 @pytest.mark.threads
 def test_rabbitmqs_export_loads_through_the_api_and_outlives_a_kill(broker):
-    reply = Api(broker.http_url).call("POST", "definitions", exported())
-    assert any("cluster" in warning for warning in reply["warnings"])
+    assert Api(broker.http_url).status("POST", "definitions", exported()) == 204
     assert_works_as_in_rabbitmq(broker.crash_and_restart())
 
 
@@ -94,9 +93,9 @@ def binding(source, destination, kind="queue", **more):
 @pytest.mark.parametrize("key, entry, cause", [
     ("parameters", {"component": "shovel", "name": "to-cloud"}, "'to-cloud'.*shovel"),
     ("parameters", {"component": "federation-upstream", "name": "up"}, "'up'.*federation"),
-    ("topic_permissions", {"user": "worker", "exchange": "orders"}, "topic permission of 'worker'"),
-    ("users", {"name": "few", "tags": [], "limits": {"max-channels": 1}}, "'few'.*limits"),
-    ("users", {"name": "odd", "tags": [], "password_hash": "AAAA"}, "'odd'"),
+    ("topic_permissions", {"user": "worker", "exchange": "orders"}, "'worker'.*'write'"),
+    ("users", {"name": "few", "tags": [], "limits": {"max-cats": 1}}, "'few'.*max-cats"),
+    ("users", {"name": "odd", "tags": [], "password_hash": "plain text!"}, "'odd'"),
     ("vhosts", {"name": "logs", "metadata": {"default_queue_type": "stream"}}, "'logs'.*stream"),
     ("permissions", {"user": "nobody", "configure": "", "write": "", "read": ""}, "'nobody'"),
     ("permissions", {"user": "worker", "configure": "(", "write": "", "read": ""}, "'worker'"),
@@ -108,7 +107,6 @@ def binding(source, destination, kind="queue", **more):
     ("exchanges", {"name": "lucky", "type": "x-unheard-of"}, "'lucky'.*x-unheard-of"),
     ("bindings", binding("orders", "missing"), "no queue 'missing'"),
     ("bindings", binding("missing", "orders", "exchange"), "no exchange 'missing'"),
-    ("bindings", binding("", "orders.paid", routing_key="other"), "default exchange"),
     ("bindings", binding("amq.match", "orders.paid", arguments={"x-match": "some"}), "x-match"),
 ])
 def test_one_unsupported_entry_refuses_the_whole_file_by_name(api, key, entry, cause):

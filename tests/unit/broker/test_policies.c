@@ -5,8 +5,8 @@
 
 static bool put_policy(const char *name, const char *pattern, const char *apply_to,
                        int64_t priority, const char *definition) {
-    struct policy_spec spec = {bytes_of(name), bytes_of(pattern), bytes_of(apply_to), priority,
-                               table_of("%s", definition)};
+    struct policy_spec spec = {bytes_of(name), bytes_of(pattern),          bytes_of(apply_to),
+                               priority,       table_of("%s", definition), POLICY_ORDINARY};
     return vhost_put_policy(bare_vhost(), &spec, &refusal);
 }
 
@@ -29,8 +29,8 @@ static void a_policy_reaches_old_and_new_queues_and_takes_its_settings_along(voi
     assert_int_equal(settings_of("jobs.old")->max_length, QUEUE_UNSET);
     assert_int_equal(settings_of("other")->max_length, 6);
 
-    assert_true(vhost_delete_policy(bare_vhost(), bytes_of("p")));
-    assert_false(vhost_delete_policy(bare_vhost(), bytes_of("p")));
+    assert_true(vhost_delete_policy(bare_vhost(), POLICY_ORDINARY, bytes_of("p")));
+    assert_false(vhost_delete_policy(bare_vhost(), POLICY_ORDINARY, bytes_of("p")));
     for (int boot = 0; boot < 2; boot++, bare_reopen())
         assert_int_equal(settings_of("jobs.new")->max_length, QUEUE_UNSET);
 }
