@@ -7,6 +7,7 @@
 #include "tools/wqctl/request.h"
 
 #define USER_ROUTE "users/$1"
+#define TOPIC_ROUTE "topic-permissions/$V/$1"
 #define PASSWORD_HELP                                                                              \
     "With PASSWORD left out, it is the first line of standard input, which keeps it out of the "   \
     "list of processes."
@@ -96,6 +97,25 @@ static int set_permission(const struct call *call) {
     return request_finish(&request);
 }
 
+static int set_topic_permission(const struct call *call) {
+    struct request request = request_of_command(call);
+    request_set_text(&request, "exchange", call->arguments[1]);
+    request_set_text(&request, "write", call->arguments[2]);
+    request_set_text(&request, "read", call->arguments[3]);
+    return request_finish(&request);
+}
+
+/* The API reports success for an exchange that has no such permission, so it is looked up first. */
+static int delete_topic_permission(const struct call *call) {
+    const char *route = call->arguments[1] != NULL ? TOPIC_ROUTE "/$2" : TOPIC_ROUTE;
+    json_t *existing = request_get(call, route);
+    if (existing == NULL)
+        return EXIT_FAILURE;
+    json_decref(existing);
+    struct request request = request_new(call, "DELETE", route);
+    return request_finish(&request);
+}
+
 static int close_connection(const struct call *call) {
     const char *reason = call_text(call, OPT_REASON, "closed with wqctl");
     if (strpbrk(reason, "\r\n") != NULL)
@@ -105,34 +125,6 @@ static int close_connection(const struct call *call) {
     struct request request = request_of_command(call);
     request.exchange.header = header;
     return request_finish(&request);
-}
-
-static int export_definitions(const struct call *call) {
-    json_t *definitions = request_get(call, "definitions$A");
-    if (definitions == NULL)
-        return EXIT_FAILURE;
-    print_json(stdout, definitions, JSON_INDENT(2));
-    json_decref(definitions);
-    return EXIT_SUCCESS;
-}
-
-static int import_definitions(const struct call *call) {
-    struct request request = request_new(call, "POST", "definitions$A");
-    struct buffer file = {0};
-    bool complete = input_read(call->arguments[0], &file);
-    request.exchange.body = buffer_bytes(&file);
-    bool loaded = complete && input_start_text(&request.exchange.body) && request_send(&request);
-
-    const json_t *warnings = field(request.reply, "warnings");
-    size_t index;
-    json_t *warning;
-    json_array_foreach (warnings, index, warning) {
-        if (json_is_string(warning))
-            complain("warning: %s", json_string_value(warning));
-    }
-    buffer_free(&file);
-    request_free(&request);
-    return loaded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command access_commands[] = {
@@ -165,9 +157,12 @@ const struct command access_commands[] = {
      .route = "permissions/$V/$1"},
     {"permission delete", "USER", "Shut a user out of a vhost", .options = OPTION(VHOST),
      .run = run_route, .method = "DELETE", .route = "permissions/$V/$1"},
-    {"definitions export", "", "Print everything but the messages, in RabbitMQ's format",
-     .options = OPTION(VHOST), .run = export_definitions},
-    {"definitions import", "[FILE]", "Load such a file or standard input, wholly or not at all",
-     .options = OPTION(VHOST), .run = import_definitions},
+    {"topic-permission set", "USER EXCHANGE WRITE READ",
+     "Restrict a user's routing keys at a topic exchange",
+     .details = "WRITE is a regular expression for the keys that the user may publish with, and "
+                "READ one for those that it may bind with.",
+     .options = OPTION(VHOST), .run = set_topic_permission, .method = "PUT", .route = TOPIC_ROUTE},
+    {"topic-permission delete", "USER [EXCHANGE]", "Lift that restriction, at one exchange or all",
+     .options = OPTION(VHOST), .run = delete_topic_permission},
     {0},
 };

@@ -9,6 +9,8 @@ const struct command_group command_groups[] = {
     {"Repair", repair_commands},
     {"Routing", routing_commands},
     {"Administration", access_commands},
+    {"Limit", limit_commands},
+    {"Definitions", definitions_commands},
     {"Cluster", cluster_commands},
     {"Test", test_commands},
     {0},

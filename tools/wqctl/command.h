@@ -26,7 +26,8 @@ struct command {
 
 /* Each ends with a row that has no name. */
 extern const struct command watch_commands[], list_commands[], queue_commands[], repair_commands[],
-    routing_commands[], access_commands[], cluster_commands[], test_commands[];
+    routing_commands[], access_commands[], limit_commands[], definitions_commands[],
+    cluster_commands[], test_commands[];
 
 struct command_group {
     const char *title;

@@ -92,6 +92,24 @@ static const struct listing policies = {{
     {"DEFINITION", .path = "definition"},
 }};
 
+static const struct listing topic_permissions = {{
+    {"VHOST", .path = "vhost"},
+    {"USER", .path = "user"},
+    {"EXCHANGE", .path = "exchange"},
+    {"WRITE", .path = "write"},
+    {"READ", .path = "read"},
+}};
+
+static const struct listing vhost_limits = {{
+    {"VHOST", .path = "vhost"},
+    {"LIMITS", .path = "value"},
+}};
+
+static const struct listing user_limits = {{
+    {"USER", .path = "user"},
+    {"LIMITS", .path = "value"},
+}};
+
 static int list_route(const struct call *call, const char *route) {
     struct request request = request_new(call, "GET", route);
     request_add_options(&request, OPTION(NAME));
@@ -145,5 +163,13 @@ const struct command list_commands[] = {
      .route = "permissions", .listing = &permissions},
     {"policies", "", "List policies", .options = BY_BOTH, .run = list, .route = "policies$A",
      .listing = &policies},
+    {"operator-policies", "", "List operator policies", .options = BY_BOTH, .run = list,
+     .route = "operator-policies$A", .listing = &policies},
+    {"topic-permissions", "", "List topic permissions", .options = BY_VHOST,
+     .run = list_under_vhost, .route = "topic-permissions", .listing = &topic_permissions},
+    {"vhost-limits", "", "List the limits of vhosts", .options = BY_VHOST, .run = list,
+     .route = "vhost-limits$A", .listing = &vhost_limits},
+    {"user-limits", "", "List the limits of users", .options = LISTING, .run = list,
+     .route = "user-limits", .listing = &user_limits},
     {0},
 };

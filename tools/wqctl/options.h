@@ -45,6 +45,7 @@ enum option_id {
     OPT_AMQP,
     OPT_FOLLOW,
     OPT_SKIP_UNSUPPORTED,
+    OPT_FOR_RABBITMQ,
     OPT_REASON,
     OPT_TAGS,
     OPT_DEFAULT_QUEUE_TYPE,

@@ -137,9 +137,13 @@ static void complain_of_absence(const struct request *request) {
         const char *route, *noun;
         bool is_in_vhost;
     } kinds[] = {
-        {"queues/", "queue", true},    {"exchanges/", "exchange", true},
-        {"policies/", "policy", true}, {"permissions/", "permission for", true},
+        {"queues/", "queue", true},
+        {"exchanges/", "exchange", true},
+        {"policies/", "policy", true},
+        {"permissions/", "permission for", true},
         {"users/", "user", false},
+        {"operator-policies/", "operator policy", true},
+        {"topic-permissions/", "such topic permission for", true},
     };
     const struct call *call = request->call;
     const char *target = request->exchange.target;
@@ -154,7 +158,16 @@ static void complain_of_absence(const struct request *request) {
             complain("no %s '%s'", kinds[i].noun, name);
         return;
     }
-    complain("the broker has nothing at /api/%s", target);
+    if (bytes_start_with(bytes_of(target), bytes_of("vhost-limits/")))
+        complain("no vhost '%s'", call_text(call, OPT_VHOST, "/"));
+    else
+        complain("the broker has nothing at /api/%s", target);
+}
+
+/* Definitions are refused with a list of reasons. */
+static void complain_of_each(const json_t *refusals) {
+    for (size_t i = 0; i < json_array_size(refusals); i++)
+        complain("%s", field_text(json_array_get(refusals, i), "text"));
 }
 
 static bool check_status(const struct request *request) {
@@ -170,6 +183,8 @@ static bool check_status(const struct request *request) {
         complain("the request is over the broker's --max-http-body; --data-dir allows more");
     else if (status == HTTP_UNAUTHORIZED)
         complain("access refused: %s", *reason != '\0' ? reason : "wrong user or password");
+    else if (json_array_size(field(request->reply, "refusals")) > 0)
+        complain_of_each(field(request->reply, "refusals"));
     else if (*reason != '\0')
         complain("%s", reason);
     else
@@ -207,6 +222,14 @@ json_t *request_get(const struct call *call, const char *route) {
         reply = request.reply != NULL ? json_incref(request.reply) : json_null();
     request_free(&request);
     return reply;
+}
+
+bool request_can_try_definitions(const struct call *call) {
+    struct request request = request_new(call, "POST", "definitions?dry-run=true");
+    request.body = json_object();
+    bool can = request_send(&request) && field(request.reply, "skipped") != NULL;
+    request_free(&request);
+    return can;
 }
 
 int run_route(const struct call *call) {

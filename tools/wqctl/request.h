@@ -46,5 +46,7 @@ int request_finish(struct request *request);
 
 /* The reply to a GET of `route`, or NULL after a complaint. The caller owns it. */
 json_t *request_get(const struct call *call, const char *route);
+/* RabbitMQ and an older wqd pass over `dry-run`, and would load the definitions. */
+bool request_can_try_definitions(const struct call *call);
 /* Runs a command that is no more than the method and route in its row. */
 int run_route(const struct call *call);

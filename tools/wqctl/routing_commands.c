@@ -90,5 +90,13 @@ const struct command routing_commands[] = {
      .method = "PUT", .route = "policies/$V/$1"},
     {"policy delete", "NAME", "Delete a policy", .options = OPTION(VHOST), .run = run_route,
      .method = "DELETE", .route = "policies/$V/$1"},
+    {"operator-policy set", "NAME PATTERN DEFINITION",
+     "Cap the settings of every queue whose name matches",
+     .details = "DEFINITION is a JSON object, such as '{\"max-length\": 100000}'. A queue's "
+                "arguments and policy can only be stricter.",
+     .options = OPTION(VHOST) | OPTION(PRIORITY) | OPTION(APPLY_TO), .run = set_policy,
+     .method = "PUT", .route = "operator-policies/$V/$1"},
+    {"operator-policy delete", "NAME", "Delete an operator policy", .options = OPTION(VHOST),
+     .run = run_route, .method = "DELETE", .route = "operator-policies/$V/$1"},
     {0},
 };

@@ -70,19 +70,10 @@ static void tell_each(const json_t *entries, const char *verdict) {
     }
 }
 
-/* RabbitMQ and an older wqd pass over the parameter, and would load the file. */
-static bool has_dry_run(const struct peer *target) {
-    struct request request = request_new(&target->call, "POST", "definitions?dry-run=true");
-    request.body = json_object();
-    bool has = target->is_wqd && request_send(&request) && field(request.reply, "skipped") != NULL;
-    request_free(&request);
-    return has;
-}
-
 static bool load(const struct peer *target, json_t *file) {
     const struct call *call = &target->call;
     bool dry_run = call_has(call, OPT_DRY_RUN);
-    if (dry_run && !has_dry_run(target)) {
+    if (dry_run && !(target->is_wqd && request_can_try_definitions(call))) {
         complain("note: the target cannot try definitions without loading them");
         return true;
     }
