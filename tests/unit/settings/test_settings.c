@@ -114,7 +114,7 @@ static void a_fault_names_the_file_the_line_and_the_cause(void **state) {
         {"\r\n\r\nprot = 1", "wqd.conf:3: unknown setting 'prot'; `wqd --help` lists them"},
         {"port 5672", "wqd.conf:1: expected `key = value`"},
         {"port = 65536", "wqd.conf:1: port: '65536' is not between 0 and 65535"},
-        {"port = -1", "wqd.conf:1: port: '-1' is not a port number"},
+        {"port = -1", "wqd.conf:1: port: '-1' is not a port number or off"},
         {"port = # none", "wqd.conf:1: port: the value is missing"},
         {"port = 1\nPORT = 2", "wqd.conf:2: PORT: already set on line 1"},
         {"max_queues = 1.000", "wqd.conf:1: max_queues: '1.000' is not a whole number"},
