@@ -1,5 +1,6 @@
 #include "server/api/listing.h"
 
+#include <event2/buffer.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ struct listing_job {
     const char *vhost, *sort_field;
     struct ranking ranking;
     uint64_t page, page_size, page_count; /* `page` is 0 without paging */
+    bool is_within;                       /* the rows are a field of another object */
 };
 
 static struct listing_job *job_of(struct listing *listing) {
@@ -30,6 +32,7 @@ static struct listing_job *job_of(struct listing *listing) {
 
 static void end_listing(void *context) {
     struct listing_job *job = context;
+    name_cursor_close(&job->listing.cursor);
     ranking_free(&job->ranking);
     pattern_free(job->pattern);
     buffer_free(&job->aliases);
@@ -45,9 +48,16 @@ static json_t *render_table(struct request *request, const struct row *row) {
     return object;
 }
 
+/* NULL for an empty one. */
+static const char *given_text(const struct request *request, const char *key) {
+    const char *text = request_query(request, key);
+    return text != NULL && *text != '\0' ? text : NULL;
+}
+
 struct listing *listing_new(struct request *request, row_renderer *render) {
     struct listing_job *job = request_new_job(request, sizeof *job, end_listing);
     job->listing.request = request;
+    job->listing.is_searched = given_text(request, "name") != NULL;
     job->listing.render = render != NULL ? render : render_table;
     return &job->listing;
 }
@@ -79,26 +89,29 @@ void listing_add_here(struct listing *listing, struct amqp_bytes name) {
     listing_add(listing, vhost_name(listing->vhost), name);
 }
 
-static void add_vhost(void *context, struct vhost *vhost) {
-    struct listing_job *job = context;
-    job->listing.vhost = vhost;
-    job->add_all(&job->listing);
-}
-
-void listing_add_vhosts(struct listing *listing, void (*add_all)(struct listing *listing)) {
-    job_of(listing)->add_all = add_all;
-    principal_each_vhost(listing->request, add_vhost, job_of(listing));
-}
-
 static void enter_vhost(void *context, struct vhost *vhost) {
     struct listing *listing = context;
     listing->vhost = vhost;
+    if (job_of(listing)->add_all != NULL)
+        job_of(listing)->add_all(listing);
 }
 
 void listing_walk(struct listing *listing, struct walk_plan plan) {
     plan.enter = enter_vhost;
     plan.context = listing;
     principal_start_walk(listing->request, plan);
+}
+
+void listing_add_vhosts(struct listing *listing, void (*add_all)(struct listing *listing)) {
+    job_of(listing)->add_all = add_all;
+    listing_walk(listing, (struct walk_plan){0});
+}
+
+/* False if there are no more to come. */
+static bool add_more_rows(struct listing *listing) {
+    if (listing->add_next != NULL)
+        return listing->add_next(listing);
+    return listing->request->walk != NULL && !walk_step(listing->request->walk, WALK_SLICE);
 }
 
 /* Fields */
@@ -162,12 +175,12 @@ static bool send_rows(struct request *request) {
         json_t *object = job->listing.render(request, row);
         if (object != NULL) {
             reply_append_text(request, job->sent_count++ > 0 ? "," : "");
-            reply_append_json(request, select_columns(request, object));
+            reply_append_json(request, job->is_within ? object : select_columns(request, object));
         }
         if (clock_monotonic_us() - began_us > SENDING_STEP_US)
             return reply_part(request, send_rows);
     }
-    reply_append_text(request, "]");
+    reply_append_text(request, job->is_within ? "]}" : "]");
     if (job->page > 0) {
         char tail[256];
         snprintf(tail, sizeof tail,
@@ -247,17 +260,10 @@ static bool rank_rows(struct request *request) {
     while (clock_monotonic_us() - began_us < RANKING_STEP_US) {
         if (job->rows.size > 0)
             rank_next_row(job);
-        else if ((request->walk == NULL || walk_step(request->walk, WALK_SLICE)) &&
-                 job->rows.size == 0)
+        else if (!add_more_rows(&job->listing) && job->rows.size == 0)
             return send_page(request);
     }
     return request_continue(request, rank_rows);
-}
-
-/* NULL for an empty one. */
-static const char *given_text(const struct request *request, const char *key) {
-    const char *text = request_query(request, key);
-    return text != NULL && *text != '\0' ? text : NULL;
 }
 
 static bool read_pattern(struct request *request, struct listing_job *job) {
@@ -295,6 +301,22 @@ bool listing_reply(struct listing *listing) {
         .by_arrival = listing->keep_order && job->sort_field == NULL,
     };
     return request_continue(request, rank_rows);
+}
+
+bool listing_reply_within(struct listing *listing, json_t *object, const char *key) {
+    struct request *request = listing->request;
+    json_object_set_new(object, key, json_array());
+    object = select_columns(request, object);
+    if (json_object_del(object, key) != 0)
+        return reply_json(request, STATUS_OK, object);
+    char *text = pool_keep(&request->pool, json_dumps(object, JSON_COMPACT));
+    text[strlen(text) - 1] = '\0';
+    evbuffer_add_printf(request->out, "%s%s\"%s\":", text, json_object_size(object) > 0 ? "," : "",
+                        key);
+    json_decref(object);
+    job_of(listing)->is_within = true;
+    job_of(listing)->ranking.by_arrival = true;
+    return rank_rows(request);
 }
 
 static bool reply_first_row(struct request *request) {

@@ -1,8 +1,9 @@
-/* Replies that list things. A handler notes a light row for each: all at once, or by a walk if
- * there can be very many. Rows are filtered, sorted and paged in short steps, and only those that
- * are sent become JSON. */
+/* Replies that list things. A handler notes a light row for each: all at once or, if there can be
+ * very many, by a walk or a cursor. Rows are filtered, sorted and paged in short steps, and only
+ * those that are sent become JSON. */
 #pragma once
 
+#include "base/name_index.h"
 #include "server/api/ranking.h"
 #include "server/api/request.h"
 
@@ -18,8 +19,12 @@ struct listing {
     /* Optional: finds some numeric fields cheaply, so that sorting by one renders nothing. */
     bool (*find_number)(struct request *request, const struct row *row, const char *field,
                         double *number);
+    /* Optional: adds the rows of the next thing at `cursor`, or returns false at its end. */
+    bool (*add_next)(struct listing *listing);
+    struct name_cursor cursor;
     bool rows_have_names; /* the fields `name` and `vhost` are the row's */
     bool keep_order;
+    bool is_searched; /* without a search, aliases may be left out */
 };
 
 /* The listing is the request's job. `render` may be NULL. */
@@ -33,9 +38,11 @@ void listing_add_alias(struct listing *listing, struct amqp_bytes text);
 /* Adds rows in later steps, for each vhost that the request covers. The visitors' context is the
  * listing, with `listing->vhost` set. */
 void listing_walk(struct listing *listing, struct walk_plan plan);
-/* Calls `add_all` with `listing->vhost` set to each vhost that the request covers. */
+/* The same, but calls `add_all` once in each vhost. */
 void listing_add_vhosts(struct listing *listing, void (*add_all)(struct listing *listing));
 bool listing_reply(struct listing *listing);
+/* Replies with `object`, which it takes over, with all rows as its field `key`. */
+bool listing_reply_within(struct listing *listing, json_t *object, const char *key);
 /* Replies with the first row alone, or with 404. */
 bool listing_reply_one(struct listing *listing);
 

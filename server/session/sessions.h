@@ -71,6 +71,9 @@ typedef void channel_visitor(void *context, const struct channel_handle *channel
 
 /* The open channels, by number. */
 void session_each_channel(struct session *session, channel_visitor *visit, void *context);
+/* NULL if that connection has no such open channel. */
+const struct channel_handle *sessions_find_channel(struct sessions *sessions,
+                                                   struct amqp_bytes connection, uint16_t number);
 
 /* Sends connection.close with 320 and the reason. On return its channels are closed, what it held
  * is requeued and its exclusive queues are gone. */

@@ -68,10 +68,22 @@ static bool list_bindings(struct request *request) {
     return listing_reply(listing);
 }
 
+static void add_binding_if_to(void *context, const struct binding_spec *binding, bool stored) {
+    const struct request *request = ((struct listing *)context)->request;
+    bool to_exchange = request->route->subject == SUBJECT_EXCHANGE;
+    if (binding->to_exchange == to_exchange &&
+        bytes_equal(binding->destination,
+                    request_variable(request, to_exchange ? "exchange" : "queue")))
+        add_binding(context, binding, stored);
+}
+
 static bool list_queue_bindings(struct request *request) {
     struct listing *listing = new_listing(request);
     add_implied_binding(listing, request->queue);
-    queue_each_binding(request->queue, add_binding, listing);
+    if (many_bindings_end_at_queue(request->queue))
+        listing_walk(listing, (struct walk_plan){.binding = add_binding_if_to});
+    else
+        queue_each_binding(request->queue, add_binding, listing);
     return listing_reply(listing);
 }
 
@@ -85,7 +97,7 @@ static bool list_bindings_from(struct request *request) {
     struct listing *listing = new_listing(request);
     if (request_exchange_variable(request, "exchange").size == 0)
         listing_walk(listing, (struct walk_plan){.queue = add_implied_binding});
-    else if (exchange_has_many_bindings(request->exchange))
+    else if (many_bindings_start_at(request->exchange))
         listing_walk(listing, (struct walk_plan){.binding = add_binding_if_from});
     else
         exchange_each_binding_from(request->exchange, add_binding, listing);
@@ -94,7 +106,10 @@ static bool list_bindings_from(struct request *request) {
 
 static bool list_bindings_to(struct request *request) {
     struct listing *listing = new_listing(request);
-    exchange_each_binding_to(request->exchange, add_binding, listing);
+    if (many_bindings_end_at_exchange(request->exchange))
+        listing_walk(listing, (struct walk_plan){.binding = add_binding_if_to});
+    else
+        exchange_each_binding_to(request->exchange, add_binding, listing);
     return listing_reply(listing);
 }
 

@@ -1,137 +1,17 @@
-/* Connections, channels and consumers. Without the monitoring tag, a principal sees only its own
- * connections and channels, and the consumers of its vhosts. */
+/* Connections and channels. Without the monitoring tag, a principal sees only its own. */
 #include <ctype.h>
-#include <stdio.h>
 
 #include "server/api/listing.h"
 #include "server/api/principal.h"
-#include "server/api/routes/clients.h"
+#include "server/api/routes/client_fields.h"
+#include "server/api/routes/consumers.h"
 #include "server/api/routes/table.h"
 #include "server/api/stats.h"
-#include "server/broker/topology/declare.h"
 #include "server/definitions/specs.h"
 #include "server/session/sessions.h"
 
-struct channel_name {
-    char text[NAME_SIZE_MAX + 1];
-};
-
-static struct channel_name name_of_channel(const struct channel_handle *handle) {
-    struct channel_name name;
-    snprintf(name.text, sizeof name.text, "%s (%u)", session_info(handle->session)->name,
-             handle->number);
-    return name;
-}
-
 static struct sessions *sessions_of(const struct request *request) {
     return request->node->sessions;
-}
-
-/* Empty if the client gave none. */
-static struct amqp_bytes client_name(const struct session_info *info) {
-    return table_text(info->client_properties, "connection_name");
-}
-
-static void add_aliases(struct listing *listing, const struct session_info *info) {
-    listing_add_alias(listing, client_name(info));
-    listing_add_alias(listing, info->user);
-}
-
-static void write_client_name(struct buffer *table, const struct session_info *info) {
-    if (client_name(info).size > 0)
-        table_put_text(table, "user_provided_name", client_name(info));
-}
-
-static void write_peer(struct buffer *table, const struct session_info *info) {
-    table_put_text(table, "peer_host", bytes_of(info->peer.host));
-    table_put_integer(table, "peer_port", info->peer.port);
-}
-
-static void write_owner(struct buffer *table, const struct request *request,
-                        const struct session_info *info) {
-    table_put_text(table, "node", bytes_of(request->node->name));
-    table_put_text(table, "user", info->user);
-}
-
-/* Consumers */
-
-static void write_consumer(struct buffer *table, const struct request *request,
-                           const struct consumer_info *consumer) {
-    const struct channel_handle *handle = consumer->channel_context;
-    const struct session_info *info = session_info(handle->session);
-    struct buffer inner = {0};
-    struct channel_name channel_name = name_of_channel(handle);
-    table_put_text(&inner, "name", bytes_of(channel_name.text));
-    table_put_integer(&inner, "number", handle->number);
-    table_put_text(&inner, "connection_name", bytes_of(info->name));
-    write_peer(&inner, info);
-    write_owner(&inner, request, info);
-    table_put_table(table, "channel_details", buffer_bytes(&inner));
-    inner.size = 0;
-    table_put_text(&inner, "name", queue_identity(consumer->queue)->name);
-    table_put_text(&inner, "vhost", info->vhost);
-    table_put_table(table, "queue", buffer_bytes(&inner));
-    buffer_free(&inner);
-
-    const char *activity = !consumer->active ? "waiting"
-                           : queue_settings(consumer->queue)->single_active_consumer
-                               ? "single_active"
-                               : "up";
-    write_client_name(table, info);
-    table_put_text(table, "consumer_tag", consumer->options.tag);
-    table_put_table(table, "arguments", consumer->options.arguments);
-    table_put_flag(table, "ack_required", !consumer->options.no_ack);
-    table_put_flag(table, "exclusive", consumer->options.exclusive);
-    table_put_flag(table, "active", consumer->active);
-    table_put_text(table, "activity_status", bytes_of(activity));
-    table_put_integer(table, "prefetch_count", consumer->prefetch);
-    table_put_integer(table, "messages_unacknowledged", (int64_t)consumer->unacked);
-    if (consumer->timeout_ms != QUEUE_UNSET)
-        table_put_integer(table, "consumer_timeout", (int64_t)consumer->timeout_ms);
-}
-
-struct consumer_list {
-    const struct request *request;
-    json_t *items;
-};
-
-static void append_consumer(void *context, const struct consumer_info *consumer) {
-    const struct consumer_list *list = context;
-    struct buffer table = {0};
-    write_consumer(&table, list->request, consumer);
-    json_array_append_new(list->items, finish_table(&table));
-}
-
-json_t *consumers_of_queue(struct request *request, struct queue *queue) {
-    struct consumer_list list = {request, json_array()};
-    queue_each_consumer(queue, append_consumer, &list);
-    return list.items;
-}
-
-static void add_consumer(void *context, const struct consumer_info *consumer) {
-    struct listing *listing = context;
-    const struct channel_handle *handle = consumer->channel_context;
-    const struct session_info *info = session_info(handle->session);
-    write_consumer(&listing->table, listing->request, consumer);
-    add_aliases(listing, info);
-    listing_add_alias(listing, bytes_of(info->name));
-    listing_add_alias(listing, consumer->options.tag);
-    listing_add_here(listing, queue_identity(consumer->queue)->name);
-}
-
-static void add_consumers_of_queue(void *context, struct queue *queue) {
-    queue_each_consumer(queue, add_consumer, context);
-}
-
-static json_t *render_consumer(struct request *request, const struct row *row) {
-    (void)request;
-    return table_to_json(row->table);
-}
-
-static bool list_consumers(struct request *request) {
-    struct listing *listing = listing_new(request, render_consumer);
-    listing_walk(listing, (struct walk_plan){.queue = add_consumers_of_queue});
-    return listing_reply(listing);
 }
 
 /* Connections */
@@ -216,16 +96,21 @@ static json_t *render_connection(struct request *request, const struct row *row)
     return object;
 }
 
-static bool list_connections(struct request *request) {
-    struct listing *listing = listing_new(request, render_connection);
-    for (struct session *session = sessions_first(sessions_of(request)); session != NULL;
-         session = session_next(session)) {
+static bool add_next_connection(struct listing *listing) {
+    const struct session *session = name_cursor_take(&listing->cursor);
+    if (session != NULL && is_asked_for(listing->request, session_info(session))) {
         const struct session_info *info = session_info(session);
-        if (!is_asked_for(request, info))
-            continue;
         add_aliases(listing, info);
         listing_add(listing, info->vhost, bytes_of(info->name));
     }
+    return session != NULL;
+}
+
+static bool list_connections(struct request *request) {
+    struct listing *listing = listing_new(request, render_connection);
+    listing->rows_have_names = true;
+    listing->add_next = add_next_connection;
+    sessions_open_cursor(sessions_of(request), &listing->cursor);
     return listing_reply(listing);
 }
 
@@ -258,35 +143,18 @@ static bool delete_connections(struct request *request) {
 
 /* Channels */
 
-struct channel_search {
-    unsigned long number;
-    const struct channel_handle *found;
-};
-
-static void consider_channel(void *context, const struct channel_handle *handle) {
-    struct channel_search *search = context;
-    if (handle->number == search->number)
-        search->found = handle;
-}
-
 static struct amqp_bytes connection_of_channel(struct amqp_bytes name) {
     const uint8_t *space = memrchr(name.data, ' ', name.size);
     return (struct amqp_bytes){name.data, space != NULL ? (size_t)(space - name.data) : 0};
 }
 
-/* NULL if there is none. */
-static const struct channel_handle *find_channel(struct request *request, struct amqp_bytes name) {
-    struct amqp_bytes connection = connection_of_channel(name);
-    struct session *session = find_session(request, connection);
-    if (session == NULL)
-        return NULL;
-    struct channel_search search = {0};
-    for (size_t i = connection.size; i < name.size; i++) {
+static uint16_t number_of_channel(struct amqp_bytes name) {
+    uint64_t number = 0;
+    for (size_t i = connection_of_channel(name).size; i < name.size; i++) {
         if (isdigit(name.data[i]))
-            search.number = search.number * 10 + name.data[i] - '0';
+            number = min_u64(number * 10 + name.data[i] - '0', UINT16_MAX + 1);
     }
-    session_each_channel(session, consider_channel, &search);
-    return search.found;
+    return (uint16_t)number; /* No channel has the 0 that too large a number becomes. */
 }
 
 static json_t *describe_channel(struct request *request, const struct channel_handle *handle) {
@@ -319,7 +187,8 @@ static json_t *describe_channel(struct request *request, const struct channel_ha
 }
 
 static json_t *render_channel(struct request *request, const struct row *row) {
-    const struct channel_handle *handle = find_channel(request, row->name);
+    const struct channel_handle *handle = sessions_find_channel(
+        sessions_of(request), connection_of_channel(row->name), number_of_channel(row->name));
     return handle != NULL ? describe_channel(request, handle) : NULL;
 }
 
@@ -329,32 +198,40 @@ static void add_channel(void *context, const struct channel_handle *handle) {
     listing_add(context, session_info(handle->session)->vhost, bytes_of(name.text));
 }
 
+static bool add_next_channels(struct listing *listing) {
+    struct session *session = name_cursor_take(&listing->cursor);
+    if (session != NULL && is_asked_for(listing->request, session_info(session)))
+        session_each_channel(session, add_channel, listing);
+    return session != NULL;
+}
+
 static bool list_channels(struct request *request) {
     struct amqp_bytes name = request_variable(request, "connection");
-    const struct session *named = name.data != NULL ? find_session(request, name) : NULL;
+    struct session *named = name.data != NULL ? find_session(request, name) : NULL;
     if (name.data != NULL && named == NULL)
         return false;
     struct listing *listing = listing_new(request, render_channel);
-    for (struct session *session = sessions_first(sessions_of(request)); session != NULL;
-         session = session_next(session)) {
-        if (named != NULL ? session == named : is_asked_for(request, session_info(session)))
-            session_each_channel(session, add_channel, listing);
-    }
+    listing->rows_have_names = true;
+    listing->add_next = add_next_channels;
+    if (named != NULL)
+        session_each_channel(named, add_channel, listing);
+    else
+        sessions_open_cursor(sessions_of(request), &listing->cursor);
     return listing_reply(listing);
 }
 
 static bool get_channel(struct request *request) {
     struct amqp_bytes name = request_variable(request, "channel");
-    if (find_session(request, connection_of_channel(name)) == NULL)
+    const struct session *session = find_session(request, connection_of_channel(name));
+    if (session == NULL)
         return false;
-    const struct channel_handle *handle = find_channel(request, name);
+    const struct channel_handle *handle = sessions_find_channel(
+        sessions_of(request), bytes_of(session_info(session)->name), number_of_channel(name));
     if (handle == NULL)
         return reply_not_found(request);
-    json_t *object = describe_channel(request, handle);
-    struct consumer_list list = {request, json_array()};
-    channel_each_consumer(handle->channel, append_consumer, &list);
-    json_object_set_new(object, "consumer_details", list.items);
-    return reply_object(request, object);
+    struct listing *consumers = new_consumer_listing(request);
+    channel_each_consumer(handle->channel, add_consumer, consumers);
+    return listing_reply_within(consumers, describe_channel(request, handle), "consumer_details");
 }
 
 const struct api_route clients_routes[] = {
@@ -368,7 +245,5 @@ const struct api_route clients_routes[] = {
     {GET, API("connections/:connection/channels", list_channels)},
     {GET, API("channels", list_channels)},
     {GET, API("channels/:channel", get_channel)},
-    {GET, API("consumers", list_consumers)},
-    {GET, API("consumers/:vhost", list_consumers)},
     {.pattern = NULL},
 };

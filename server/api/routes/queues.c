@@ -1,7 +1,7 @@
 #include "server/api/listing.h"
 #include "server/api/principal.h"
-#include "server/api/routes/clients.h"
 #include "server/api/routes/cluster.h"
+#include "server/api/routes/consumers.h"
 #include "server/api/routes/table.h"
 #include "server/api/samples.h"
 #include "server/api/stats.h"
@@ -140,11 +140,14 @@ static bool get_queue(struct request *request) {
     samples_watch_queue(request, request->queue);
     struct row row = {.vhost = request->vhost_name, .name = request_variable(request, "queue")};
     json_t *object = render_queue(request, &row);
-    json_object_set_new(object, "consumer_details", consumers_of_queue(request, request->queue));
     struct buffer as_of = {0};
     jobs_put_as_of(broker_jobs(request->broker), request->queue, &as_of);
     set_bytes(object, "as_of", pool_keep_buffer(&request->pool, as_of));
-    return reply_object(request, object);
+    if (request_flag(request, "without_consumers"))
+        return reply_object(request, object);
+    struct listing *consumers = new_consumer_listing(request);
+    queue_each_consumer(request->queue, add_consumer, consumers);
+    return listing_reply_within(consumers, object, "consumer_details");
 }
 
 static bool put_queue(struct request *request) {

@@ -14,6 +14,7 @@ const struct api_route *const all_routes[] = {
     exchanges_routes,
     bindings_routes,
     clients_routes,
+    consumers_routes,
     messages_routes,
     jobs_routes,
     definitions_routes,

@@ -1,4 +1,5 @@
 /* What any user may ask cheaply and often: how the broker is, and what that user may do. */
+#include "server/api/listing.h"
 #include "server/api/principal.h"
 #include "server/api/routes/node.h"
 #include "server/api/routes/table.h"
@@ -20,32 +21,25 @@ static bool get_status(struct request *request) {
     return reply_json(request, STATUS_OK, status);
 }
 
-struct vhost_list {
-    struct request *request;
-    json_t *items;
-};
-
-static void add_vhost(void *context, struct vhost *vhost) {
-    const struct vhost_list *list = context;
-    const struct request *request = list->request;
-    const struct permission_spec *permission =
-        auth_permission(request->auth, request->user, vhost_name(vhost));
-    bool member = principal_may_enter(request, vhost_name(vhost));
-    json_t *item = json_object();
-    set_bytes(item, "name", vhost_name(vhost));
-    set_flag(item, "member", member);
+static void add_vhost(struct listing *listing) {
+    const struct request *request = listing->request;
+    struct amqp_bytes name = vhost_name(listing->vhost);
+    const struct permission_spec *permission = auth_permission(request->auth, request->user, name);
+    bool member = principal_may_enter(request, name);
+    table_put_text(&listing->table, "name", name);
+    table_put_flag(&listing->table, "member", member);
     for (size_t kind = 0; kind < ACCESS_KIND_COUNT; kind++) {
         bool none = permission != NULL && (permission->patterns[kind].size == 0 ||
                                            bytes_are(permission->patterns[kind], "^$"));
-        set_flag(item, access_names[kind], member && !none);
+        table_put_flag(&listing->table, access_names[kind], member && !none);
     }
-    json_array_append_new(list->items, item);
+    listing_add(listing, (struct amqp_bytes){0}, name);
 }
 
 static bool list_own_vhosts(struct request *request) {
-    struct vhost_list list = {request, json_array()};
-    principal_each_vhost(request, add_vhost, &list);
-    return reply_json(request, STATUS_OK, list.items);
+    struct listing *listing = listing_new(request, NULL);
+    listing_add_vhosts(listing, add_vhost);
+    return listing_reply(listing);
 }
 
 static json_t *describe_access(struct request *request, enum resource_kind resource,

@@ -134,4 +134,7 @@ struct consumer_info {
 typedef void consumer_visitor(void *context, const struct consumer_info *consumer);
 
 void channel_each_consumer(struct channel *channel, consumer_visitor *visit, void *context);
+/* False if there is none. */
+bool channel_find_consumer(struct channel *channel, struct amqp_bytes tag,
+                           struct consumer_info *info);
 void queue_each_consumer(struct queue *queue, consumer_visitor *visit, void *context);

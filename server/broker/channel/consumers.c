@@ -258,9 +258,9 @@ enum outcome channel_get(struct channel *channel, struct queue *queue, bool no_a
     return OUTCOME_DONE;
 }
 
-static void show(struct consumer *consumer, consumer_visitor *visit, void *context) {
+static struct consumer_info describe(struct consumer *consumer) {
     struct queue *queue = consumer->set->queue;
-    struct consumer_info info = {
+    return (struct consumer_info){
         .options = consumer->options,
         .queue = queue,
         .channel_context = consumer->channel->context,
@@ -269,6 +269,18 @@ static void show(struct consumer *consumer, consumer_visitor *visit, void *conte
         .timeout_ms = consumer_timeout_ms(consumer, queue),
         .active = consumer_is_active(consumer),
     };
+}
+
+bool channel_find_consumer(struct channel *channel, struct amqp_bytes tag,
+                           struct consumer_info *info) {
+    struct consumer *consumer = name_index_find(&channel->consumers_by_tag, tag);
+    if (consumer != NULL)
+        *info = describe(consumer);
+    return consumer != NULL;
+}
+
+static void show(struct consumer *consumer, consumer_visitor *visit, void *context) {
+    struct consumer_info info = describe(consumer);
     visit(context, &info);
 }
 

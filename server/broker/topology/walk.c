@@ -81,12 +81,22 @@ bool walk_step(struct walk *walk, size_t count) {
     return false;
 }
 
-bool exchange_has_many_bindings(const struct exchange *exchange) {
-    size_t count = 0;
-    const struct binding *binding;
-    TAILQ_FOREACH (binding, &exchange->bindings, source_link) {
-        if (++count > WALK_STEP_SIZE)
-            return true;
-    }
-    return false;
+static bool are_many(const struct binding_list *list, bool of_source) {
+    const struct binding *binding = TAILQ_FIRST(list);
+    for (size_t i = 0; binding != NULL && i < WALK_STEP_SIZE; i++)
+        binding =
+            of_source ? TAILQ_NEXT(binding, source_link) : TAILQ_NEXT(binding, destination_link);
+    return binding != NULL;
+}
+
+bool many_bindings_start_at(const struct exchange *exchange) {
+    return are_many(&exchange->bindings, true);
+}
+
+bool many_bindings_end_at_exchange(const struct exchange *exchange) {
+    return are_many(&exchange->destination.bindings, false);
+}
+
+bool many_bindings_end_at_queue(const struct queue *queue) {
+    return are_many(&queue_declaration(queue)->destination.bindings, false);
 }

@@ -33,5 +33,7 @@ bool walk_step(struct walk *walk, size_t count);
 /* Accepts NULL. */
 void walk_free(struct walk *walk);
 
-/* Whether so many bindings start there that they should be found by a walk. */
-bool exchange_has_many_bindings(const struct exchange *exchange);
+/* Whether there are so many that they should be found by a walk. */
+bool many_bindings_start_at(const struct exchange *exchange);
+bool many_bindings_end_at_exchange(const struct exchange *exchange);
+bool many_bindings_end_at_queue(const struct queue *queue);

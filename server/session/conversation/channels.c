@@ -94,6 +94,14 @@ void session_each_channel(struct session *session, channel_visitor *visit, void 
     }
 }
 
+const struct channel_handle *sessions_find_channel(struct sessions *sessions,
+                                                   struct amqp_bytes connection, uint16_t number) {
+    const struct session *session = sessions_find(sessions, connection);
+    const struct session_channel *found =
+        session != NULL ? session_find_channel(session, number) : NULL;
+    return found != NULL && found->handle.channel != NULL ? &found->handle : NULL;
+}
+
 void session_set_writable(struct session *session, bool writable) {
     size_t count = session->info.channel_count;
     /* Each time another channel goes first, so that a busy one cannot take all the room. */

@@ -114,6 +114,28 @@ def test_many_queues_are_listed_counted_and_drawn_in_steps(api):
     assert (len(paths["items"]), paths["more"]) == (30, True)
 
 
+def test_many_consumers_and_bindings_of_one_queue_are_all_given(broker):
+    api, channel = Api(broker.http_url), broker.channel()
+    names = [f"n{number}" for number in range(600)]
+    for queue in "jobs", "other":
+        channel.declare_queue(queue)
+        for name in names:
+            channel.send("basic.consume", queue=queue, consumer_tag=queue + name, nowait=True)
+            channel.send("queue.bind", queue=queue, exchange="amq.direct", routing_key=name,
+                         nowait=True)
+    channel.sync()
+
+    queue = api.get("queues/$V/jobs?columns=name,consumer_details")
+    assert [each["consumer_tag"] for each in queue.pop("consumer_details")] == [
+        "jobs" + name for name in names]
+    assert queue == {"name": "jobs"} == api.get("queues/$V/jobs?columns=name")
+    assert list(api.get("queues/$V/jobs?columns=consumer_details")) == ["consumer_details"]
+    assert "consumer_details" not in api.get("queues/$V/jobs?without_consumers=true")
+    [found] = api.get("queues/$V/jobs/consumers?name=n599")
+    assert found["consumer_tag"] == "jobsn599"
+    assert [each["routing_key"] for each in api.get("queues/$V/jobs/bindings")] == ["jobs", *names]
+
+
 def test_connections_are_found_by_client_name_and_user(broker):
     login = Api(broker.http_url).add_user("").login
     broker.connect(properties={"connection_name": "billing"})
