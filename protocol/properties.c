@@ -65,6 +65,11 @@ bool properties_find(struct amqp_bytes encoded, struct amqp_bytes name, struct a
     return wanted != 0;
 }
 
+bool properties_have(struct amqp_bytes encoded, enum amqp_property flag) {
+    struct cursor cursor = cursor_over(encoded);
+    return (take_u16(&cursor) & flag) != 0;
+}
+
 struct amqp_bytes properties_headers(struct amqp_bytes encoded) {
     struct cursor cursor = cursor_over(encoded);
     uint16_t present = take_u16(&cursor);

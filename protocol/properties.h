@@ -39,6 +39,7 @@ void properties_encode(struct buffer *out, const struct amqp_properties *propert
 unsigned property_named(struct amqp_bytes name);
 /* That property as a table would hold it, pointing into `encoded`. False if it is absent. */
 bool properties_find(struct amqp_bytes encoded, struct amqp_bytes name, struct amqp_value *value);
+bool properties_have(struct amqp_bytes encoded, enum amqp_property flag);
 /* Just the headers table; empty if there is none. */
 struct amqp_bytes properties_headers(struct amqp_bytes encoded);
 /* Appends `encoded` with `headers` in place of its own. */

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "storage/body.h"
+#include "storage/delay_index.h"
 #include "storage/history.h"
 
 /* The changes to one subqueue in one key space, by sequence number. */
@@ -112,6 +113,9 @@ static void apply_command(struct edit *edit, const struct batch *batch,
     case COMMAND_DROP_SCHEDULE:
         mark_dead(edit, key_schedule(KEY_SPACE_DURABLE, owner, command->id), command);
         mark_dead(edit, key_schedule(edit->meta.boot, owner, command->id), command);
+        mark_dead(edit, key_delay_index(KEY_SPACE_DURABLE, owner, command->id),
+                  &(struct command){0});
+        mark_dead(edit, key_delay_index(edit->meta.boot, owner, command->id), &(struct command){0});
         break;
     case COMMAND_DROP_OWNER:
         mark_dead(edit, key_owner(KEY_SPACE_DURABLE, owner), command);
@@ -243,6 +247,14 @@ static void update_states(struct edit *edit, const struct run *run) {
     }
 }
 
+static bool index_key_of(const struct run *run, const struct change *change,
+                         const struct record *record, struct key *key) {
+    return delay_index_key(
+        key_delay_index(run->key_space, run->subqueue->id.owner, run->subqueue->schedule),
+        record->parts.properties,
+        &(struct place){.due_at = change->time, .sequence = change->sequence}, key);
+}
+
 /* Delayed messages arrive in any order of due time, so each has a key of its own. */
 static void apply_delayed(struct edit *edit, const struct run *run) {
     struct subqueue_id subqueue = run->subqueue->id;
@@ -250,18 +262,26 @@ static void apply_delayed(struct edit *edit, const struct run *run) {
     for (size_t i = 0; i < run->count; i++) {
         const struct change *change = run->changes[i];
         struct key key = key_delayed(schedule, change->time, change->sequence);
+        struct key index_key;
         struct amqp_bytes stored;
+        struct record record;
         if (change->flags & CHANGE_APPEND) {
-            struct record record = prepare_record(edit, change);
+            record = prepare_record(edit, change);
             uint8_t *room = db_reserve(&edit->db, &key, record_size(&record));
             if (room != NULL)
                 record_write(room, &record, subqueue, change->sequence);
+            if (index_key_of(run, change, &record, &index_key))
+                db_put_checksummed(&edit->db, &index_key, (struct amqp_bytes){0});
         } else if (db_get(&edit->db, &key, &stored)) {
+            bool is_indexed = record_read(stored, subqueue, change->sequence, &record) &&
+                              index_key_of(run, change, &record, &index_key);
             if (change->flags & CHANGE_SET_ASIDE)
                 set_aside(edit, subqueue, change->sequence, stored);
             else
                 edit_release_record(edit, stored, subqueue, change->sequence);
             db_delete(&edit->db, &key);
+            if (is_indexed)
+                db_delete(&edit->db, &index_key);
         }
     }
 }

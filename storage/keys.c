@@ -25,8 +25,11 @@ bool owner_key_parse(struct amqp_bytes key, struct owner_key *parsed) {
         parsed->subqueue.number = take_u16(&cursor);
         return cursor_done(&cursor) && parsed->subqueue.number <= SUBQUEUE_LAST;
     case SECTION_DELAYED:
+    case SECTION_DELAY_INDEX:
         parsed->subqueue.number = SUBQUEUE_DELAYED;
         parsed->schedule = take_u64(&cursor);
+        if (parsed->section == SECTION_DELAY_INDEX)
+            parsed->hash.low = take_u64(&cursor);
         parsed->due_at = take_u64(&cursor);
         parsed->sequence = take_u64(&cursor);
         return cursor_done(&cursor);

@@ -25,6 +25,7 @@ enum section {
     SECTION_SUBQUEUE = 'c',
     SECTION_DELAYED = 'd',
     SECTION_GROUPS = 'g', /* see group_records.h */
+    SECTION_DELAY_INDEX = 'i',
     SECTION_KEY = 'k',
 };
 
@@ -122,6 +123,11 @@ static inline struct key key_schedule(uint32_t key_space, uint64_t owner, uint64
 
 static inline struct key key_delayed(struct key schedule, uint64_t due_at, uint64_t sequence) {
     return key_plus(key_plus(schedule, due_at, 8), sequence, 8);
+}
+
+/* The prefix of a schedule's index; see delay_index.h. */
+static inline struct key key_delay_index(uint32_t key_space, uint64_t owner, uint64_t schedule) {
+    return key_plus(key_section(key_space, owner, SECTION_DELAY_INDEX), schedule, 8);
 }
 
 static inline struct key key_deduplication(uint32_t key_space, uint64_t owner,

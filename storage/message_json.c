@@ -117,6 +117,15 @@ json_t *stored_message_to_json(const struct stored_message *found) {
     return stored_message_to_json_cut(found, SIZE_MAX);
 }
 
+json_t *message_json_with_owner(json_t *object, struct amqp_bytes vhost, struct amqp_bytes name,
+                                bool is_exchange) {
+    json_t *whole =
+        json_pack("{so so}", "vhost", bytes_to_exact_json(vhost),
+                  is_exchange ? "delaying_exchange" : "queue", bytes_to_exact_json(name));
+    json_object_update_new(whole, object);
+    return whole;
+}
+
 static bool name_from_json(struct buffer *out, const json_t *object, const char *key,
                            struct amqp_error *error) {
     const json_t *name = json_object_get(object, key);

@@ -30,6 +30,10 @@ json_t *stored_message_to_json(const struct stored_message *found);
 /* The same for a preview: the payload is cut to at most `payload_max` bytes, between characters. */
 json_t *stored_message_to_json_cut(const struct stored_message *found, size_t payload_max);
 
+/* Takes over such an object, and puts `vhost` and `queue` or `delaying_exchange` in front. */
+json_t *message_json_with_owner(json_t *object, struct amqp_bytes vhost, struct amqp_bytes name,
+                                bool is_exchange);
+
 /* Reads such an object, of which only `payload` is required. The caller holds the one reference.
  * The message is as message_new makes it, with no id or time. NULL, with a 406, if it is wrong. */
 struct message *message_from_json(const json_t *object, struct amqp_error *error);

@@ -13,7 +13,7 @@ enum {
 };
 
 /* The byte after a subqueue record's boot. Format 1 has only the first. */
-enum { MAY_EXPIRE = 1, HAS_DEADLINES = 2, OLDEST_IS_STALE = 4, HAS_UNDATED = 8 };
+enum { MAY_EXPIRE = 1, HAS_DEADLINES = 2, OLDEST_IS_STALE = 4, HAS_UNDATED = 8, HAS_ORDER = 16 };
 
 static uint8_t *write_number(uint8_t *at, uint64_t number, size_t size) {
     set_number(at, number, size);
@@ -281,10 +281,13 @@ void subqueue_record_put_at(struct db *db, const struct key *key,
     at = write_number(at, record->boot, 4);
     unsigned flags = HAS_DEADLINES | (record->may_expire ? MAY_EXPIRE : 0U) |
                      (record->oldest_is_stale ? OLDEST_IS_STALE : 0U) |
-                     (record->undated_end > 0 ? HAS_UNDATED : 0U);
+                     (record->undated_end > 0 ? HAS_UNDATED : 0U) |
+                     (record->ordered_count > 0 ? HAS_ORDER : 0U);
     at = write_number(at, flags, 1);
     if (flags & HAS_UNDATED)
         at = write_number(write_number(at, record->undated_end, 8), record->undated_ttl_ms, 8);
+    if (flags & HAS_ORDER)
+        at = write_number(at, record->ordered_count, 8);
     put_until(db, key, payload, at);
 }
 
@@ -323,6 +326,7 @@ bool subqueue_record_read(struct item item, uint32_t boot, struct subqueue_recor
         record->undated_end = take_u64(&cursor);
         record->undated_ttl_ms = take_u64(&cursor);
     }
+    record->ordered_count = flags & HAS_ORDER ? take_u64(&cursor) : 0;
     if (record->boot != boot)
         carry_into_boot(record, boot);
     return cursor_done(&cursor);

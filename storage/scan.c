@@ -82,9 +82,7 @@ static void begin(struct view *view, struct source *source, const struct scan *s
 static struct source *earlier(struct source *a, struct source *b) {
     if (a->exhausted || b->exhausted)
         return a->exhausted ? b : a;
-    if (a->place.due_at != b->place.due_at)
-        return a->place.due_at < b->place.due_at ? a : b;
-    return a->place.sequence < b->place.sequence ? a : b;
+    return place_is_before(&a->place, &b->place) ? a : b;
 }
 
 static enum message_state state_of(const struct source *source) {
@@ -217,4 +215,29 @@ void view_ready(struct view *view, struct place from, uint64_t end,
             break;
     }
     free(source);
+}
+
+void view_scan_ids(struct view *view, struct scan *scan,
+                   bool (*passes)(void *context, uint64_t sequence, uint64_t id), void *context) {
+    struct source *sources = must_malloc(2 * sizeof *sources);
+    begin(view, &sources[0], scan, false);
+    begin(view, &sources[1], scan, true);
+    struct source *next;
+    while (!(next = earlier(&sources[0], &sources[1]))->exhausted) {
+        struct record record;
+        scan->due_at = next->place.due_at;
+        scan->sequence = next->place.sequence;
+        bool is_sound = record_read(next->bytes, scan->subqueue, scan->sequence, &record);
+        if (!passes(context, scan->sequence, is_sound ? record.id : 0))
+            break;
+        scan->sequence++;
+        advance(view, next, scan);
+    }
+    scan->finished = next->exhausted || view->db.status != 0;
+    free(sources);
+}
+
+int scan_compare(const void *left, const void *right) {
+    return subqueue_rank(((const struct scan *)left)->subqueue.number) -
+           subqueue_rank(((const struct scan *)right)->subqueue.number);
 }

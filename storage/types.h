@@ -69,6 +69,13 @@ static inline uint8_t subqueue_priority(uint16_t number) {
     return (uint8_t)(number % SUBQUEUE_PARKED / 2);
 }
 
+/* Listings give subqueues by this, lowest first. That is the order of delivery. */
+static inline int subqueue_rank(uint16_t number) {
+    if (subqueue_is_ready(number))
+        return -(number % SUBQUEUE_PARKED * 2 + !subqueue_is_grouped(number));
+    return number == SUBQUEUE_WAITING ? 1 : number == SUBQUEUE_DELAYED ? 2 : number;
+}
+
 struct subqueue_id {
     uint64_t owner;
     uint16_t number;
@@ -91,6 +98,7 @@ struct subqueue_record {
     /* Format 1 stored no deadlines. Its messages, those below `undated_end`, keep the TTL that
      * their queue had at the upgrade, which is TTL_UNDECIDED until a broker has recorded it. */
     uint64_t undated_end, undated_ttl_ms;
+    uint64_t ordered_count; /* ids rise along this many sequence numbers before `next_sequence` */
 };
 
 #define TTL_UNDECIDED (UINT64_MAX - 1)
@@ -122,6 +130,11 @@ struct place {
     uint64_t due_at; /* in the delayed subqueue */
     bool spilled;    /* in the key space that the next boot discards */
 };
+
+/* Of two places in one subqueue. */
+static inline bool place_is_before(const struct place *a, const struct place *b) {
+    return a->due_at != b->due_at ? a->due_at < b->due_at : a->sequence < b->sequence;
+}
 
 /* A deduplication key, as its 128-bit hash. */
 struct key_hash {

@@ -53,7 +53,14 @@ struct scan {
     uint64_t sequence;     /* the next sequence number to look at */
     uint64_t sequence_end; /* leave out this one and those above; UINT64_MAX for none */
     bool finished;
+
+    /* For view_search. */
+    uint64_t ordered_from, ordered_end; /* ids rise along these sequence numbers */
+    bool wants_any; /* the filter has one id, and any one message that has it will do */
 };
+
+/* For qsort: by subqueue_rank. */
+int scan_compare(const void *left, const void *right);
 
 /* The visitor owns the reference in `found->message`, and returns false to pause after it. */
 typedef bool scan_visitor(void *context, struct stored_message *found);

@@ -23,5 +23,9 @@ bool view_map(struct view *view, struct store_error *error);
 void view_begin(struct view *view, MDB_env *env);
 /* The part of view_begin that follows its transaction. */
 void view_read_meta(struct view *view);
+/* Moves `scan` up to the first message for which `passes` is false, and reads only ids. That of a
+ * damaged message is 0. */
+void view_scan_ids(struct view *view, struct scan *scan,
+                   bool (*passes)(void *context, uint64_t sequence, uint64_t id), void *context);
 /* Whether a purge that is not yet reclaimed covers `sequence`. The same holds up to `*end`. */
 bool view_is_purged(struct view *view, const struct key *blocks, uint64_t sequence, uint64_t *end);

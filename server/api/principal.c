@@ -196,6 +196,14 @@ bool principal_check(struct request *request, enum access_kind kind, enum resour
            access_check(&access, kind, resource, name, &request->error);
 }
 
+bool principal_may_read(const struct request *request, struct amqp_bytes vhost,
+                        enum resource_kind resource, struct amqp_bytes name) {
+    struct access access = {.auth = request->auth, .user = request->user, .vhost = vhost};
+    struct amqp_error error;
+    return request->listener == VIA_LOCAL_SOCKET ||
+           access_check(&access, ACCESS_READ, resource, name, &error);
+}
+
 bool principal_check_declare(struct request *request, enum resource_kind resource,
                              struct amqp_bytes name, struct amqp_bytes arguments) {
     struct access access = access_of(request);
@@ -258,7 +266,8 @@ struct editor principal_editor(struct request *request) {
 }
 
 void principal_log_change(const struct request *request, const char *what, uint64_t count) {
-    log_info("queue '%.*s' in vhost '%.*s': %s by '%.*s' from %s (%" PRIu64 " messages)",
-             BYTES_ARGS(request_variable(request, "queue")), BYTES_ARGS(request->vhost_name), what,
+    const char *kind = request_variable(request, "queue").data != NULL ? "queue" : "exchange";
+    log_info("%s '%.*s' in vhost '%.*s': %s by '%.*s' from %s (%" PRIu64 " messages)", kind,
+             BYTES_ARGS(request_variable(request, kind)), BYTES_ARGS(request->vhost_name), what,
              BYTES_ARGS(request->user), request_peer(request), count);
 }

@@ -31,6 +31,9 @@ bool principal_may_watch(const struct request *request, struct amqp_bytes user);
 /* Permissions in the request's vhost. */
 bool principal_check(struct request *request, enum access_kind kind, enum resource_kind resource,
                      struct amqp_bytes name);
+/* The same in any vhost. It sets no error. */
+bool principal_may_read(const struct request *request, struct amqp_bytes vhost,
+                        enum resource_kind resource, struct amqp_bytes name);
 bool principal_check_declare(struct request *request, enum resource_kind resource,
                              struct amqp_bytes name, struct amqp_bytes arguments);
 bool principal_check_topic_binding(struct request *request, const struct binding_spec *binding);
@@ -41,5 +44,5 @@ void principal_each_vhost(struct request *request, vhost_visitor *visit, void *c
 void principal_start_walk(struct request *request, struct walk_plan plan);
 /* Makes changes in the principal's name. */
 struct editor principal_editor(struct request *request);
-/* Logs who did `what` to the request's queue, and to how many messages. */
+/* Logs who did `what` to the request's queue or exchange, and to how many messages. */
 void principal_log_change(const struct request *request, const char *what, uint64_t count);

@@ -185,6 +185,8 @@ static struct label owner_key_label(const struct audit *audit, const struct owne
         append(&label, ", the index of its groups");
     else if (at->section == SECTION_SUBQUEUE)
         append(&label, ", the counts of lane %u", at->subqueue.number);
+    else if (at->section == SECTION_DELAY_INDEX)
+        append(&label, ", the index entry of delayed message %" PRIu64, at->sequence);
     else if (at->section == SECTION_DELAYED)
         append(&label, ", delayed message %" PRIu64, at->sequence);
     else

@@ -6,6 +6,7 @@
 #include "storage/block.h"
 #include "storage/body.h"
 #include "storage/check/verify_internal.h"
+#include "storage/delay_index.h"
 
 struct tally {
     bool has_record;
@@ -103,6 +104,33 @@ static void check_subqueue_record(struct owner *owner, struct item item, struct 
         check_note_damage(owner->check, item);
 }
 
+/* False unless the delayed message is sound and has a `message_id`. */
+static bool index_key_of(const struct owner_key *at, struct amqp_bytes bytes, struct key *key) {
+    struct record record;
+    return record_read(bytes, at->subqueue, at->sequence, &record) &&
+           delay_index_key(key_delay_index(at->key_space, at->subqueue.owner, at->schedule),
+                           record.parts.properties,
+                           &(struct place){.due_at = at->due_at, .sequence = at->sequence}, key);
+}
+
+/* A message that was set aside leaves its entry behind, which a search passes over. */
+static void check_index_entry(struct owner *owner, struct item item, const struct owner_key *at) {
+    struct check *check = owner->check;
+    struct key message =
+        key_delayed(key_schedule(at->key_space, owner->id, at->schedule), at->due_at, at->sequence);
+    struct key set_aside = key_plus(key_id(AREA_SET_ASIDE, owner->id), SUBQUEUE_DELAYED, 2);
+    set_aside = key_plus(set_aside, at->sequence, 8);
+    struct amqp_bytes value;
+    if (check_is_dead(check, key_delay_index(at->key_space, owner->id, at->schedule)))
+        return;
+    if (!item_payload(item, &value))
+        check_note_damage(check, item);
+    else if (!db_get(&check->view->db, &message, &value) &&
+             !db_get(&check->view->db, &set_aside, &value))
+        audit_problem(&check->audit, "%s: its message is missing",
+                      audit_key_label(&check->audit, item.key).text);
+}
+
 static void check_delayed(struct owner *owner, struct item item, const struct owner_key *at) {
     struct tally *tally = &owner->subqueues[SUBQUEUE_DELAYED];
     bool is_live =
@@ -110,6 +138,12 @@ static void check_delayed(struct owner *owner, struct item item, const struct ow
         !check_is_dead(owner->check, key_schedule(at->key_space, owner->id, at->schedule));
     if (is_live && tally->has_record && at->schedule != tally->stored.schedule)
         audit_problem(&owner->check->audit, "%s: is in no schedule, and will never be due",
+                      audit_key_label(&owner->check->audit, item.key).text);
+    struct key index_key;
+    if (is_live && !tally->is_partial && at->sequence >= tally->stored.undated_end &&
+        index_key_of(at, item.value, &index_key) &&
+        !db_get(&owner->check->view->db, &index_key, &(struct amqp_bytes){0}))
+        audit_problem(&owner->check->audit, "%s: is missing from the index",
                       audit_key_label(&owner->check->audit, item.key).text);
     if (is_live && at->sequence >= tally->end)
         tally->end = at->sequence + 1;
@@ -162,6 +196,8 @@ static void check_item(struct owner *owner, struct item item, const struct owner
         return;
     else if (at->section == SECTION_BLOCK)
         check_state(owner, item);
+    else if (at->section == SECTION_DELAY_INDEX)
+        check_index_entry(owner, item, at);
     else if (at->section == SECTION_SUBQUEUE)
         check_subqueue_record(owner, item, &owner->subqueues[at->subqueue.number]);
     else if (at->section == SECTION_GROUPS)

@@ -145,7 +145,7 @@ def test_a_queue_is_found_in_its_vhost(start_broker):
 @pytest.mark.parametrize("args, status, text", [
     ([], 2, "data directory"),
     ([".", "jobs", "--state", "stuck"], 2, "'stuck' is not ready"),
-    ([".", "--grep", "x"], 2, "name a queue"),
+    ([".", "--body"], 2, "--body needs a queue or a filter"),
     ([".", "jobs", "--verify"], 2, "whole store"),
     ([".", "jobs", "--json", "--body"], 2, "not both"),
     (["."], 1, "no wqd store"),

@@ -138,12 +138,18 @@ void grid_flush(struct grid *grid) {
     grid->bytes.size = 0;
 }
 
-void grid_finish(struct grid *grid) {
-    grid_flush(grid);
+void grid_free(struct grid *grid) {
+    if (grid == NULL)
+        return;
     buffer_free(&grid->bytes);
     buffer_free(&grid->escaped);
     buffer_free(&grid->line);
     free(grid->cells);
     free(grid->widths);
     free(grid);
+}
+
+void grid_finish(struct grid *grid) {
+    grid_flush(grid);
+    grid_free(grid);
 }

@@ -29,5 +29,7 @@ void grid_age(struct grid *grid, uint64_t milliseconds);
 /* Colours the cell just added. */
 void grid_colour(struct grid *grid, enum colour colour);
 void grid_flush(struct grid *grid);
+/* Accepts NULL. */
+void grid_free(struct grid *grid);
 /* Flushes and frees it. */
 void grid_finish(struct grid *grid);

@@ -129,8 +129,8 @@ static int close_connection(const struct call *call) {
 
 const struct command access_commands[] = {
     {"connection close", "CONNECTION", "Close a connection; what it holds is requeued",
-     .details =
-         "CONNECTION is the name that `wqctl connections` shows. It has spaces, so quote it.",
+     .details = "CONNECTION is the name that `wqctl connections` shows, the address of a message's "
+                "holder, or the name that the client gave itself.",
      .options = OPTION(REASON), .run = close_connection, .method = "DELETE",
      .route = "connections/$1"},
     {"compact", "", "Shrink the store's file to what is in use, while the broker serves",

@@ -6,6 +6,7 @@
 #include "tools/wqctl/field.h"
 #include "tools/wqctl/filters.h"
 #include "tools/wqctl/import.h"
+#include "tools/wqctl/messages.h"
 #include "tools/wqctl/migrate/migrate.h"
 #include "tools/wqctl/request.h"
 
@@ -82,9 +83,11 @@ static void print_result(const struct call *call, const json_t *result,
 /* A script must be able to tell that the message it named was not there, or that some stayed. */
 static bool did_all_that_was_asked(const struct call *call, const json_t *result,
                                    const struct wording *wording) {
-    if (call_has(call, OPT_ID) && field_count(result, "matched") == 0) {
-        complain("no %s %s in %s '%s'", wording->takes, call_text(call, OPT_ID, ""),
-                 call_has(call, OPT_IN_EXCHANGE) ? "exchange" : "queue", call->arguments[0]);
+    if (call_message_name(call) != NULL && field_count(result, "matched") == 0) {
+        complain("no %s %s%s in %s '%s'", wording->takes,
+                 strchr(call_message_name(call), '=') != NULL ? "with " : "",
+                 call_message_name(call), call_has(call, OPT_IN_EXCHANGE) ? "exchange" : "queue",
+                 call->arguments[0]);
         return false;
     }
     return field_count(result, "skipped") == 0 || call_has(call, OPT_DRY_RUN);
@@ -111,6 +114,10 @@ static int repair(const struct call *call, const struct wording *wording) {
     fflush(stdout);
     request_show_warnings(&request);
     offer_to_close(field(request.reply, "holders"));
+    if (request.exchange.status == HTTP_NOT_FOUND &&
+        options_have(call->command->options, OPT_IN_EXCHANGE) && !call_has(call, OPT_IN_EXCHANGE) &&
+        call_names_only_a_delaying_exchange(call))
+        complain("that is a delaying exchange: add --exchange");
     bool complete = finished && did_all_that_was_asked(call, request.reply, wording);
     request_free(&request);
     return complete ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -124,6 +131,15 @@ static int remove_messages(const struct call *call) {
     return repair(call, &(struct wording){"removed", .takes = "message"});
 }
 
+static int reschedule_messages(const struct call *call) {
+    if (!call_has_filter(call))
+        return complain_of_usage(
+            "reschedule needs a filter, such as --id or --property; --state delayed takes all");
+    if (call_has(call, OPT_IN) == call_has(call, OPT_AT))
+        return complain_of_usage("reschedule needs either --in or --at");
+    return repair(call, &(struct wording){"rescheduled", .takes = "delayed message"});
+}
+
 static int move_messages(const struct call *call) {
     return repair(call, &(struct wording){"moved", .takes = "message"});
 }
@@ -133,11 +149,22 @@ static int redrive_messages(const struct call *call) {
 }
 
 const struct command repair_commands[] = {
-    {"remove", "QUEUE", "Drop the messages that match, unacked ones too",
-     .details = "It needs a filter, and every filter given must match. `wqdump DIR QUEUE` takes "
+    {"messages", "[NAME]", "List the messages that match, in one queue or in all",
+     .details = "It delivers nothing, and prints what `wqdump` prints. With no name it searches "
+                "every queue and delaying exchange that you may read.",
+     .options = FILTER_OPTIONS | OPTION(IN_EXCHANGE) | OPTION(LIMIT) | OPTION(VHOST) |
+                OPTION(JSON) | OPTION(BODY),
+     .run = run_messages},
+    {"remove", "NAME", "Drop the messages that match, unacked and delayed ones too",
+     .details = "It needs a filter, and every filter given must match. `wqctl messages` takes "
                 "the same filters and shows the messages.",
-     .options = REPAIR_OPTIONS, .run = remove_messages, .method = "POST",
+     .options = REPAIR_OPTIONS | OPTION(IN_EXCHANGE), .run = remove_messages, .method = "POST",
      .route = "$P/$V/$1/remove"},
+    {"reschedule", "NAME", "Change when delayed messages are due",
+     .details = "It takes messages in a queue's backoff or, with --exchange, in a delaying "
+                "exchange. It needs a filter, and --in or --at.",
+     .options = REPAIR_OPTIONS | OPTION(IN_EXCHANGE) | OPTION(IN) | OPTION(AT),
+     .run = reschedule_messages, .method = "POST", .route = "$P/$V/$1/reschedule"},
     {"move", "QUEUE OTHER", "Move messages to the tail of another queue",
      .details = "With no filter it takes every message. What cannot move stays where it is, and "
                 "the exit status is then 1. A crash neither loses nor doubles a message.",

@@ -7,7 +7,7 @@
 #include "tools/common/terminal.h"
 #include "tools/wqctl/field.h"
 
-enum { HTTP_REDIRECT = 300, HTTP_UNAUTHORIZED = 401, HTTP_NOT_FOUND = 404, HTTP_TOO_LARGE = 413 };
+enum { HTTP_REDIRECT = 300, HTTP_UNAUTHORIZED = 401, HTTP_TOO_LARGE = 413 };
 
 static void put_encoded(struct buffer *out, const char *text) {
     char *encoded = curl_easy_escape(NULL, text, 0);

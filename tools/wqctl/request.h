@@ -4,6 +4,8 @@
 #include "tools/wqctl/api.h"
 #include "tools/wqctl/call.h"
 
+enum { HTTP_NOT_FOUND = 404 };
+
 struct request {
     const struct call *call;
     struct api_exchange exchange; /* set its `header`, or its `body` to send bytes as they are */

@@ -30,7 +30,7 @@ static bool run(const struct options *options) {
         return back_up_store(options);
     if (options->definitions)
         return print_definitions(options);
-    return options->queue != NULL ? list_messages(options) : list_queues(options);
+    return options_list_messages(options) ? list_messages(options) : list_queues(options);
 }
 
 static int run_as_child(const struct options *options, pid_t parent) {

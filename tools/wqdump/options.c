@@ -76,10 +76,15 @@ static const struct program program = {
              "       wqdump DIR QUEUE [OPTIONS]\n"
              "       wqdump DIR --definitions | --verify | --backup NEW_DIR | --salvage NEW_DIR\n\n"
              "Reads the store of a running, stopped or crashed wqd, and changes nothing. It lists\n"
-             "the queues in the data directory DIR, or a queue's messages in delivery order.\n",
+             "the queues in the data directory DIR, or a queue's messages in delivery order.\n"
+             "With a filter and no queue, it searches every queue and delaying exchange.\n",
     .flags = flags,
     .flag_count = ARRAY_COUNT(flags),
 };
+
+bool options_list_messages(const struct options *options) {
+    return options->queue != NULL || options->exchange || !filter_is_empty(&options->filter);
+}
 
 static const char *contradiction_in(const struct options *options) {
     int jobs = options->verify + options->definitions + (options->backup != NULL) +
@@ -91,9 +96,11 @@ static const char *contradiction_in(const struct options *options) {
     if (jobs > 0 && (options->queue || options->vhost || options->limit != UINT64_MAX))
         return "--definitions, --verify, --backup and --salvage take the whole store: "
                "give no queue, --vhost or --limit";
-    if (options->queue == NULL &&
-        (options->body || options->exchange || !filter_is_empty(&options->filter)))
-        return "name a queue: filters, --exchange and --body need one";
+    if (jobs > 0 && (options->body || options_list_messages(options)))
+        return "--definitions, --verify, --backup and --salvage take the whole store: "
+               "give no filter, --exchange or --body";
+    if (options->body && !options_list_messages(options))
+        return "--body needs a queue or a filter";
     if (options->json && options->body)
         return "give --json or --body, not both";
     return NULL;

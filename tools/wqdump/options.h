@@ -15,3 +15,5 @@ struct options {
 
 /* Returns the status to exit with, or FLAGS_PROCEED. */
 int options_parse(struct options *options, int argc, char **argv);
+/* Whether they ask for messages, and not for the list of queues. */
+bool options_list_messages(const struct options *options);

@@ -19,7 +19,10 @@ static struct sessions *sessions_of(const struct request *request) {
 /* The address is what a message's holder shows. */
 static bool goes_by(const struct session_info *info, struct amqp_bytes name) {
     struct amqp_bytes address = {(const uint8_t *)info->name, strcspn(info->name, " ")};
-    return bytes_equal(name, address) || bytes_equal(name, client_name(info));
+    char holder[2 * NAME_SIZE_MAX]; /* as a table of messages has it */
+    snprintf(holder, sizeof holder, "%.*s@%.*s", BYTES_ARGS(info->user), BYTES_ARGS(address));
+    return bytes_equal(name, address) || bytes_are(name, holder) ||
+           bytes_equal(name, client_name(info));
 }
 
 /* By its name or else, if only one has that, by its address or the name that the client gave. NULL,

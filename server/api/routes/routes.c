@@ -16,6 +16,7 @@ const struct api_route *const all_routes[] = {
     clients_routes,
     consumers_routes,
     messages_routes,
+    browse_routes,
     jobs_routes,
     definitions_routes,
     test_controls_routes,

@@ -186,6 +186,7 @@ struct entry *backlog_first_expired(struct backlog *backlog, uint64_t *next) {
 }
 
 void backlog_defer_move(struct entry *entry) {
+    entry_set(entry, ENTRY_DEFERRED, true);
     entry_heap_push(&entry->subqueue->backlog->deferred, entry);
 }
 
@@ -194,5 +195,5 @@ struct entry *backlog_first_deferred(struct backlog *backlog) {
 }
 
 void backlog_pop_deferred(struct backlog *backlog) {
-    entry_heap_pop(&backlog->deferred);
+    entry_set(entry_heap_pop(&backlog->deferred), ENTRY_DEFERRED, false);
 }

@@ -1,4 +1,5 @@
 /* A subqueue's counts, which stand for its cold messages. */
+#include "protocol/properties.h"
 #include "server/broker/backlog/internal.h"
 
 void subqueue_count_queued(struct subqueue *subqueue, struct tally tally, bool add) {
@@ -85,8 +86,12 @@ struct arrival subqueue_take_cold(struct subqueue *subqueue, const struct stored
         groups_note_cold_end(subqueue, found->terms.group, change);
     else if (found->terms.blocks_group)
         groups_note_backoff(subqueue->backlog, found->terms.group, change);
-    if (subqueue->delays != NULL)
-        commit_edit(committer_of(subqueue))->weight += BATCH_PAGE_WEIGHT / 4;
+    if (subqueue->delays != NULL) {
+        bool is_indexed =
+            found->message != NULL && properties_have(found->message->properties, AMQP_MESSAGE_ID);
+        commit_edit(committer_of(subqueue))->weight +=
+            is_indexed ? BATCH_PAGE_WEIGHT : BATCH_PAGE_WEIGHT / 4;
+    }
     subqueue_count_out(subqueue, found);
     subqueue_count_queued(subqueue, tally_of(found), false);
     if (!found->place.spilled)

@@ -1,5 +1,6 @@
 /* Messages that wait for a time: a queue's backoffs, and a delaying exchange's. They live only in
  * the store, by due time, and each is handed to the queue when it is due. */
+#include "protocol/properties.h"
 #include "server/broker/backlog/hold.h"
 #include "server/broker/backlog/internal.h"
 
@@ -29,6 +30,9 @@ void backlog_delay(struct backlog *backlog, const struct arrival *arrival, uint6
     uint64_t due_at = min_u64(time_after(backlog->all->clock->now + 1, wait_ms), INT64_MAX);
     subqueue_append(subqueue, arrival, due_at);
     if (due_at - delays->last_due > NEIGHBOUR_MS)
+        commit_edit(backlog->all->committer)->weight += BATCH_PAGE_WEIGHT;
+    /* So does its key in the index. */
+    if (properties_have(arrival->message->properties, AMQP_MESSAGE_ID))
         commit_edit(backlog->all->committer)->weight += BATCH_PAGE_WEIGHT;
     delays->last_due = due_at;
     delays->open_due = min_u64(delays->open_due, due_at);

@@ -44,8 +44,15 @@ void entry_heap_push(struct heap *heap, struct entry *entry) {
     heap_push(heap, entry->sequence, entry, NULL);
 }
 
+void entry_heap_trim(struct heap *heap) {
+    while (heap->count > 0 && entry_is(entry_heap_at(heap, 0), ENTRY_ENDED))
+        entry_free(heap_remove(heap, 0, NULL));
+}
+
 struct entry *entry_heap_pop(struct heap *heap) {
-    return heap_remove(heap, 0, NULL);
+    struct entry *first = heap_remove(heap, 0, NULL);
+    entry_heap_trim(heap);
+    return first;
 }
 
 void entry_heap_sweep(struct heap *heap) {

@@ -78,6 +78,8 @@ struct entry *entry_new(struct subqueue *subqueue, uint64_t sequence,
     if (arrival->has_key)
         *entry->key = arrival->key;
     subqueue->backlog->all->memory.entries++;
+    if (subqueue->backlog->index != NULL)
+        entry_index_add(subqueue->backlog->index, entry);
     charge(entry, true);
     return entry;
 }
@@ -94,6 +96,8 @@ void entry_drop_body(struct entry *entry) {
 }
 
 void entry_free(struct entry *entry) {
+    if (entry->subqueue->backlog->index != NULL)
+        entry_index_remove(entry->subqueue->backlog->index, entry);
     entry_drop_body(entry);
     if (entry_is(entry, ENTRY_FETCHING)) {
         entry_set(entry, ENTRY_ABANDONED, true);

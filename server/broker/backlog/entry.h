@@ -21,6 +21,7 @@ enum entry_flag {
     ENTRY_ABANDONED = 1 << 9, /* freed while fetching, so the fetch frees it */
     ENTRY_DAMAGED = 1 << 10,
     ENTRY_GROUPED = 1 << 11,
+    ENTRY_DEFERRED = 1 << 12, /* see backlog_defer_move */
 };
 
 /* About the memory that an unacked delivery takes without its body. */

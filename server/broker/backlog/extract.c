@@ -7,40 +7,33 @@
 struct extraction {
     struct subqueue *subqueue;
     const struct stored_message *found;
-    size_t count;
-    bool has_taken;
-    /* For each of `found` that was delivered once, its entry. */
-    struct located {
-        struct entry *entry;
-        bool is_queued;
-        struct amqp_bytes holder;
-    } located[];
+    bool needs_held, has_taken, has_taken_deferred;
 };
 
 static void each_in_memory(const struct backlog *backlog,
-                           void (*visit)(struct entry *entry, uint64_t *size), uint64_t *size) {
+                           void (*visit)(void *context, struct entry *entry), void *context) {
     for (size_t i = 0; i < backlog->subqueue_count; i++) {
         struct subqueue *subqueue = backlog->subqueues[i];
         for (size_t j = 0; j < subqueue->returned.count; j++)
-            visit(entry_heap_at(&subqueue->returned, j), size);
+            visit(context, entry_heap_at(&subqueue->returned, j));
         for (size_t j = 0; j < subqueue->head.count; j++)
-            visit(ring_at(&subqueue->head, j), size);
+            visit(context, ring_at(&subqueue->head, j));
     }
     for (size_t i = 0; i < backlog->deferred.count; i++)
-        visit(entry_heap_at(&backlog->deferred, i), size);
+        visit(context, entry_heap_at(&backlog->deferred, i));
 }
 
-static void measure(struct entry *entry, uint64_t *size) {
-    *size += entry_is(entry, ENTRY_WRITTEN) ? 0 : message_footprint(entry->message);
+static void measure(void *size, struct entry *entry) {
+    *(uint64_t *)size += entry_is(entry, ENTRY_WRITTEN) ? 0 : message_footprint(entry->message);
 }
 
-static void write_out(struct entry *entry, uint64_t *size) {
-    measure(entry, size);
+static void write_out(void *context, struct entry *entry) {
+    (void)context;
     entry_write(entry);
 }
 
 void backlog_write_all(struct backlog *backlog) {
-    each_in_memory(backlog, write_out, &(uint64_t){0});
+    each_in_memory(backlog, write_out, NULL);
 }
 
 uint64_t backlog_unwritten_size(const struct backlog *backlog) {
@@ -59,6 +52,8 @@ static size_t plan_scan(struct scan *scan, const struct subqueue *subqueue, unsi
         .schedule = subqueue->delays != NULL ? subqueue->delays->schedule : 0,
         .with_spilled = true,
         .sequence_end = subqueue->next_sequence,
+        .ordered_from = subqueue->ordered_from,
+        .ordered_end = subqueue->ordered_end,
     };
     return 1;
 }
@@ -97,40 +92,26 @@ struct extent *backlog_extents(const struct backlog *backlog, size_t *count) {
     return extents;
 }
 
-static int by_sequence(const void *sequence, const void *found) {
-    uint64_t wanted = *(const uint64_t *)sequence;
-    uint64_t other = ((const struct stored_message *)found)->place.sequence;
-    return (wanted > other) - (wanted < other);
-}
-
-static void locate(struct extraction *extraction, struct located located) {
-    const struct entry *entry = located.entry;
-    if (entry->subqueue != extraction->subqueue)
-        return;
-    const struct stored_message *found =
-        bsearch(&entry->sequence, extraction->found, extraction->count, sizeof *found, by_sequence);
-    if (found != NULL)
-        extraction->located[found - extraction->found] = located;
-}
-
 static bool is_cold(const struct subqueue *subqueue, const struct stored_message *found) {
     if (subqueue_is_grouped(subqueue->number))
         return groups_is_cold(subqueue, found);
     return subqueue->delays != NULL || found->place.sequence >= subqueue->cold_from;
 }
 
-bool extraction_needs_held(const struct extraction *extraction) {
-    const struct subqueue *subqueue = extraction->subqueue;
-    return subqueue_is_grouped(subqueue->number) ||
-           (subqueue_delivers(subqueue) && !is_cold(subqueue, &extraction->found[0]));
+static void add_to_index(void *index, struct entry *entry) {
+    entry_index_add(index, entry);
 }
 
-static void locate_queued(void *extraction, struct entry *entry) {
-    locate(extraction, (struct located){entry, .is_queued = true});
+static void begin_index(struct backlog *backlog) {
+    backlog->index = entry_index_new();
+    each_in_memory(backlog, add_to_index, backlog->index);
+    for (size_t i = 0; i < backlog->subqueue_count; i++)
+        if (subqueue_is_grouped(backlog->subqueues[i]->number))
+            groups_each_ready(backlog->subqueues[i], add_to_index, backlog->index);
 }
 
 struct extraction *extraction_begin(struct backlog *backlog, const struct scan *scan,
-                                    const struct stored_message *found, size_t count) {
+                                    const struct stored_message *found) {
     struct subqueue *subqueue = subqueue_get(backlog, scan->subqueue.number);
     if (subqueue->delays != NULL && subqueue->delays->schedule != scan->schedule)
         return NULL;
@@ -138,32 +119,42 @@ struct extraction *extraction_begin(struct backlog *backlog, const struct scan *
     while (subqueue->head.count > 0 &&
            ring_at(&subqueue->head, subqueue->head.count - 1)->sequence >= found[0].place.sequence)
         head_evict_last(subqueue);
-    struct extraction *extraction =
-        must_calloc(1, sizeof *extraction + count * sizeof *extraction->located);
-    *extraction = (struct extraction){.subqueue = subqueue, .found = found, .count = count};
-    if (!extraction_needs_held(extraction))
-        return extraction;
-    for (size_t i = 0; i < subqueue->returned.count; i++)
-        locate_queued(extraction, entry_heap_at(&subqueue->returned, i));
-    if (subqueue_is_grouped(subqueue->number))
-        groups_each_ready(subqueue, locate_queued, extraction);
-    for (size_t i = 0; i < backlog->deferred.count; i++)
-        locate(extraction, (struct located){.entry = entry_heap_at(&backlog->deferred, i)});
+    struct extraction *extraction = must_malloc(sizeof *extraction);
+    *extraction = (struct extraction){.subqueue = subqueue, .found = found};
+    extraction->needs_held =
+        backlog->index == NULL && subqueue_delivers(subqueue) &&
+        (subqueue_is_grouped(subqueue->number) || !is_cold(subqueue, &found[0]));
+    if (extraction->needs_held)
+        begin_index(backlog);
     return extraction;
 }
 
-void extraction_note_held(struct extraction *extraction, struct entry *entry,
-                          struct amqp_bytes holder) {
-    locate(extraction, (struct located){entry, .holder = holder});
+bool extraction_needs_held(const struct extraction *extraction) {
+    return extraction->needs_held;
+}
+
+void extraction_note_held(struct extraction *extraction, struct entry *entry) {
+    entry_index_add(extraction->subqueue->backlog->index, entry);
+}
+
+/* NULL unless it was delivered once, and is still there. */
+static struct entry *entry_of(const struct extraction *extraction, size_t index) {
+    const struct subqueue *subqueue = extraction->subqueue;
+    const struct stored_message *found = &extraction->found[index];
+    if (subqueue->backlog->index == NULL || is_cold(subqueue, found))
+        return NULL;
+    struct entry *entry =
+        entry_index_find(subqueue->backlog->index, subqueue, found->place.sequence);
+    return entry != NULL && !entry_is(entry, ENTRY_ENDED) ? entry : NULL;
 }
 
 bool extraction_has(const struct extraction *extraction, size_t index) {
     return is_cold(extraction->subqueue, &extraction->found[index]) ||
-           extraction->located[index].entry != NULL;
+           entry_of(extraction, index) != NULL;
 }
 
 bool extraction_is_held(const struct extraction *extraction, size_t index) {
-    const struct entry *entry = extraction->located[index].entry;
+    const struct entry *entry = entry_of(extraction, index);
     return entry != NULL && entry_is(entry, ENTRY_HELD);
 }
 
@@ -173,18 +164,21 @@ struct amqp_bytes extraction_holder(const struct extraction *extraction, size_t 
 
 struct arrival extraction_take(struct extraction *extraction, size_t index) {
     const struct stored_message *found = &extraction->found[index];
-    struct entry *entry = extraction->located[index].entry;
+    struct entry *entry = entry_of(extraction, index);
     extraction->has_taken = true;
     message_retain(found->message);
     if (entry == NULL)
         return subqueue_take_cold(extraction->subqueue, found);
     if (entry_is(entry, ENTRY_HELD))
         entry_unhold(entry);
-    if (extraction->located[index].is_queued)
+    else if (entry_is(entry, ENTRY_DEFERRED))
+        extraction->has_taken_deferred = true;
+    else
         subqueue_count_queued(extraction->subqueue, (struct tally){1, entry->size}, false);
     entry_keep_message(entry, found->message);
     struct arrival arrival = entry_depart(entry);
     entry_drop_body(entry);
+    entry_heap_trim(&extraction->subqueue->returned);
     return arrival;
 }
 
@@ -198,15 +192,24 @@ static void renew_reads(struct subqueue *subqueue) {
         subqueue->cache.version++;
     if (subqueue->cold.count == 0)
         subqueue_close_cold(subqueue);
-    entry_heap_sweep(&subqueue->returned);
     if (subqueue_is_grouped(subqueue->number))
         groups_drop_ended(subqueue);
-    entry_heap_sweep(&subqueue->backlog->deferred);
 }
 
 void extraction_end(struct extraction *extraction) {
     if (extraction->has_taken)
         renew_reads(extraction->subqueue);
+    if (extraction->has_taken_deferred)
+        entry_heap_sweep(&extraction->subqueue->backlog->deferred);
     backlog_wake(extraction->subqueue->backlog);
     free(extraction);
+}
+
+void backlog_end_extractions(struct backlog *backlog) {
+    if (backlog->index == NULL)
+        return;
+    entry_index_free(backlog->index);
+    backlog->index = NULL;
+    for (size_t i = 0; i < backlog->subqueue_count; i++)
+        entry_heap_sweep(&backlog->subqueues[i]->returned);
 }

@@ -26,11 +26,10 @@ struct extraction;
 
 /* `found` is in the scan's order and outlives it. NULL if a purge has taken them all since. */
 struct extraction *extraction_begin(struct backlog *backlog, const struct scan *scan,
-                                    const struct stored_message *found, size_t count);
+                                    const struct stored_message *found);
 /* If true, pass each held entry of the backlog to extraction_note_held. */
 bool extraction_needs_held(const struct extraction *extraction);
-void extraction_note_held(struct extraction *extraction, struct entry *entry,
-                          struct amqp_bytes holder);
+void extraction_note_held(struct extraction *extraction, struct entry *entry);
 /* Whether `found[index]` is still there. */
 bool extraction_has(const struct extraction *extraction, size_t index);
 bool extraction_is_held(const struct extraction *extraction, size_t index);
@@ -38,3 +37,5 @@ struct amqp_bytes extraction_holder(const struct extraction *extraction, size_t 
 /* Ends that message. The caller releases it. */
 struct arrival extraction_take(struct extraction *extraction, size_t index);
 void extraction_end(struct extraction *extraction);
+/* Frees what one job's extractions have shared. */
+void backlog_end_extractions(struct backlog *backlog);

@@ -72,6 +72,9 @@ struct subqueue {
     struct entry_ring head;
     uint64_t cold_from; /* the cold messages are numbered from here to `next_sequence` */
 
+    uint64_t ordered_from, ordered_end; /* ids rise along these sequence numbers */
+    uint64_t last_id;                   /* at least that of the last of them */
+
     struct tally queued; /* returned, head and cold together */
     struct tally cold, cold_durable;
     struct tally durable; /* held ones included */
@@ -112,6 +115,7 @@ struct backlog {
     uint64_t purge_batch;
     struct backlog_history *history; /* NULL unless it has had one */
     LIST_HEAD(, hold) holds;
+    struct entry_index *index; /* NULL unless a job needs it */
 };
 
 /* The subqueues that take part in a batch, beside the batch's own. Each retains its backlog. */
@@ -214,6 +218,18 @@ void watermark_deactivate(struct subqueue *subqueue);
 /* Lowers the watermarks of the subqueues that are idle, or of all. */
 void watermarks_lower(struct backlogs *backlogs, bool all);
 
+/* entry_index.c */
+
+struct entry_index *entry_index_new(void);
+/* The entries stay. */
+void entry_index_free(struct entry_index *index);
+void entry_index_add(struct entry_index *index, struct entry *entry);
+/* Harmless if it is not there. */
+void entry_index_remove(struct entry_index *index, const struct entry *entry);
+/* NULL if there is none. */
+struct entry *entry_index_find(struct entry_index *index, const struct subqueue *subqueue,
+                               uint64_t sequence);
+
 /* entry.c */
 
 /* Retains the message. Counts and records nothing. */
@@ -247,9 +263,11 @@ static inline struct entry *entry_heap_at(const struct heap *heap, size_t index)
     return heap->items[index].value;
 }
 
+/* An entry that a job has ended may stay in its heap for a while, but is never the first. */
 void entry_heap_push(struct heap *heap, struct entry *entry);
 struct entry *entry_heap_pop(struct heap *heap);
-/* Takes out and frees those that have ended. */
+/* Each takes out and frees those that have ended: the ones that come first, or all. */
+void entry_heap_trim(struct heap *heap);
 void entry_heap_sweep(struct heap *heap);
 void entry_heap_free(struct heap *heap);
 

@@ -20,6 +20,22 @@ static void insert_by_number(struct backlog *backlog, struct subqueue *subqueue)
     backlog->subqueues[at] = subqueue;
 }
 
+static void restore_order(struct subqueue *subqueue, const struct subqueue_record *record) {
+    subqueue->ordered_end = record->next_sequence;
+    subqueue->ordered_from = record->next_sequence - record->ordered_count;
+    subqueue->last_id = (uint64_t)store_boot(commit_store(committer_of(subqueue))) << 32;
+}
+
+/* Delayed messages do not lie in the order of their sequence numbers. */
+static void note_order(struct subqueue *subqueue, uint64_t sequence, uint64_t id) {
+    if (subqueue->delays != NULL)
+        return;
+    if (id <= subqueue->last_id || sequence != subqueue->ordered_end)
+        subqueue->ordered_from = sequence;
+    subqueue->ordered_end = sequence + 1;
+    subqueue->last_id = id;
+}
+
 struct subqueue *subqueue_restore(struct backlog *backlog, uint16_t number,
                                   const struct subqueue_record *record) {
     struct subqueue *subqueue = must_malloc(sizeof *subqueue);
@@ -46,6 +62,7 @@ struct subqueue *subqueue_restore(struct backlog *backlog, uint16_t number,
                                        : backlog->settings.message_ttl_ms;
         subqueue->may_expire |= subqueue->undated_ttl_ms != MESSAGE_NEVER_EXPIRES;
     }
+    restore_order(subqueue, record);
     if (record->oldest_is_stale)
         subqueue_forget_oldest(subqueue);
     subqueue_count_queued(subqueue, stored, true);
@@ -124,6 +141,7 @@ void subqueue_append(struct subqueue *subqueue, const struct arrival *arrival, u
             groups_note_backoff(backlog, arrival->terms.group, change);
     }
     subqueue->next_sequence++;
+    note_order(subqueue, sequence, message->id);
     if (subqueue->queued.count == 0) {
         subqueue->oldest_at = message->enqueued_at;
         subqueue->unexpired_until = 0;
@@ -184,6 +202,10 @@ void subqueue_put_back(struct entry *entry) {
 }
 
 void subqueue_purge_entry(struct entry *entry) {
+    if (entry_is(entry, ENTRY_ENDED)) {
+        entry_free(entry);
+        return;
+    }
     subqueue_count_queued(entry->subqueue, (struct tally){1, entry->size}, false);
     history_add_entry(entry, (struct finish){.outcome = FINISH_PURGED});
     entry_end(entry, ENDING_DROPPED);
@@ -266,6 +288,9 @@ void subqueue_seal(struct subqueue *subqueue, struct batch_subqueue *part) {
         .oldest_is_stale = subqueue->oldest_is_stale,
         .undated_end = subqueue->undated_end,
         .undated_ttl_ms = subqueue->undated_ttl_ms,
+        .ordered_count = subqueue->ordered_end == subqueue->next_sequence
+                             ? subqueue->ordered_end - subqueue->ordered_from
+                             : 0,
     };
 }
 

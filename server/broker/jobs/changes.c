@@ -101,6 +101,20 @@ static void remove_one(struct job *job, struct extraction *extraction, size_t in
     queue_count_drops(request->queue, request->action == JOB_PURGE ? DROP_PURGED : DROP_REMOVED, 1);
 }
 
+static void reschedule_one(struct job *job, struct extraction *extraction,
+                           const struct stored_message *found, size_t index) {
+    const struct job_request *request = &job->request;
+    job->result.done++;
+    if (request->dry_run)
+        return;
+    struct arrival arrival = extraction_take(extraction, index);
+    arrival.terms.blocks_group = found->terms.blocks_group;
+    /* A wait begins with the next millisecond. */
+    uint64_t start = job->all->clock->now + 1;
+    backlog_delay(queue_backlog(request->queue), &arrival, max_u64(request->due_at, start) - start);
+    message_release(arrival.message);
+}
+
 static void change_one(struct job *job, struct extraction *extraction,
                        const struct stored_message *found, size_t index) {
     const struct job_request *request = &job->request;
@@ -113,18 +127,20 @@ static void change_one(struct job *job, struct extraction *extraction,
     job->result.matched++;
     if (removes)
         remove_one(job, extraction, index);
+    else if (request->action == JOB_RESCHEDULE)
+        reschedule_one(job, extraction, &found[index], index);
     else
         move_one(job, extraction, &found[index], index);
 }
 
 static void note_held(void *extraction, struct entry *entry) {
-    extraction_note_held(extraction, entry, (struct amqp_bytes){0});
+    extraction_note_held(extraction, entry);
 }
 
 void job_change(struct job *job, const struct scan *scan, const struct stored_message *found,
                 size_t count) {
     struct queue *queue = job->request.queue;
-    struct extraction *extraction = extraction_begin(queue_backlog(queue), scan, found, count);
+    struct extraction *extraction = extraction_begin(queue_backlog(queue), scan, found);
     if (extraction == NULL)
         return;
     if (extraction_needs_held(extraction))

@@ -27,14 +27,16 @@ struct job {
     uint64_t awaited_batch;
     struct hold hold;
     bool is_holding, is_reading, is_over, is_cancelled;
-    STAILQ_ENTRY(job) link;
+    struct job *behind; /* begins when this one has ended */
+    TAILQ_ENTRY(job) link;
 };
 
 struct jobs {
     struct committer *committer;
     struct channels *channels;
     const struct broker_clock *clock;
-    STAILQ_HEAD(, job) waiting; /* the first is running */
+    TAILQ_HEAD(, job) running; /* in the order of their next steps */
+    size_t reading;
 };
 
 /* as_of.c */
@@ -63,7 +65,15 @@ void tally_free(struct job *job);
 
 /* Whether the job is about this message. On the reader thread. */
 bool job_picks(const struct job *job, const struct stored_message *found);
-/* Removes, moves or redrives messages that `scan` has found, in the order that it found them. Those
+/* Changes messages that `scan` has found, in the order that it found them. Those
  * that have left since are passed over. */
 void job_change(struct job *job, const struct scan *scan, const struct stored_message *found,
                 size_t count);
+
+/* job.c */
+
+struct job *job_new(struct jobs *jobs, const struct job_request *request);
+void job_free(struct job *job);
+bool job_can_step(const struct job *job);
+/* False once it is over. */
+bool job_step(struct job *job);

@@ -7,6 +7,7 @@
 #include "server/broker/commit/read.h"
 #include "server/broker/jobs/internal.h"
 #include "server/broker/topology/vhost.h"
+#include "storage/search.h"
 
 enum { SLICE_COUNT_MAX = 4096, SLICE_READ_MAX = 8 << 20, SLICE_KEPT_MAX = 2 << 20 };
 
@@ -33,7 +34,7 @@ static void free_text(struct amqp_bytes *text) {
     bytes_free(*text);
 }
 
-struct job *job_start(struct jobs *jobs, const struct job_request *request) {
+struct job *job_new(struct jobs *jobs, const struct job_request *request) {
     struct job *job = must_malloc(sizeof *job);
     *job = (struct job){.all = jobs,
                         .request = *request,
@@ -44,7 +45,6 @@ struct job *job_start(struct jobs *jobs, const struct job_request *request) {
         job->request.filter.states =
             1U << MESSAGE_READY | 1U << MESSAGE_DELAYED | 1U << MESSAGE_PARKED;
     queue_retain(request->queue);
-    STAILQ_INSERT_TAIL(&jobs->waiting, job, link);
     return job;
 }
 
@@ -67,7 +67,9 @@ static void update_hold(struct job *job) {
     commit_note_progress(job->all->committer);
 }
 
-static void job_free(struct job *job) {
+void job_free(struct job *job) {
+    if (job->request.action != JOB_BROWSE && job->scans != NULL)
+        backlog_end_extractions(queue_backlog(job->request.queue));
     if (job->is_holding)
         backlog_remove_hold(queue_backlog(job->request.queue), &job->hold);
     each_text(&job->request, free_text);
@@ -80,11 +82,35 @@ static void job_free(struct job *job) {
     free(job);
 }
 
-static enum outcome write_queue(struct job *job) {
+static void write_queue(struct job *job) {
     struct queue *queue = job->request.queue;
     backlog_write_all(queue_backlog(queue));
     channels_write_unacked(job->all->channels, queue);
-    return OUTCOME_DONE;
+}
+
+bool jobs_may_find(const struct queue *queue, const struct filter *filter) {
+    size_t count;
+    free(backlog_plan_scans(queue_backlog(queue), filter->states, &count));
+    return count > 0;
+}
+
+/* Returns whether the job has anything to read there. */
+static bool narrow(const struct job *job, struct scan *scan) {
+    const struct job_request *request = &job->request;
+    const struct place *from = &request->from.place;
+    as_of_bound(&job->as_of, scan);
+    scan->wants_any = request->action == JOB_BROWSE && request->limit == 1 &&
+                      request->offset == 0 && request->filter.id_count == 1;
+    if (request->action == JOB_RESCHEDULE)
+        return scan->subqueue.number == SUBQUEUE_DELAYED;
+    if (from->subqueue.owner != scan->subqueue.owner)
+        return true;
+    if (from->subqueue.number == scan->subqueue.number) {
+        scan->due_at = from->due_at;
+        scan->sequence_end = min_u64(scan->sequence_end, request->from.sequence_end);
+        scan->sequence = min_u64(from->sequence, scan->sequence_end);
+    }
+    return subqueue_rank(scan->subqueue.number) >= subqueue_rank(from->subqueue.number);
 }
 
 static void plan(struct job *job) {
@@ -93,9 +119,12 @@ static void plan(struct job *job) {
     struct buffer as_of = {0};
     jobs_put_as_of(job->all, request->queue, &as_of);
     job->result.as_of = buffer_bytes(&as_of);
-    job->scans = backlog_plan_scans(backlog, request->filter.states, &job->scan_count);
-    for (size_t i = 0; i < job->scan_count; i++)
-        as_of_bound(&job->as_of, &job->scans[i]);
+    size_t count;
+    job->scans = backlog_plan_scans(backlog, request->filter.states, &count);
+    qsort(job->scans, count, sizeof *job->scans, scan_compare);
+    for (size_t i = 0; i < count; i++)
+        if (narrow(job, &job->scans[i]))
+            job->scans[job->scan_count++] = job->scans[i];
     if (job->is_holding)
         update_hold(job);
 }
@@ -120,14 +149,15 @@ static void begin(struct job *job) {
     }
     if (awaits_release(job))
         return;
-    enum outcome outcome = as_of_read(job, &job->result.error) ? OUTCOME_DONE : OUTCOME_FAILED;
-    if (outcome == OUTCOME_DONE && job->request.action == JOB_PURGE &&
-        as_of_is_current(&job->as_of, queue_backlog(job->request.queue)))
-        purge_at_once(job);
-    else if (outcome == OUTCOME_DONE && (outcome = write_queue(job)) == OUTCOME_DONE)
-        plan(job);
-    if (outcome == OUTCOME_FAILED)
+    if (!as_of_read(job, &job->result.error)) {
         job->is_over = job->result.failed = true;
+    } else if (job->request.action == JOB_PURGE &&
+               as_of_is_current(&job->as_of, queue_backlog(job->request.queue))) {
+        purge_at_once(job);
+    } else {
+        write_queue(job);
+        plan(job);
+    }
     job->awaited_batch = commit_sync(job->all->committer);
 }
 
@@ -146,14 +176,15 @@ static bool keep_match(void *context, struct stored_message *found) {
 
 static void run_slice(struct store_read *read, struct view *view) {
     struct slice *slice = CONTAINER_OF(read, struct slice, read.job);
-    view_scan(view, &slice->scan, keep_match, slice);
+    view_search(view, &slice->scan, &slice->job->request.filter, keep_match, slice);
 }
 
-static void browse(struct job *job, const struct stored_message *found, size_t count) {
+static void browse(struct job *job, const struct scan *scan, const struct stored_message *found,
+                   size_t count) {
     for (size_t i = 0; i < count && !job->is_over; i++) {
         job->result.matched++;
-        if (!job->request.found(job->request.context, &found[i]))
-            job->is_over = true;
+        job->is_over = !job->request.found(job->request.context, &found[i]);
+        job->result.next = (struct job_position){found[i].place, scan->sequence_end};
     }
 }
 
@@ -162,6 +193,7 @@ static void finish_slice(struct read *read) {
     struct job *job = slice->job;
     const struct job_request *request = &job->request;
     job->is_reading = false;
+    job->all->reading--;
     if (job->is_over || queue_is_deleted(request->queue) ||
         commit_fatal_error(job->all->committer) != NULL)
         return;
@@ -170,7 +202,7 @@ static void finish_slice(struct read *read) {
     size_t passed = min_u64(read->count, request->offset - job->passed_over);
     job->passed_over += passed;
     if (request->action == JOB_BROWSE) {
-        browse(job, read->found + passed, read->count - passed);
+        browse(job, &slice->scan, read->found + passed, read->count - passed);
     } else if (passed < read->count) {
         job_change(job, &slice->scan, read->found + passed, read->count - passed);
         job->awaited_batch = commit_sync(job->all->committer);
@@ -193,6 +225,7 @@ static void start_slice(struct job *job) {
                                                    request->limit - job->result.matched),
     };
     job->is_reading = true;
+    job->all->reading++;
     read_start(job->all->committer, &slice->read);
 }
 
@@ -206,45 +239,21 @@ static bool check_queues(const struct job_request *request, struct amqp_error *e
                      BYTES_ARGS(source->vhost_name));
 }
 
-struct jobs *jobs_new(struct committer *committer, struct channels *channels,
-                      const struct broker_clock *clock) {
-    struct jobs *jobs = must_malloc(sizeof *jobs);
-    *jobs = (struct jobs){.committer = committer, .channels = channels, .clock = clock};
-    STAILQ_INIT(&jobs->waiting);
-    return jobs;
+bool job_can_step(const struct job *job) {
+    return !job->is_reading && commit_has_batch(job->all->committer, job->awaited_batch) &&
+           !awaits_release(job);
 }
 
-void jobs_free(struct jobs *jobs) {
-    for (struct job *job = STAILQ_FIRST(&jobs->waiting), *next; job != NULL; job = next) {
-        next = STAILQ_NEXT(job, link);
-        job_free(job);
-    }
-    free(jobs);
-}
-
-bool jobs_have_work(const struct jobs *jobs) {
-    const struct job *job = STAILQ_FIRST(&jobs->waiting);
-    return job != NULL && !job->is_reading &&
-           commit_has_batch(jobs->committer, job->awaited_batch) && !awaits_release(job);
-}
-
-void jobs_turn(struct jobs *jobs) {
-    if (!jobs_have_work(jobs))
-        return;
-    struct job *job = STAILQ_FIRST(&jobs->waiting);
+bool job_step(struct job *job) {
     if (job->scans != NULL && job->current == job->scan_count)
         job->is_over = true;
     if (!job->is_over && !check_queues(&job->request, &job->result.error))
         job->is_over = job->result.failed = true;
-    if (job->is_over) {
-        STAILQ_REMOVE_HEAD(&jobs->waiting, link);
-        if (!job->is_cancelled)
-            job->request.finished(job->request.context, &job->result);
-        job_free(job);
-        commit_note_progress(jobs->committer);
-    } else if (job->scans != NULL) {
+    if (job->is_over)
+        return false;
+    if (job->scans != NULL)
         start_slice(job);
-    } else {
+    else
         begin(job);
-    }
+    return true;
 }

@@ -1,5 +1,5 @@
-/* Looking through a queue, and removing or moving chosen messages. A job runs in bounded steps
- * between other work, over the messages that were there when it began. */
+/* Looking through a queue or a delaying exchange, and changing chosen messages. A job runs in
+ * bounded steps between other work, over the messages that were there when it began. */
 #pragma once
 
 #include "server/broker/queue/queue.h"
@@ -7,10 +7,11 @@
 
 enum job_action {
     JOB_BROWSE,
-    JOB_REMOVE,  /* takes unacked messages too; their acks are then accepted and ignored */
-    JOB_MOVE,    /* to the tail of `target` */
-    JOB_REDRIVE, /* dead letters to the queue they last died in, parked messages to ready */
-    JOB_PURGE,   /* all but the unacked; with `as_of`, as a plain purge needs no job */
+    JOB_REMOVE,     /* takes unacked messages too; their acks are then accepted and ignored */
+    JOB_MOVE,       /* to the tail of `target` */
+    JOB_REDRIVE,    /* dead letters to the queue they last died in, parked messages to ready */
+    JOB_PURGE,      /* all but the unacked; with `as_of`, as a plain purge needs no job */
+    JOB_RESCHEDULE, /* those that have a due time, to `due_at` */
 };
 
 /* Why a match was left in place. */
@@ -31,6 +32,12 @@ struct job_holder {
 
 enum { JOB_HOLDERS_MAX = 100 };
 
+/* Where a listing goes on. */
+struct job_position {
+    struct place place; /* its owner is 0 for the beginning */
+    uint64_t sequence_end;
+};
+
 /* A dry run has what would happen. */
 struct job_result {
     uint64_t matched, done, skipped;
@@ -40,8 +47,9 @@ struct job_result {
     size_t destination_count;
     struct job_holder *holders;
     size_t holder_count;
-    struct amqp_bytes as_of; /* the queue when the job began; empty if it never did */
-    bool failed;             /* it stopped early, and `error` says why; `done` still holds */
+    struct amqp_bytes as_of;  /* the queue when the job began; empty if it never did */
+    struct job_position next; /* of the match at which `found` ended a browse */
+    bool failed;              /* it stopped early, and `error` says why; `done` still holds */
     struct amqp_error error;
 };
 
@@ -51,9 +59,11 @@ struct job_request {
     struct queue *queue;
     struct amqp_bytes target; /* a queue in the same vhost */
     struct filter filter;
-    struct amqp_bytes as_of; /* leaves out what has come since that was given; may be empty */
-    uint64_t offset;         /* matches to pass over first */
-    uint64_t limit;          /* 0 for none */
+    struct amqp_bytes as_of;  /* leaves out what has come since that was given; may be empty */
+    uint64_t offset;          /* matches to pass over first */
+    uint64_t limit;           /* 0 for none */
+    struct job_position from; /* counts only if it is in this queue */
+    uint64_t due_at;
     bool dry_run;
     /* Browsing: each match in delivery order, lent. Returns false to end. */
     bool (*found)(void *context, const struct stored_message *found);
@@ -69,5 +79,7 @@ struct jobs;
 struct job *job_start(struct jobs *jobs, const struct job_request *request);
 /* Ends it early, with no further callback. What it has moved stays moved. */
 void job_cancel(struct job *job);
+/* False if a job with this filter would surely find nothing there. */
+bool jobs_may_find(const struct queue *queue, const struct filter *filter);
 /* Appends the text that stands for the queue's present messages in a later request's `as_of`. */
 void jobs_put_as_of(const struct jobs *jobs, struct queue *queue, struct buffer *out);
