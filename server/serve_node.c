@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "server/cluster/cluster.h"
-#include "server/net/origin.h"
 #include "server/run/run.h"
 #include "server/service.h"
 #include "server/standby/standby.h"
+#include "server/standby/tunnels.h"
 #include "server/standby/visitors.h"
 
 /* For the reply to an operator who has asked for a hand-over. */
@@ -20,20 +20,23 @@ struct cluster_node {
     struct replicator *rules;
     struct service *service; /* while it takes clients */
     struct visitors *visitors;
+    struct tunnels *tunnels;
     bool has_announced;
 };
 
 static void receive_client(void *context, struct stream stream, const struct greeting *greeting) {
     const struct cluster_node *node = context;
-    struct session_origin origin;
-    struct session_security security;
-    if (node->service != NULL && greeting->purpose == PURPOSE_HTTP)
-        visitors_add(node->visitors, stream);
-    else if (node->service != NULL && origin_decode(greeting->details, &origin, &security))
-        connections_add_forwarded(service_connections(node->service), stream.fd, stream.tls,
-                                  &origin, &security);
-    else
+    if (node->service == NULL)
         stream_close(stream);
+    else if (greeting->purpose == PURPOSE_HTTP)
+        visitors_add(node->visitors, stream);
+    else
+        tunnels_add(node->tunnels, greeting->from, stream);
+}
+
+static void take_clients(struct cluster_node *node, struct service *service) {
+    node->service = service;
+    tunnels_serve(node->tunnels, service != NULL ? service_connections(service) : NULL);
 }
 
 /* A real node is ready once it listens, as the first of three must not wait for the others to be
@@ -89,7 +92,7 @@ static void hand_over(struct cluster_node *node, struct service *service, size_t
     for (uint64_t until_us = clock_monotonic_us() + LAST_REPLY_US;
          !is_stopping && clock_monotonic_us() < until_us;)
         service_turn(service, until_us);
-    node->service = NULL;
+    take_clients(node, NULL);
     if (is_stopping)
         replicator_leave(node->rules);
     replicator_stop_serving(node->rules);
@@ -107,6 +110,7 @@ static size_t serve_clients(struct cluster_node *node) {
         announce(node);
         service_turn(node->service, UINT64_MAX);
         exit_if_failed(node);
+        tunnels_review(node->tunnels);
         successor = cluster_take_handover(node->cluster);
     }
     return successor;
@@ -119,16 +123,17 @@ static void read_clock_offset(void *context, struct view *view) {
 
 static bool lead(struct cluster_node *node) {
     replica_read(cluster_replica(node->cluster), read_clock_offset, NULL);
-    struct service *service = node->service = service_start(node->server, node->cluster);
+    struct service *service = service_start(node->server, node->cluster);
     if (service == NULL)
         return false;
+    take_clients(node, service);
     replicator_attach_broker(node->rules);
     cluster_turn(node->cluster);
     log_info("serving the cluster's clients");
     size_t successor = serve_clients(node);
     if (replicator_may_serve(node->rules))
         hand_over(node, service, successor);
-    node->service = NULL;
+    take_clients(node, NULL);
     service_drop_clients(service);
     while (replicator_holds_batch(node->rules))
         turn_without_broker(node);
@@ -156,10 +161,12 @@ bool serve_node(struct server *server) {
         return false;
     node.rules = cluster_replicator(node.cluster);
     node.visitors = visitors_new(server->base, server->settings->data_dir);
+    node.tunnels = tunnels_new(node.cluster);
     bool is_well = true;
     while (is_well && !server->stopping)
         is_well = replicator_may_serve(node.rules) ? lead(&node) : stand_by(&node);
     leave(&node);
+    tunnels_free(node.tunnels);
     visitors_free(node.visitors);
     cluster_close(node.cluster);
     return is_well;

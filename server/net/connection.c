@@ -21,8 +21,9 @@ struct connection {
     struct connections *connections;
     LIST_ENTRY(connection) link;
     struct session *session;
-    int fd;
+    int fd; /* -1 for a standby's client */
     SSL *tls;
+    struct lane *lane; /* of such a client, until it is closed */
     bool in_handshake, output_ended;
     bool reading, writing; /* which of the events are added */
     bool read_needs_write;
@@ -101,6 +102,10 @@ static void on_event(evutil_socket_t fd, short what, void *context) {
 
 static enum transfer write_some(struct connection *connection, struct iovec *vectors, size_t count,
                                 size_t *size) {
+    if (connection->lane != NULL) {
+        *size = lane_write(connection->lane, vectors, count);
+        return TRANSFER_DONE;
+    }
     if (connection->tls != NULL)
         return tls_write(connection->tls, vectors, count, size);
     struct msghdr message = {.msg_iov = vectors, .msg_iovlen = count};
@@ -127,10 +132,14 @@ bool connections_release_output(struct connections *connections) {
     return true;
 }
 
+static bool has_room(const struct connection *connection) {
+    return connection->lane != NULL ? lane_room(connection->lane) > 0 : !connection->writing;
+}
+
 static void send_output(struct connection *connection) {
     struct iovec vectors[VECTORS_MAX];
     size_t count;
-    while (!connection->writing &&
+    while (has_room(connection) &&
            (count = session_output(connection->session, vectors, VECTORS_MAX)) > 0 &&
            may_write(connection->connections)) {
         size_t size;
@@ -143,13 +152,62 @@ static void send_output(struct connection *connection) {
     }
 }
 
+static void on_lane_bytes(void *context, struct amqp_bytes bytes) {
+    struct connection *connection = context;
+    loop_set_time(connection->connections->loop);
+    session_receive(connection->session, bytes);
+}
+
+static void on_lane_end(void *context) {
+    struct connection *connection = context;
+    loop_set_time(connection->connections->loop);
+    session_end_input(connection->session);
+}
+
+static void on_lane_refusal(void *context) {
+    session_end_output(((struct connection *)context)->session);
+}
+
+static void on_lane_room(void *context) {
+    session_touch(((struct connection *)context)->session);
+}
+
+static void on_lane_closed(void *context) {
+    struct connection *connection = context;
+    connection->lane = NULL;
+    on_lane_refusal(connection);
+    on_lane_end(connection);
+}
+
+static void serve_lane(struct connection *connection, const struct session_needs *needs) {
+    if (needs->end_output && !connection->output_ended)
+        lane_end_output(connection->lane);
+    connection->output_ended |= needs->end_output;
+    if (needs->input)
+        lane_give_credit(connection->lane);
+}
+
+/* Closing with input unread would reset the connection, and could destroy our last words. */
+static void serve_socket(struct connection *connection, const struct session_needs *needs) {
+    if (needs->end_output && !connection->output_ended) {
+        connection->output_ended = true;
+        if (connection->tls != NULL)
+            tls_end(connection->tls);
+        shutdown(connection->fd, SHUT_WR);
+    }
+    watch(&connection->read_event, &connection->reading,
+          needs->input && !connection->read_needs_write);
+}
+
 static void connection_free(struct connection *connection) {
     event_del(&connection->read_event);
     event_del(&connection->write_event);
     event_del(&connection->timer);
     session_free(connection->session);
     SSL_free(connection->tls);
-    close(connection->fd);
+    lane_close(connection->lane);
+    if (connection->fd >= 0)
+        close(connection->fd);
     LIST_REMOVE(connection, link);
     free(connection);
 }
@@ -172,15 +230,10 @@ void connection_serve(void *context) {
         connection_free(connection);
         return;
     }
-    /* Closing with input unread would reset the connection, and could destroy our last words. */
-    if (needs.end_output && !connection->output_ended) {
-        connection->output_ended = true;
-        if (connection->tls != NULL)
-            tls_end(connection->tls);
-        shutdown(connection->fd, SHUT_WR);
-    }
-    watch(&connection->read_event, &connection->reading,
-          needs.input && !connection->read_needs_write);
+    if (connection->lane != NULL)
+        serve_lane(connection, &needs);
+    else if (connection->fd >= 0)
+        serve_socket(connection, &needs);
     if (needs.timer_ms > 0)
         set_timer(connection, needs.timer_ms);
 }
@@ -209,10 +262,14 @@ void connections_add(void *connections, int fd, SSL *tls, const struct session_o
     add(connections, fd, tls, origin)->in_handshake = tls != NULL;
 }
 
-void connections_add_forwarded(struct connections *connections, int fd, SSL *tls,
+void connections_add_forwarded(struct connections *connections, struct lane *lane,
                                const struct session_origin *origin,
                                const struct session_security *security) {
-    struct connection *connection = add(connections, fd, tls, origin);
+    static const struct lane_events events = {on_lane_bytes, on_lane_end, on_lane_refusal,
+                                              on_lane_room, on_lane_closed};
+    struct connection *connection = add(connections, -1, NULL, origin);
+    connection->lane = lane;
+    lane_listen(lane, &events, connection);
     if (security->protocol != NULL)
         session_secure(connection->session, security);
 }

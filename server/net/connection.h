@@ -4,6 +4,7 @@
 #include <openssl/types.h>
 
 #include "server/net/loop.h"
+#include "server/peer/tunnel.h"
 
 struct connections;
 
@@ -14,8 +15,8 @@ bool connections_are_gone(const struct connections *connections);
 
 /* For acceptor_new. */
 void connections_add(void *connections, int fd, SSL *tls, const struct session_origin *origin);
-/* Takes over a standby's connection, which carries a client's. `security` is the client's. */
-void connections_add_forwarded(struct connections *connections, int fd, SSL *tls,
+/* Takes over the lane of a standby's client. */
+void connections_add_forwarded(struct connections *connections, struct lane *lane,
                                const struct session_origin *origin,
                                const struct session_security *security);
 /* If output was held and the loop may write again, returns true, and the next turn sends it. */

@@ -9,7 +9,7 @@ enum { GREETING_SIZE_MAX = 16 << 10 };
 enum purpose {
     PURPOSE_CONTROL, /* small messages, which must never wait behind large ones */
     PURPOSE_DATA,
-    PURPOSE_AMQP, /* a client's connection */
+    PURPOSE_AMQP, /* a tunnel for clients' connections */
     PURPOSE_HTTP, /* a client's request */
     PURPOSE_COUNT,
 };

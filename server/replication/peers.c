@@ -21,6 +21,10 @@ static uint64_t patience_with(const struct peer *peer, uint64_t usual) {
     return peer_has(peer, FLAG_RECOVERING) ? BEATS_RECOVERY : usual;
 }
 
+bool replicator_is_linked(const struct replicator *node, size_t peer) {
+    return node->peers[peer].is_linked;
+}
+
 bool replicator_is_lost(const struct replicator *node) {
     if (is_leading(node))
         return false;

@@ -47,6 +47,7 @@ const char *replicator_fatal_error(const struct replicator *node);
 uint32_t replicator_epoch(const struct replicator *node);
 /* The node that clients should be sent to now, or NO_NODE. */
 size_t replicator_serving_leader(const struct replicator *node);
+bool replicator_is_linked(const struct replicator *node, size_t peer);
 /* Whether it neither leads nor hears from a leader. */
 bool replicator_is_lost(const struct replicator *node);
 

@@ -8,12 +8,20 @@
 #include "server/net/acceptor.h"
 #include "server/net/origin.h"
 #include "server/net/tls.h"
+#include "server/standby/splice.h"
 
-/* The leader's port has only so many places for handshakes. */
-enum { DIALING_MAX = 32, TIMEOUTS_TO_HOLD = 3 };
+enum { TIMEOUTS_TO_HOLD = 3 };
+
+/* The tunnel to one leader. It frees itself when that leader or the connection is gone. */
+struct uplink {
+    struct forward forward;
+    struct tunnel *tunnel;
+    LIST_ENTRY(uplink) link;
+};
 
 struct client {
-    struct forward forward;
+    struct stream stream;
+    struct splice *splice;
     struct standby_clients *all;
     LIST_ENTRY(client) link;
     struct session_origin origin;
@@ -29,23 +37,53 @@ struct standby_clients {
     struct acceptor *acceptors[2];
     LIST_HEAD(, client) list;
     size_t count;
+    LIST_HEAD(, uplink) uplinks; /* newest first */
     uint64_t had_leader_ms;
 };
 
-static void client_free(struct client *client) {
-    forward_cancel(&client->forward);
+static void uplink_free(void *context) {
+    struct uplink *uplink = context;
+    forward_cancel(&uplink->forward);
+    tunnel_free(uplink->tunnel);
+    LIST_REMOVE(uplink, link);
+    free(uplink);
+}
+
+static void on_uplink_begin(struct forward *forward, struct stream leader) {
+    tunnel_connect(CONTAINER_OF(forward, struct uplink, forward)->tunnel, leader);
+}
+
+static void on_uplink_end(struct forward *forward) {
+    uplink_free(CONTAINER_OF(forward, struct uplink, forward));
+}
+
+/* NULL if no other node serves. */
+static struct tunnel *tunnel_to_leader(struct standby_clients *clients) {
+    struct uplink *uplink = LIST_FIRST(&clients->uplinks);
+    if (uplink != NULL && forward_is_current(&uplink->forward))
+        return uplink->tunnel;
+    if (!forwards_have_leader(clients->forwards))
+        return NULL;
+    uplink = must_malloc(sizeof *uplink);
+    *uplink = (struct uplink){
+        .forward = {.begin = on_uplink_begin, .end = on_uplink_end},
+        .tunnel = tunnel_new(clients->base, (struct tunnel_events){NULL, uplink_free, uplink}),
+    };
+    LIST_INSERT_HEAD(&clients->uplinks, uplink, link);
+    forward_start(clients->forwards, &uplink->forward, PURPOSE_AMQP);
+    return uplink->tunnel;
+}
+
+static void client_free(void *context) {
+    struct client *client = context;
+    splice_free(client->splice);
     if (event_initialized(&client->handshake))
         event_del(&client->handshake);
-    stream_close(client->forward.client);
+    stream_close(client->stream);
     buffer_free(&client->details);
     LIST_REMOVE(client, link);
     client->all->count--;
     free(client);
-}
-
-static void on_end(struct forward *forward, bool reached_leader) {
-    (void)reached_leader;
-    client_free(CONTAINER_OF(forward, struct client, forward));
 }
 
 static void describe(void *context, const struct session_security *security) {
@@ -54,18 +92,21 @@ static void describe(void *context, const struct session_security *security) {
 }
 
 static void pass_on(struct client *client) {
-    if (forward_start(client->all->forwards, &client->forward, PURPOSE_AMQP,
-                      buffer_bytes(&client->details)))
-        buffer_free(&client->details);
-    else
+    struct tunnel *tunnel = tunnel_to_leader(client->all);
+    if (tunnel == NULL) {
         client_free(client);
+        return;
+    }
+    struct lane *lane = lane_open(tunnel, buffer_bytes(&client->details));
+    client->splice = splice_new(client->all->base, client->stream, lane, client_free, client);
+    buffer_free(&client->details);
 }
 
 static void shake_hands(evutil_socket_t fd, short what, void *context) {
     struct client *client = context;
     uint64_t now_us = clock_monotonic_us();
     enum transfer transfer =
-        tls_handshake(client->forward.client.tls, client->origin.peer.host, describe, client);
+        tls_handshake(client->stream.tls, client->origin.peer.host, describe, client);
     if (transfer == TRANSFER_DONE) {
         pass_on(client);
     } else if (transfer == TRANSFER_ENDED || (what & EV_TIMEOUT) ||
@@ -83,7 +124,7 @@ static void admit(void *context, int fd, SSL *tls, const struct session_origin *
     struct standby_clients *clients = context;
     struct client *client = must_malloc(sizeof *client);
     *client = (struct client){
-        .forward = {.client = {fd, tls}, .end = on_end},
+        .stream = {fd, tls},
         .all = clients,
         .origin = *origin,
         .handshake_until_us = clock_monotonic_us() + clients->settings->login_timeout_ms * 1000,
@@ -106,9 +147,9 @@ void standby_clients_review(struct standby_clients *clients) {
     bool has_leader = forwards_have_leader(clients->forwards);
     if (has_leader)
         clients->had_leader_ms = now_ms;
-    bool waits = has_leader ? forwards_dialing(clients->forwards) >= DIALING_MAX
-                            : now_ms < clients->had_leader_ms +
-                                           TIMEOUTS_TO_HOLD * clients->settings->cluster_timeout_ms;
+    bool waits =
+        !has_leader &&
+        now_ms < clients->had_leader_ms + TIMEOUTS_TO_HOLD * clients->settings->cluster_timeout_ms;
     for (size_t i = 0; i < ARRAY_COUNT(clients->acceptors); i++)
         if (clients->acceptors[i] != NULL)
             acceptor_hold(clients->acceptors[i], waits);
@@ -139,6 +180,11 @@ void standby_clients_free(struct standby_clients *clients) {
         struct client *client = next;
         next = LIST_NEXT(client, link);
         client_free(client);
+    }
+    for (struct uplink *next = LIST_FIRST(&clients->uplinks); next != NULL;) {
+        struct uplink *uplink = next;
+        next = LIST_NEXT(uplink, link);
+        uplink_free(uplink);
     }
     free(clients);
 }

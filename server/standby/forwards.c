@@ -11,68 +11,55 @@ enum { GRACE_US = 100 * 1000 };
 struct forwards {
     struct cluster *cluster;
     LIST_HEAD(, forward) list;
-    size_t dialing;
     uint32_t epoch; /* that it has a leader for, or 0 */
     uint64_t term;  /* counts the changes of that */
     struct event sweep;
 };
 
 void forward_cancel(struct forward *forward) {
-    buffer_free(&forward->request);
     if (forward->all == NULL)
         return;
     LIST_REMOVE(forward, link);
-    forward->all->dialing -= forward->dial != NULL;
     dial_cancel(forward->dial);
-    relay_free(forward->relay);
-    stream_close(forward->leader);
     forward->all = NULL;
 }
 
-static void end(void *context) {
-    struct forward *forward = context;
-    bool reached_leader = forward->relay != NULL;
+static void end(struct forward *forward) {
     forward_cancel(forward);
-    forward->end(forward, reached_leader);
+    forward->end(forward);
 }
 
 static void on_dialled(void *context, struct stream stream, const char *failure) {
     struct forward *forward = context;
     forward->dial = NULL;
-    forward->all->dialing--;
-    if (failure != NULL) {
-        log_debug("cannot pass a client on to the leader: %s", failure);
-        end(forward);
+    if (failure == NULL) {
+        forward->begin(forward, stream);
         return;
     }
-    stream_read_ahead(stream);
-    forward->leader = stream;
-    forward->relay =
-        relay_new(&(struct relay_options){cluster_network(forward->all->cluster)->base,
-                                          forward->client, stream, forward->request, end, forward});
-    forward->request = (struct buffer){0};
+    log_debug("cannot pass a client on to the leader: %s", failure);
+    end(forward);
 }
 
 bool forwards_have_leader(const struct forwards *forwards) {
     return replicator_serving_leader(cluster_replicator(forwards->cluster)) != NO_NODE;
 }
 
-size_t forwards_dialing(const struct forwards *forwards) {
-    return forwards->dialing;
+bool forward_is_current(const struct forward *forward) {
+    if (forward->all == NULL)
+        return false;
+    forwards_review(forward->all);
+    return forward->term == forward->all->term && forwards_have_leader(forward->all);
 }
 
-bool forward_start(struct forwards *forwards, struct forward *forward, enum purpose purpose,
-                   struct amqp_bytes details) {
+bool forward_start(struct forwards *forwards, struct forward *forward, enum purpose purpose) {
     if (!forwards_have_leader(forwards))
         return false;
     forwards_review(forwards);
     size_t leader = replicator_serving_leader(cluster_replicator(forwards->cluster));
     forward->all = forwards;
     forward->term = forwards->term;
-    forward->leader.fd = -1;
-    forward->dial = dial_start(cluster_dialer(forwards->cluster), leader, purpose, details,
-                               on_dialled, forward);
-    forwards->dialing++;
+    forward->dial = dial_start(cluster_dialer(forwards->cluster), leader, purpose,
+                               (struct amqp_bytes){0}, on_dialled, forward);
     LIST_INSERT_HEAD(&forwards->list, forward, link);
     return true;
 }

@@ -4,18 +4,28 @@
 
 #include "server/api/principal.h"
 #include "server/auth/password.h"
+#include "server/peer/relay.h"
 
 struct job {
     const struct standby_requests *all;
     struct request *request;
     struct standby_login login;
     struct forward forward;
+    struct buffer copy; /* of the request, until the relay has it */
+    struct stream client, leader;
+    struct relay *relay;
 };
 
 static void end_job(void *context) {
     struct job *job = context;
     standby_login_cancel(&job->login);
     forward_cancel(&job->forward);
+    buffer_free(&job->copy);
+    if (job->relay == NULL)
+        return;
+    relay_free(job->relay);
+    stream_close(job->leader);
+    job->relay = NULL;
 }
 
 static bool reply_no_leader(struct request *request) {
@@ -26,22 +36,38 @@ static bool reply_no_leader(struct request *request) {
 }
 
 /* The leader's reply has gone to the client as it came, and has said that the connection ends. */
-static void on_forward_end(struct forward *forward, bool reached_leader) {
-    struct request *request = CONTAINER_OF(forward, struct job, forward)->request;
-    if (reached_leader)
-        http_request_hang_up(request->http);
+static void hang_up(void *context) {
+    struct job *job = context;
+    end_job(job);
+    http_request_hang_up(job->request->http);
+}
+
+static void on_forward_begin(struct forward *forward, struct stream leader) {
+    struct job *job = CONTAINER_OF(forward, struct job, forward);
+    stream_read_ahead(leader);
+    job->leader = leader;
+    job->relay =
+        relay_new(&(struct relay_options){cluster_network(job->request->node->cluster)->base,
+                                          job->client, leader, job->copy, hang_up, job});
+    job->copy = (struct buffer){0};
+}
+
+static void on_forward_end(struct forward *forward) {
+    struct job *job = CONTAINER_OF(forward, struct job, forward);
+    if (job->relay != NULL)
+        hang_up(job);
     else
-        request_continue(request, reply_no_leader);
+        request_continue(job->request, reply_no_leader);
 }
 
 static bool pass_on(struct request *request) {
     struct job *job = request->job;
     char origin[128];
     snprintf(origin, sizeof origin, "%d %s", request->listener, request_peer(request));
-    if (!forward_start(job->all->forwards, &job->forward, PURPOSE_HTTP, (struct amqp_bytes){0}))
+    if (!forward_start(job->all->forwards, &job->forward, PURPOSE_HTTP))
         return reply_no_leader(request);
-    http_request_copy(request->http, FORWARDED_HEADER, origin, &job->forward.request);
-    job->forward.client =
+    http_request_copy(request->http, FORWARDED_HEADER, origin, &job->copy);
+    job->client =
         (struct stream){http_request_lend_socket(request->http), http_request_tls(request->http)};
     return request_await_callback(request);
 }
@@ -74,7 +100,8 @@ static bool log_in(struct request *request) {
 
 bool standby_route(const struct standby_requests *requests, struct request *request) {
     struct job *job = request_new_job(request, sizeof *job, end_job);
-    *job = (struct job){requests, request, .login.done = on_login, .forward.end = on_forward_end};
+    *job = (struct job){requests, request, .login.done = on_login,
+                        .forward = {.begin = on_forward_begin, .end = on_forward_end}};
     if (!route_find(request, requests->routes) || !request->route->on_standby)
         return pass_on(request);
     if (request->listener == VIA_LOCAL_SOCKET || request->listener == VIA_METRICS_PORT ||
