@@ -201,20 +201,34 @@ static bool has_due_work(const struct broker *broker) {
     return queues_have_work(broker->queues) || clock_until_timer(&broker->clock) == 0;
 }
 
-static bool is_at_rest(const struct broker *broker) {
+static bool has_only_moves_left(const struct broker *broker) {
     return !has_due_work(broker) && !channels_have_returns(broker->channels) &&
            !queues_are_throttled(broker->queues) && !reads_are_running(broker->committer) &&
-           !backlogs_have_moves(broker->backlogs) &&
            commit_has_batch(broker->committer, broker->clock_batch);
+}
+
+static bool is_at_rest(const struct broker *broker) {
+    return has_only_moves_left(broker) && !backlogs_have_moves(broker->backlogs);
+}
+
+/* As far as the next timer. */
+static uint64_t next_step_ms(const struct broker *broker) {
+    return min_u64(broker->advance_left_ms, clock_until_timer(&broker->clock));
+}
+
+/* Many steps share a commit, as long as nothing that they have moved sets a timer on the way. */
+static bool may_step_clock(const struct broker *broker) {
+    return has_only_moves_left(broker) &&
+           broker->clock.now + next_step_ms(broker) < backlogs_moves_matter_at(broker->backlogs);
 }
 
 static void advance_clock(struct broker *broker) {
     struct broker_clock *clock = &broker->clock;
-    if (!is_at_rest(broker)) {
+    if (!may_step_clock(broker)) {
         commit_sync(broker->committer);
         return;
     }
-    uint64_t step = min_u64(broker->advance_left_ms, clock_until_timer(clock));
+    uint64_t step = next_step_ms(broker);
     broker->advance_left_ms -= step;
     broker->clock_offset_ms += step;
     clock->now += step;
@@ -258,7 +272,7 @@ uint64_t broker_turn(struct broker *broker) {
     if (!broker->is_stopping) {
         const struct broker_clock *clock = &broker->clock;
         has_more |= has_due_work(broker) || jobs_have_work(broker->jobs) ||
-                    (broker->advance_left_ms > 0 && is_at_rest(broker));
+                    (broker->advance_left_ms > 0 && may_step_clock(broker));
         next_us = min_u64(next_us, clock_monotonic_after(clock, clock_until_timer(clock)));
     }
     return has_more ? 0 : min_u64(next_us, commit_due_us(committer));

@@ -6,6 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from bulk import Bulk, Queue, encode_publish
+from pika.spec import Confirm
 from rig import MIB, Broker, Figures, fill, finish_load, new_broker, start_load, wait_until
 
 GIB = 1 << 30
@@ -47,7 +49,33 @@ def written_mib(broker: Broker) -> float:
     return broker.proc_field("io", "wchar") / MIB
 
 
+def publish_keyed(broker: Broker, count: int, deduplicate: bool) -> None:
+    """With up to 5,000 unconfirmed, as `fill` does."""
+    client = Bulk(broker.url)
+    client.call(Queue.Declare(queue="keyed", durable=True,
+                              arguments={"x-message-deduplication": deduplicate}))
+    client.call(Confirm.Select())
+    task = encode_publish("", "keyed", bytes(200), {"x-deduplication-header": "12345678"})
+    confirmed = 0
+    for first in range(0, count, 500):
+        client.socket.sendall(b"".join(task.replace(b"12345678", b"%08d" % number)
+                                       for number in range(first, first + 500)))
+        while confirmed < (first - 4000 if first + 500 < count else count):
+            confirmed = client.next_method().delivery_tag
+
+
 def writes(parent: Path, _: str | None) -> Figures:
     with new_broker(parent) as broker:
-        fill(broker.url, "never", 300_000, 200, "-e later --delay 60000-3660000")
+        fill(broker.url, "never", 300_000, 200, "-e later --delay 600000-4200000")
         yield "written for 300,000 delays over an hour", f"{written_mib(broker):,.0f} MiB"
+    for deduplicate in False, True:
+        with new_broker(parent) as broker:
+            publish_keyed(broker, 300_000, deduplicate)
+            yield (f"written for 300,000 tasks, {'' if deduplicate else 'not '}deduplicated",
+                   f"{written_mib(broker):,.0f} MiB")
+    with new_broker(parent, "--test-controls") as broker:
+        fill(broker.url, "due", 5000, 200, "-e later --delay 600000-4200000")
+        before, began = written_mib(broker), time.perf_counter()
+        broker.control("test", "advance-clock", "2h")
+        yield "advancing the clock past 5,000 due times", (
+            f"{time.perf_counter() - began:.2f} s, {written_mib(broker) - before:,.0f} MiB")

@@ -72,9 +72,9 @@ class Broker:
 
 
 @contextmanager
-def new_broker(parent: Path) -> Iterator[Broker]:
+def new_broker(parent: Path, *flags: str) -> Iterator[Broker]:
     directory = Path(tempfile.mkdtemp(prefix="wqd-bench-", dir=parent))
-    broker = Broker(directory)
+    broker = Broker(directory, *flags)
     try:
         yield broker
     finally:

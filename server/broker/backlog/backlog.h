@@ -23,6 +23,11 @@ uint64_t backlogs_sweep(struct backlogs *backlogs);
 void backlogs_lower_watermarks(struct backlogs *backlogs);
 /* Whether a message that is on its way between subqueues still waits for its commit. */
 bool backlogs_have_moves(const struct backlogs *backlogs);
+/* The first time at which one of those expires or is due. Its timer is set only after the commit,
+ * so a test's clock must not get there before that. */
+uint64_t backlogs_moves_matter_at(const struct backlogs *backlogs);
+/* Keeps a test's clock where it is until the moves so far are committed. */
+void backlogs_make_moves_matter(struct backlogs *backlogs);
 /* Whether unacked messages keep more bodies in memory than they should. */
 bool backlogs_hold_too_much(const struct backlogs *backlogs);
 uint64_t backlogs_memory(const struct backlogs *backlogs);

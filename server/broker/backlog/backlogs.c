@@ -86,6 +86,14 @@ bool backlogs_have_moves(const struct backlogs *backlogs) {
     return !commit_has_batch(backlogs->committer, backlogs->move_batch);
 }
 
+uint64_t backlogs_moves_matter_at(const struct backlogs *backlogs) {
+    return backlogs_have_moves(backlogs) ? backlogs->moves_matter_at : UINT64_MAX;
+}
+
+void backlogs_make_moves_matter(struct backlogs *backlogs) {
+    backlogs->moves_matter_at = 0;
+}
+
 bool backlogs_hold_too_much(const struct backlogs *backlogs) {
     return backlogs->memory.held > backlogs->memory.held_budget;
 }

@@ -82,7 +82,7 @@ static void finish_release(struct backlog_read *base) {
             has_room = backlog->events->due(backlog->queue, &arrival);
     }
     if (read->count > 0)
-        backlog->all->move_batch = commit_sync(backlog->all->committer);
+        backlog_note_move(backlog, commit_sync(backlog->all->committer), UINT64_MAX);
     if (subqueue->cold.count == 0)
         subqueue_close_cold(subqueue);
 }

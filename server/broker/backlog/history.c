@@ -182,7 +182,7 @@ uint64_t history_next_trim(const struct backlog *backlog) {
 void history_start_trim(struct backlog *backlog) {
     enlist(backlog);
     backlog->history->trimmed_at = backlog->all->clock->now;
-    backlog->all->move_batch = backlog->history->batch;
+    backlog_note_move(backlog, backlog->history->batch, 0);
 }
 
 /* Every history loses its older half, again and again until the disk has room. */

@@ -131,6 +131,7 @@ struct backlogs {
     struct view *recovery;
     struct enlisted enlisted[2]; /* by the parity of the batch's number */
     uint64_t move_batch;         /* the last one with a message on its way between subqueues */
+    uint64_t moves_matter_at;    /* see backlogs_moves_matter_at */
     struct recent_key *recent_keys;
     struct histories *histories;
     uint64_t warm_probes, probes_to_skip; /* see key_probe.c */
@@ -177,6 +178,8 @@ static inline void entry_set(struct entry *entry, enum entry_flag flag, bool on)
 void backlog_release(struct backlog *backlog);
 void backlog_each_subqueue(struct backlog *backlog, void (*visit)(struct subqueue *subqueue));
 void backlog_wake(struct backlog *backlog);
+/* The batch has a move, after which something happens by itself at that time, or at UINT64_MAX. */
+void backlog_note_move(struct backlog *backlog, uint64_t batch, uint64_t matters_at);
 void backlog_start_read(struct backlog_read *read);
 /* Whether what a read has found is of no use any more. */
 bool backlog_read_is_void(const struct backlog_read *read);

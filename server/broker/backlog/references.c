@@ -53,3 +53,10 @@ void backlog_start_read(struct backlog_read *read) {
 bool backlog_read_is_void(const struct backlog_read *read) {
     return read->backlog->is_closed || commit_fatal_error(read->backlog->all->committer) != NULL;
 }
+
+void backlog_note_move(struct backlog *backlog, uint64_t batch, uint64_t matters_at) {
+    struct backlogs *all = backlog->all;
+    bool is_first = commit_has_batch(all->committer, all->move_batch);
+    all->moves_matter_at = is_first ? matters_at : min_u64(all->moves_matter_at, matters_at);
+    all->move_batch = batch;
+}

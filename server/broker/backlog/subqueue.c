@@ -155,7 +155,11 @@ void subqueue_append(struct subqueue *subqueue, const struct arrival *arrival, u
     if (arrival->has_key)
         dedup_claim(subqueue, arrival->key, sequence);
     if (arrival->after_commit)
-        backlog->all->move_batch = commit_open(backlog->all->committer)->number;
+        backlog_note_move(
+            backlog, commit_open(backlog->all->committer)->number,
+            subqueue->delays != NULL
+                ? due_at
+                : expiry_of(message->enqueued_at, message->expiration_ms, arrival->terms.deadline));
     backlog_wake(backlog);
 }
 

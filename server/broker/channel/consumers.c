@@ -180,7 +180,7 @@ bool channel_consume(struct channel *channel, struct queue *queue,
     join_set(set, consumer);
     channel->consumer_count++;
     channel->all->consumer_count++;
-    queue_add_consumer(queue);
+    queue_add_consumer(queue, timeout_ms > 0);
     elect(set);
     return true;
 }

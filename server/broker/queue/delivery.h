@@ -29,7 +29,7 @@ void queue_attach_consumers(struct queue *queue, struct consumer_set *consumers,
                             const struct consumer_hooks *hooks);
 /* NULL before that, and once the queue is deleted. */
 struct consumer_set *queue_consumers(const struct queue *queue);
-void queue_add_consumer(struct queue *queue);
+void queue_add_consumer(struct queue *queue, bool has_timeout);
 /* May delete the queue. */
 void queue_remove_consumer(struct queue *queue);
 /* A consumer may have room again. */

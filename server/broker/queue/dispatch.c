@@ -141,6 +141,15 @@ static uint64_t trim_history(struct queue *queue) {
     return UINT64_MAX;
 }
 
+/* Whether a message that arrives starts a timer by its delivery, or pushes another one out. */
+static bool minds_when_it_delivers(const struct queue *queue) {
+    const struct queue_settings *settings = &queue->settings;
+    return must_drop_head(queue) || backlog_waiting(queue->backlog) != NULL ||
+           (queue->consumer_count > 0 &&
+            (queue->had_timed_consumer || settings->consumer_timeout_ms != QUEUE_UNSET ||
+             settings->rate.interval != 0 || settings->group_rate.interval != 0));
+}
+
 static void work(struct queue *queue) {
     struct queues *all = queue->all;
     uint64_t next = UINT64_MAX;
@@ -156,6 +165,8 @@ static void work(struct queue *queue) {
                               queue_has_consumer_with_room(queue);
     queue_admit_waiting(queue, waiting_are_wanted);
     set_catching_up(queue, !has_delivered_all || waiting_are_wanted);
+    if (minds_when_it_delivers(queue))
+        backlogs_make_moves_matter(all->backlogs);
     backlog_refresh_ages(queue->backlog);
     next = min_u64(next, queue_release_due(queue));
     next = min_u64(next, trim_history(queue));

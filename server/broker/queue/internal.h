@@ -17,10 +17,11 @@ struct queue {
     struct exchange *exchange; /* if this is its delay queue */
     uint32_t references;       /* its declaration, unacked deliveries, jobs and routes */
     bool has_warned;
-    bool is_catching_up;   /* a consumer has room, and its next message waits only for the disk */
-    bool is_held_back;     /* a consumer has room, but limits let no ready message go */
-    struct drops *drops;   /* NULL before the first */
-    struct pacing *pacing; /* NULL until a limit or a suspect has needed it */
+    bool had_timed_consumer; /* one with a timeout of its own */
+    bool is_catching_up;     /* a consumer has room, and its next message waits only for the disk */
+    bool is_held_back;       /* a consumer has room, but limits let no ready message go */
+    struct drops *drops;     /* NULL before the first */
+    struct pacing *pacing;   /* NULL until a limit or a suspect has needed it */
 
     const struct order *order;
     struct order_state order_state;

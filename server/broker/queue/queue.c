@@ -228,7 +228,8 @@ struct consumer_set *queue_consumers(const struct queue *queue) {
     return queue->consumers;
 }
 
-void queue_add_consumer(struct queue *queue) {
+void queue_add_consumer(struct queue *queue, bool has_timeout) {
+    queue->had_timed_consumer |= has_timeout;
     queue->consumer_count++;
     configure_backlog(queue);
 }
