@@ -169,6 +169,8 @@ struct arrival extraction_take(struct extraction *extraction, size_t index) {
     message_retain(found->message);
     if (entry == NULL)
         return subqueue_take_cold(extraction->subqueue, found);
+    if (entry_is(entry, ENTRY_GROUPED) && !entry_is(entry, ENTRY_HELD | ENTRY_DEFERRED))
+        groups_note_taken(entry);
     if (entry_is(entry, ENTRY_HELD))
         entry_unhold(entry);
     else if (entry_is(entry, ENTRY_DEFERRED))

@@ -221,6 +221,8 @@ enum { GROUP_COUNT = 3 };
 struct task *task_new(struct message **message, struct family *only_for);
 /* Checks its body too. */
 struct copy *copy_of(const struct message *message, const struct family *family);
+/* If so, that is its number. */
+bool task_has_message_id(const struct task *task);
 struct task *task_of(const struct message *message);
 
 /* sim_model.c: where a message may be */
@@ -263,6 +265,15 @@ void check_turn(struct client *client, uint64_t consumer, const struct copy *cop
 bool may_be_held_back(const struct copy *copy);
 /* The same for isolation and this client's consumer. */
 bool may_be_kept_from(const struct client *client);
+
+/* sim_delays.c: a job on one delayed task */
+
+void delay_job_start(void);
+void delay_job_widen(struct copy *copy, struct fate *fate);
+/* Does nothing unless it has just finished. */
+void delay_job_take_answer(void);
+bool delay_job_is_running(void);
+void delay_job_cancel(void);
 
 /* sim_clients.c */
 

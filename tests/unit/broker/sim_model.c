@@ -81,6 +81,7 @@ static void widen_for_job(struct copy *copy, struct fate *fate) {
 static bool widen(struct copy *copy, size_t possibly_ready) {
     const struct queue_settings *rules = &copy->family->rules;
     struct fate fate = copy->fate;
+    delay_job_widen(copy, &fate);
     if (fate.places & IN_EXCHANGE && now_ms() >= fate.not_before)
         fate.places |= QUEUED;
     widen_for_job(copy, &fate);
@@ -96,7 +97,7 @@ static bool widen(struct copy *copy, size_t possibly_ready) {
         copy->task->expiration_ms != MESSAGE_NEVER_EXPIRES)
         fate.places |= GONE;
     if (fate.places == copy->fate.places && fate.may_be_reset == copy->fate.may_be_reset &&
-        fate.position == copy->fate.position)
+        fate.position == copy->fate.position && fate.not_before == copy->fate.not_before)
         return false;
     fate_set(copy, fate);
     return true;

@@ -351,6 +351,7 @@ static const struct operation {
     {4, false, .by_world = purge},
     {2, false, .by_world = delete_and_declare},
     {10, false, .by_world = job},
+    {15, false, .by_world = delay_job_start},
     {3, false, .by_world = pause_or_resume},
     {6, false, .by_world = pause_or_resume_group},
     {3, false, .by_world = outwait_isolation},

@@ -3,7 +3,10 @@
 
 #include "protocol/table.h"
 #include "storage/check/verify.h"
+#include "storage/search.h"
 #include "tests/unit/broker/sim.h"
+
+enum { SEARCHED_ONE_IN = 16 };
 
 struct survey {
     struct view *view;
@@ -11,6 +14,7 @@ struct survey {
     uint64_t owner;
     const struct family *family; /* NULL in the delaying exchange */
     enum side side;
+    struct scan from_start; /* of the subqueue that is being read */
 };
 
 static void sight_copy(struct copy *copy, unsigned place, const struct stored_message *found) {
@@ -20,6 +24,28 @@ static void sight_copy(struct copy *copy, unsigned place, const struct stored_me
     copy->sighting = (struct sighting){place, found->state, found->returns, found->place.due_at, 0};
     if (found->state == MESSAGE_UNACKED)
         copy->sighting.holder_number = (unsigned)(holder_decode(found->held_by).peer.data[0] - '0');
+}
+
+struct sought {
+    struct place place;
+    bool is_found;
+};
+
+static bool note_sought(void *context, struct stored_message *found) {
+    struct sought *sought = context;
+    sought->is_found |= found->place.sequence == sought->place.sequence;
+    message_release(found->message);
+    return true;
+}
+
+/* The shortcuts of a search must lead to whatever a plain scan finds. */
+static void check_search(const struct survey *survey, const struct stored_message *found) {
+    struct scan scan = survey->from_start;
+    struct sought sought = {.place = found->place};
+    struct filter filter = {.id_count = 1, .ids = {found->message->id}};
+    while (!scan.finished)
+        view_search(survey->view, &scan, &filter, note_sought, &sought);
+    REQUIRE(sought.is_found, "task %zu is not found by its id", task_of(found->message)->number);
 }
 
 /* A message in the delaying exchange stands for all its copies. */
@@ -34,20 +60,22 @@ static bool sight(void *context, struct stored_message *found) {
         EACH (copy, task_of(found->message)->copies, FAMILY_COUNT)
             if (*copy != NULL)
                 sight_copy(*copy, IN_EXCHANGE, found);
+    if ((found->message->id + sim.step) % SEARCHED_ONE_IN == 0)
+        check_search(survey, found);
     message_release(found->message);
     return true;
 }
 
-static void scan_subqueue(struct survey *survey, uint16_t number, uint64_t schedule) {
+static void survey_subqueue(void *context, uint16_t number, const struct subqueue_record *record) {
+    struct survey *survey = context;
     struct scan scan = {.subqueue = {survey->owner, number},
-                        .schedule = schedule,
+                        .schedule = record->schedule,
                         .with_spilled = survey->with_spilled,
-                        .sequence_end = UINT64_MAX};
+                        .sequence_end = UINT64_MAX,
+                        .ordered_from = record->next_sequence - record->ordered_count,
+                        .ordered_end = record->next_sequence};
+    survey->from_start = scan;
     view_scan(survey->view, &scan, sight, survey);
-}
-
-static void survey_subqueue(void *survey, uint16_t number, const struct subqueue_record *record) {
-    scan_subqueue(survey, number, record->schedule);
 }
 
 static bool survey_owner(void *context, const struct definition *definition) {

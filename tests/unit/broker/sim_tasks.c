@@ -103,9 +103,14 @@ static void choose_way(struct task *task, struct message_parts *parts) {
     }
 }
 
+bool task_has_message_id(const struct task *task) {
+    return task->number % 4 != 0;
+}
+
 static void put_properties(struct buffer *out, const struct task *task) {
     struct buffer headers = {0};
     char expiration[24];
+    char number[24];
     table_put_integer(&headers, "task", (int64_t)task->number);
     table_put_integer(&headers, "group", (int64_t)(task->number % GROUP_COUNT));
     if (task->tenant != 0)
@@ -115,13 +120,17 @@ static void put_properties(struct buffer *out, const struct task *task) {
     if (task->delay_ms != 0)
         table_put_integer(&headers, "x-delay", (int64_t)task->delay_ms);
     snprintf(expiration, sizeof expiration, "%" PRIu64, task->expiration_ms);
+    snprintf(number, sizeof number, "%zu", task->number);
     struct amqp_properties properties = {
         .present = AMQP_HEADERS | AMQP_DELIVERY_MODE | AMQP_PRIORITY,
         .headers = buffer_bytes(&headers),
         .delivery_mode = task->persistent ? AMQP_PERSISTENT : 1,
         .priority = task->priority,
         .expiration = bytes_of(expiration),
+        .message_id = bytes_of(number),
     };
+    if (task_has_message_id(task))
+        properties.present |= AMQP_MESSAGE_ID;
     if (task->expiration_ms != MESSAGE_NEVER_EXPIRES)
         properties.present |= AMQP_EXPIRATION;
     properties_encode(out, &properties);

@@ -306,6 +306,7 @@ void step_end(void) {
     clients_take_events();
     if (sim.job.is_finished)
         model_finish_job();
+    delay_job_take_answer();
     model_widen();
     if (sim.sync_batch_step != 0 && broker_is_synced(sim.broker, sim.sync_batch)) {
         model_note_synced(sim.sync_batch_step);
@@ -356,7 +357,7 @@ static const char *who_waits(void) {
     }
     if (alarms & ALARM_DISK)
         return "the disk alarm";
-    if (sim.job.running != NULL)
+    if (sim.job.running != NULL || delay_job_is_running())
         return "a repair";
     return broker_is_busy(sim.broker) ? "background work" : NULL;
 }
@@ -402,6 +403,7 @@ void world_stop(bool is_crash) {
     if (sim.job.running != NULL)
         job_cancel(sim.job.running);
     sim.job.running = NULL;
+    delay_job_cancel();
     sim.sync_batch_step = 0;
     broker_stop(sim.broker);
     EACH_CLIENT (client)

@@ -62,7 +62,9 @@ void groups_each_ready(struct subqueue *subqueue, void (*visit)(void *context, s
 /* Whether a message that the read which is ending has found is still there, and only in the store.
  */
 bool groups_is_cold(const struct subqueue *subqueue, const struct stored_message *found);
-/* Frees the ready entries that have ended. */
+/* A job is about to end this ready entry. */
+void groups_note_taken(const struct entry *entry);
+/* Frees those. */
 void groups_drop_ended(struct subqueue *subqueue);
 
 /* survey.c */

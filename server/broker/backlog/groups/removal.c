@@ -98,11 +98,15 @@ bool groups_is_cold(const struct subqueue *subqueue, const struct stored_message
     return fifo != NULL && fifo->cold_from <= sequence && sequence < fifo->cold_end;
 }
 
-static bool drop_ended(struct fifo *fifo) {
-    size_t count = fifo->head.count;
-    size_t before = count + fifo->returned.count;
-    entry_heap_sweep(&fifo->returned);
-    while (count-- > 0) {
+void groups_note_taken(const struct entry *entry) {
+    membership_of(entry)->fifo->ended++;
+}
+
+/* A job takes them in order, so they are mostly at the top of the heap. */
+static void drop_ended(struct fifo *fifo) {
+    size_t live = fifo->head.count + fifo->returned.count - fifo->ended;
+    fifo->ended = 0;
+    for (size_t count = fifo->head.count; count > 0; count--) {
         struct entry *entry = ring_pop_first(&fifo->head);
         if (!entry_is(entry, ENTRY_ENDED)) {
             ring_push(&fifo->head, entry);
@@ -111,7 +115,9 @@ static bool drop_ended(struct fifo *fifo) {
         fifo->reserved -= membership_of(entry)->is_reserved;
         entry_free(entry);
     }
-    return fifo->head.count + fifo->returned.count < before;
+    entry_heap_trim(&fifo->returned);
+    if (fifo->head.count + fifo->returned.count != live)
+        entry_heap_sweep(&fifo->returned);
 }
 
 void groups_drop_ended(struct subqueue *subqueue) {
@@ -119,7 +125,9 @@ void groups_drop_ended(struct subqueue *subqueue) {
     survey_of(subqueue)->expires_at = 0;
     EACH_GROUP (group, subqueue->backlog->groups) {
         struct fifo *fifo = fifo_find(group, subqueue);
-        if (fifo != NULL && drop_ended(fifo))
-            group_update(group);
+        if (fifo == NULL || fifo->ended == 0)
+            continue;
+        drop_ended(fifo);
+        group_update(group);
     }
 }

@@ -17,6 +17,7 @@ struct fifo {
     struct subqueue *subqueue;
     struct fifo *next; /* of the next lower subqueue */
     struct heap returned;
+    uint32_t ended; /* by a job, and still among those in memory */
     struct entry_ring head;
     size_t reserved;              /* the first so many of `head`; see reserve.c */
     uint64_t cold_from, cold_end; /* its cold messages are among these numbers */
