@@ -34,6 +34,9 @@ bool view_next_group(struct view *view, const struct group_index *index, struct 
     struct item item;
     if (!db_seek(&view->db, &prefix, &past_members, &item))
         return false;
+    /* Members without their group: a purge has dropped this index, and it is being reclaimed. */
+    if (item.key.size != key_group(prefix_in(view, index), *id).size)
+        return false;
     *id = group_id_ending(item.key);
     return is_found(view, group_record_read(item, record) ? LOOKUP_FOUND : LOOKUP_DAMAGED);
 }

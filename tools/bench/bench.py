@@ -6,6 +6,7 @@ from pathlib import Path
 
 import disk
 import failover
+import finding
 import scale
 import stalls
 import throughput
@@ -13,7 +14,7 @@ import throughput
 GROUPS = {group.__name__: group for group in (
     throughput.throughput, throughput.latency, throughput.aging, scale.backlog, scale.pinning,
     scale.idling, scale.starting, scale.growth, scale.delays, stalls.stalls,
-    disk.compaction, disk.writes, failover.cluster)}
+    disk.compaction, disk.writes, failover.cluster, finding.finding)}
 
 
 def main() -> None:

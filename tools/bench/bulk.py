@@ -16,9 +16,9 @@ def encode(methods: Iterable[Method]) -> bytes:
 
 
 def encode_publish(exchange: str, key: str, body: bytes,
-                   headers: dict[str, Any] | None = None) -> bytes:
+                   headers: dict[str, Any] | None = None, message_id: str | None = None) -> bytes:
     """A persistent message of one body frame."""
-    properties = spec.BasicProperties(delivery_mode=2, headers=headers)
+    properties = spec.BasicProperties(delivery_mode=2, headers=headers, message_id=message_id)
     return (encode([Basic.Publish(exchange=exchange, routing_key=key)]) +
             frame.Header(1, len(body), properties).marshal() + frame.Body(1, body).marshal())
 
