@@ -401,13 +401,18 @@ static bool is_all_drained(void) {
     return exchange_describe(vhost_exchange_named(sim_vhost(), bytes_of("later"))).delayed == 0;
 }
 
+/* A redrive moves nothing into a queue that would expire it at once. */
+static bool refuses_redrive(const struct family *family) {
+    return family->rules.message_ttl_ms == 0 && !family->rules.has_dead_letter_exchange;
+}
+
 static void drain_once(struct family *family) {
     if (queue_counts(queue_of(family, SIDE_WORK)).parked > 0) {
-        /* A redrive moves nothing into a queue that would expire it at once. */
-        while (family->has_policy && family->rules.message_ttl_ms == 0 &&
-               !family->rules.has_dead_letter_exchange)
+        while (family->has_policy && refuses_redrive(family))
             change_policy_of(family);
-        sim.job = (struct job_plan){.action = JOB_REDRIVE, .family = family, .group = GROUP_COUNT};
+        sim.job = (struct job_plan){.action = refuses_redrive(family) ? JOB_REMOVE : JOB_REDRIVE,
+                                    .family = family,
+                                    .group = GROUP_COUNT};
         start_job();
     }
     for (enum side side = 0; side < SIDE_COUNT; side++)
