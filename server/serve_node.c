@@ -125,7 +125,7 @@ static bool lead(struct cluster_node *node) {
     replica_read(cluster_replica(node->cluster), read_clock_offset, NULL);
     struct service *service = service_start(node->server, node->cluster);
     if (service == NULL)
-        return false;
+        return !replicator_may_serve(node->rules); /* It has handed over a damaged store. */
     take_clients(node, service);
     replicator_attach_broker(node->rules);
     cluster_turn(node->cluster);

@@ -159,11 +159,20 @@ void db_put_checksummed(struct db *db, const struct key *key, struct amqp_bytes 
         memcpy(room + CHECKSUM_SIZE, payload.data, payload.size);
 }
 
+static _Thread_local uint64_t checksum_failures;
+
+uint64_t db_checksum_failures(void) {
+    return checksum_failures;
+}
+
 bool item_payload(struct item item, struct amqp_bytes *payload) {
     struct cursor cursor = cursor_over(item.value);
     uint32_t stored = take_u32(&cursor);
     *payload = take_bytes(&cursor, cursor.left);
-    return !cursor.overrun && stored == checksum(item.key, *payload);
+    bool is_sound = !cursor.overrun && stored == checksum(item.key, *payload);
+    if (!is_sound)
+        checksum_failures++;
+    return is_sound;
 }
 
 enum lookup db_get_checksummed(struct db *db, const struct key *key, struct amqp_bytes *payload) {

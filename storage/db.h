@@ -49,6 +49,8 @@ void db_note_touched(const struct db *db, const struct key *key);
 void db_put_checksummed(struct db *db, const struct key *key, struct amqp_bytes payload);
 /* Checks the checksum. False if the value is damaged. */
 bool item_payload(struct item item, struct amqp_bytes *payload);
+/* How many damaged values this thread has met, though most callers carry on without them. */
+uint64_t db_checksum_failures(void);
 
 enum lookup { LOOKUP_MISSING, LOOKUP_FOUND, LOOKUP_DAMAGED };
 

@@ -90,7 +90,9 @@ static bool read_next(struct store *store, bool wait) {
 
     struct view view;
     begin_view(store, &view);
+    uint64_t failures = db_checksum_failures();
     read->run(read, &view);
+    read->met_damage = db_checksum_failures() != failures;
     if (view_fault(&view) != NULL)
         store_fail(&read->fault, "%s", view_fault(&view));
     end_view(store, &view);
@@ -305,6 +307,7 @@ bool store_take_switch(struct store *store) {
 
 void store_start_read(struct store *store, struct store_read *read) {
     read->fault.text[0] = '\0';
+    read->met_damage = false;
     pthread_mutex_lock(&store->lock);
     STAILQ_INSERT_TAIL(&store->waiting_reads, read, link);
     pthread_mutex_unlock(&store->lock);

@@ -97,6 +97,7 @@ bool store_take_switch(struct store *store);
 struct store_read {
     void (*run)(struct store_read *read, struct view *view);
     struct store_error fault; /* the view's; empty if there was none */
+    bool met_damage;          /* in any record, even one that the read could do without */
     STAILQ_ENTRY(store_read) link;
 };
 

@@ -58,9 +58,12 @@ static bool recover(struct broker *broker, struct store_error *error) {
     view_definitions(view, 0, restore_definition, &restoring);
     if (!restoring.failed && view_fault(view) == NULL)
         topology_restored(broker->topology);
-    if (view_fault(view) != NULL)
-        restoring.failed = !store_fail(error, "the store in %s is damaged: %s; " DAMAGE_ADVICE,
-                                       broker->options.data_directory, view_fault(view));
+    if (view_fault(view) != NULL) {
+        bool yields = commit_yields_for_damage(broker->committer);
+        restoring.failed =
+            !store_fail(error, "the store in %s is damaged: %s%s", broker->options.data_directory,
+                        view_fault(view), yields ? "" : "; " DAMAGE_ADVICE);
+    }
     backlogs_recover_from(broker->backlogs, NULL);
     store_end_view(store);
     return !restoring.failed;

@@ -30,13 +30,15 @@ bool commits_start_task(struct replicator *node) {
     node->task = (struct task){
         .kind = TASK_COMMIT, .epoch = leadership->epoch, .has_batch = leadership->batch != NULL};
     replica_commit(node->options.replica, leadership->batch, leadership->position,
-                   leadership->committed);
+                   leadership->committed, may_yield_for_damage(node));
     return true;
 }
 
 void commits_finish_task(struct replicator *node, const struct replica_result *result) {
+    if (result->met_damage)
+        replicator_report_damage(node);
     if (result->commit.status != COMMIT_DONE) {
-        stop_leading(node, result->commit.error.text);
+        stop_leading(node, result->met_damage ? "its store is damaged" : result->commit.error.text);
         return;
     }
     node->leadership.result = result->commit;

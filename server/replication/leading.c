@@ -59,17 +59,21 @@ void replicator_resign(struct replicator *node, size_t successor) {
     stop_leading(node, "handing over");
 }
 
+bool may_yield_for_damage(const struct replicator *node) {
+    size_t successor = replicator_choose_successor(node, NO_NODE);
+    return successor != NO_NODE && !peer_has(&node->peers[successor], FLAG_DAMAGED) &&
+           node->now_us >= node->damage_quiet_until_us;
+}
+
 bool replicator_report_damage(struct replicator *node) {
     if (!is_leading(node))
         return true;
-    size_t successor = replicator_choose_successor(node, NO_NODE);
-    if (successor == NO_NODE || peer_has(&node->peers[successor], FLAG_DAMAGED) ||
-        node->now_us < node->damage_quiet_until_us)
+    if (!may_yield_for_damage(node))
         return false;
     log_error("the store is damaged: handing over, to take a fresh copy from another node");
     node->is_damaged = true;
     node->damage_quiet_until_us = node->now_us + DAMAGE_QUIET_US;
-    replicator_resign(node, successor);
+    replicator_resign(node, replicator_choose_successor(node, NO_NODE));
     return true;
 }
 

@@ -112,7 +112,7 @@ void replicator_receive(struct replicator *node, size_t from, const struct peer_
 static void finish_task(struct replicator *node, const struct replica_result *result) {
     const struct task *task = &node->task;
     bool is_current = is_leading(node) && task->epoch == node->leadership.epoch;
-    if (result->commit.status == COMMIT_FATAL)
+    if (result->commit.status == COMMIT_FATAL && !(task->kind == TASK_COMMIT && result->met_damage))
         node->fatal = result->commit.error;
     else if (task->kind == TASK_DESCRIBE || task->kind == TASK_APPLY)
         inbox_finish_task(node, result);

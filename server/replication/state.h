@@ -194,6 +194,8 @@ void feeds_review(struct replicator *node);
 /* leading.c: taking office and leaving it. */
 void begin_leading(struct replicator *node);
 void stop_leading(struct replicator *node, const char *reason);
+/* Whether a node with a sound copy could take over. */
+bool may_yield_for_damage(const struct replicator *node);
 void review_leadership(struct replicator *node);
 
 /* commits.c: batches and probes. */

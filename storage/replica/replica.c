@@ -26,6 +26,7 @@ struct replica {
     /* The task under way. */
     enum task task;
     const struct batch *batch;
+    bool refuses_damage;
     struct catch_up *catch_up;
     const struct update *updates;
     size_t update_count;
@@ -42,7 +43,11 @@ static void commit(struct replica *replica) {
     struct workspace *work = &replica->work;
     struct commit_result *result = &work->result.commit;
     struct journal before = work->journal;
+    uint64_t failures = db_checksum_failures();
     task_prepare(work, replica->batch);
+    work->result.met_damage = replica->refuses_damage && db_checksum_failures() != failures;
+    if (work->result.met_damage)
+        work->writer->edit.db.status = ECANCELED;
     if (work->writer->edit.db.status == 0)
         announce(replica, &replica->is_prepared);
     writer_finish(work->writer, work->result.update.room_wanted, result);
@@ -88,8 +93,9 @@ static void start(struct replica *replica, enum task task, struct update update)
 }
 
 void replica_commit(struct replica *replica, const struct batch *batch, struct position position,
-                    struct position committed) {
+                    struct position committed, bool refuses_damage) {
     replica->batch = batch;
+    replica->refuses_damage = refuses_damage && batch != NULL;
     start(replica, TASK_COMMIT,
           (struct update){.position = position,
                           .committed = committed,

@@ -71,9 +71,11 @@ struct catch_up *catch_up_new(const struct baseline *baseline, bool must_stay_wh
 /* Accepts NULL. */
 void catch_up_free(struct catch_up *catch_up);
 
-/* A leader's tasks. Each gives an update. A NULL `batch` begins a new boot. */
+/* A leader's tasks. Each gives an update. A NULL `batch` begins a new boot. With
+ * `refuses_damage`, a batch that meets a damaged record is neither sent nor committed, as what it
+ * wrote in that record's place would replace the sound copies. */
 void replica_commit(struct replica *replica, const struct batch *batch, struct position position,
-                    struct position committed);
+                    struct position committed, bool refuses_damage);
 void replica_cut(struct replica *replica, struct catch_up *catch_up, struct position committed);
 
 /* A standby's tasks. Describing gives a baseline, and abandons any transfer. */
@@ -87,7 +89,7 @@ struct replica_result {
     struct commit_result commit;
     struct update update;
     struct baseline baseline;
-    bool met_damage; /* in what was cut */
+    bool met_damage; /* in what was cut, or in a commit that was refused for it */
 };
 
 enum replica_progress {

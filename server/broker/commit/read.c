@@ -66,6 +66,8 @@ void reads_start_deferred(struct committer *committer) {
 void reads_collect(struct committer *committer) {
     for (struct store_read *job; (job = store_take_read(committer->store)) != NULL;) {
         struct read *read = CONTAINER_OF(job, struct read, job);
+        if (job->met_damage)
+            commit_yields_for_damage(committer);
         if (job->fault.text[0] != '\0')
             fail(committer, job->fault.text);
         read->done(read);

@@ -1,6 +1,8 @@
 """A full disk or a damaged store on one node, which must not spread to the others."""
 
 import contextlib
+import os
+import re
 
 import pytest
 
@@ -44,27 +46,80 @@ def test_the_others_go_on_without_a_node_whose_disk_is_full(new_cluster, cleanup
     assert len(full.stored_bodies("later")) == 50
 
 
-def damage_and_lead(cluster, node, sound, damaged):
-    """The nodes must be down."""
+def damage(node, sound, damaged):
+    """In place, so that a running node sees it too."""
     [data_file] = node.data_dir.glob("*/data.mdb")
-    data = data_file.read_bytes()
-    assert sound in data
-    data_file.write_bytes(data.replace(sound, damaged))
+    with data_file.open("r+b") as file:
+        places = [found.start() for found in re.finditer(sound, file.read())]
+        assert places
+        for place in places:
+            os.pwrite(file.fileno(), damaged, place)
+
+
+def assert_repaired(cluster, node, copies, tasks):
+    wait_until(lambda: node.full_copies > copies, "a fresh copy")
+    cluster.assert_stores_equal()
+    node.wqdump("--verify")
+    channel = cluster.leader().channel()
+    channel.wait_for_count("jobs", len(tasks))
+    assert channel.drain_bodies("jobs") == tasks
+
+
+def serve_from_damage(cluster, node, sound, damaged, tasks):
+    """The node may find the damage as soon as it leads, or only when the task is asked for."""
+    cluster.kill()
+    damage(node, sound, damaged)
+    copies = node.full_copies
     cluster.start()
-    hand_over_to(cluster, node)
+    node.wqctl("cluster", "handover", node.name, status=None)
+    with contextlib.suppress(Closed), node.connect() as client:
+        worker = client.channel()
+        worker.consume("jobs")
+        for task in tasks:
+            assert worker.delivery().body == task
+    assert_repaired(cluster, node, copies, tasks)
 
 
 @pytest.mark.parametrize("number", [0, LARGE], ids=["a small task", "a large one"])
-def test_a_damaged_task_is_served_from_another_nodes_copy(steady_cluster, number):
-    cluster = steady_cluster
-    damaged = cluster.leader()
-    damaged.channel().put("jobs", *TASKS)
-    cluster.kill()
-    damage_and_lead(cluster, damaged, b"<task %03d>" % number, b"<tusk %03d>" % number)
-    copies = damaged.full_copies
+def test_a_damaged_task_is_served_from_another_nodes_copy(cluster, number):
+    node = cluster.leader()
+    node.channel().put("jobs", *TASKS)
+    serve_from_damage(cluster, node, b"<task %03d>" % number, b"<tusk %03d>" % number, TASKS)
 
-    damaged.channel().send("basic.consume", queue="jobs")
-    wait_until(lambda: damaged.full_copies > copies, "a fresh copy")
-    cluster.assert_stores_equal()
-    damaged.wqdump("--verify")
-    assert cluster.leader().channel().drain_bodies("jobs") == TASKS
+
+def test_a_node_that_cannot_read_its_definitions_takes_a_fresh_copy(cluster):
+    node = cluster.leader()
+    node.channel().declare_queue("<queue>")
+    node.channel().put("jobs", b"task")
+    serve_from_damage(cluster, node, b"<queue>", b"<quoue>", [b"task"])
+
+
+def hold_the_ends_of_a_block(node):
+    """Returns a worker that has acked the tasks in between, and the two that it holds."""
+    worker = node.channel()
+    worker.call("tx.select")
+    for task in TASKS[:6]:
+        worker.publish("jobs", task, delivery_mode=2)
+    worker.call("tx.commit")  # One commit, and so one block, with one record of its state.
+    worker.consume("jobs", consumer_tag="<holder>")
+    first, *done, last = worker.deliveries(6)
+    for message in done:
+        worker.ack(message)
+    worker.call("tx.commit")
+    return worker, first, last
+
+
+def test_a_damaged_record_of_acks_brings_no_task_back(cluster):
+    node = cluster.leader()
+    _, first, last = hold_the_ends_of_a_block(node)
+    serve_from_damage(cluster, node, b"<holder>", b"<hulder>", [first.body, last.body])
+
+
+def test_a_commit_that_meets_damage_does_not_pass_it_on(steady_cluster):
+    node = steady_cluster.leader()
+    worker, first, last = hold_the_ends_of_a_block(node)
+    copies = node.full_copies
+    damage(node, b"<holder>", b"<hulder>")
+    worker.ack(first)
+    worker.send("tx.commit")
+    assert_repaired(steady_cluster, node, copies, [first.body, last.body])
