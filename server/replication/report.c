@@ -37,7 +37,7 @@ static const char *problem_without_leader(const struct replicator *node,
     if (!report->etcd_answers)
         return "there is no leader, and etcd does not answer";
     if (node->etcd_is_foreign)
-        return "etcd holds another cluster's record under this key prefix";
+        return "etcd's record is of another cluster, or names other nodes than --cluster does";
     if (!is_new && (node->etcd_is_empty || node->view.epoch < own_store(node)->position.epoch))
         return "etcd has lost this cluster's record, or holds an old one";
     FOR_EACH_PEER (i, node)

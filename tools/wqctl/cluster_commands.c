@@ -85,7 +85,7 @@ static bool is_whole(const json_t *status) {
     json_array_foreach (field(status, "nodes"), index, node)
         if (!json_is_true(field(node, "in_sync")))
             return false;
-    return true;
+    return json_is_true(field(status, "etcd"));
 }
 
 /* The node that is asked may be changing roles, and drop a request or two. */

@@ -83,7 +83,8 @@ def test_a_second_cluster_leaves_the_firsts_key_alone(start_cluster, new_cluster
     for node in second.nodes:
         node.start()
     for node in second.nodes:
-        node.wait_for_status(problem="etcd holds another cluster's record under this key prefix")
+        node.wait_for_status(
+            problem="etcd's record is of another cluster, or names other nodes than --cluster does")
     assert etcd.view()["cluster"] == identity
 
 

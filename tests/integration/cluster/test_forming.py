@@ -157,4 +157,5 @@ def test_a_throwaway_cluster_fails_over_when_told():
     result = run_program("wqd", "run", "--nodes", 3, "--", "sh", "-ec", script,
                          env={"PATH": f"{BIN_DIR}:/usr/bin:/bin"}, timeout=3 * PATIENCE)
     before, after = [json.loads(line) for line in result.stdout.splitlines() if line[0] == "{"]
-    assert after["epoch"] > before["epoch"] and result.stdout.endswith("task")
+    assert after["epoch"] > before["epoch"] and after["etcd"]
+    assert result.stdout.endswith("task")
