@@ -52,6 +52,7 @@ struct batch_finish {
     uint16_t subqueue;
     bool spilled;
     uint16_t deliveries, returns;
+    struct group_id group;
     uint32_t from, to; /* its encoded finish, in the arena */
     uint32_t next;     /* of the same history */
 };

@@ -7,7 +7,9 @@
 
 #include "base/memory.h"
 #include "base/time_text.h"
+#include "protocol/json.h"
 #include "protocol/properties.h"
+#include "storage/group_key.h"
 #include "storage/json_field.h"
 
 enum { NUMBER_TEXT_SIZE = 64 };
@@ -51,6 +53,16 @@ static bool add_text(struct filter *filter, const char *value, struct store_erro
         return store_fail(error, "only one text can be searched for");
     filter->text = bytes_of(value);
     return filter->text.size > 0 || store_fail(error, "the text to search for is empty");
+}
+
+static bool add_group(struct filter *filter, const char *value, struct store_error *error) {
+    if (!group_id_is_none(filter->group))
+        return store_fail(error, "only one group can be given");
+    struct buffer key = {0};
+    if (put_from_exact_text(&key, bytes_of(value)))
+        filter->group = group_id_of(buffer_bytes(&key));
+    buffer_free(&key);
+    return !group_id_is_none(filter->group) || store_fail(error, "'%s' is no group's key", value);
 }
 
 static bool add_pair(struct filter_pairs *pairs, const char *what, const char *value,
@@ -110,7 +122,7 @@ bool filter_add(struct filter *filter, const char *part, const char *value,
     } parts[] = {
         {"state", add_state},   {"id", add_id},       {"grep", add_text},
         {"header", add_header}, {"field", add_field}, {"property", add_property},
-        {"since", add_since},   {"until", add_until},
+        {"since", add_since},   {"until", add_until}, {"group", add_group},
     };
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++)
         if (strcmp(parts[i].name, part) == 0)
@@ -144,8 +156,8 @@ void filter_each_text(struct filter *filter, void (*visit)(struct amqp_bytes *te
 }
 
 bool filter_is_empty(const struct filter *filter) {
-    return filter->states == 0 && filter->id_count == 0 && filter->text.size == 0 &&
-           filter->headers.count == 0 && filter->properties.count == 0 &&
+    return filter->states == 0 && filter->id_count == 0 && group_id_is_none(filter->group) &&
+           filter->text.size == 0 && filter->headers.count == 0 && filter->properties.count == 0 &&
            filter->fields.count == 0 && !filter->since.is_given && !filter->until.is_given;
 }
 
@@ -236,6 +248,8 @@ static bool id_matches(const struct filter *filter, uint64_t id) {
 bool filter_matches(const struct filter *filter, const struct stored_message *found) {
     const struct message *message = found->message;
     return message != NULL && (filter->states == 0 || (filter->states & 1U << found->state)) &&
+           (group_id_is_none(filter->group) ||
+            group_id_compare(filter->group, found->terms.group) == 0) &&
            id_matches(filter, message->id) && time_matches(filter, time_of(found)) &&
            pairs_match(&filter->properties, properties_find, message->properties) &&
            pairs_match(&filter->headers, table_find_bytes,

@@ -27,6 +27,7 @@ struct filter {
     size_t id_count;
     uint64_t ids[FILTER_IDS_MAX]; /* any of these */
     struct amqp_bytes text;       /* occurs in the body */
+    struct group_id group;
     struct filter_pairs headers, properties;
     struct filter_pairs fields;      /* of a JSON body, by their paths */
     struct filter_time since, until; /* `since` is included, and `until` is not */

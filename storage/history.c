@@ -100,7 +100,8 @@ static void add_finish(struct history *history, struct source *source, const str
                        const struct batch_finish *finish) {
     struct record record;
     if (finish->message != NULL)
-        record = record_of(finish->message, 0, 0, NULL, (struct copy_terms){0});
+        record =
+            record_of(finish->message, 0, 0, NULL, (struct copy_terms){.group = finish->group});
     else if (!read_source(history->edit, source, history->id.owner, finish, &record))
         return;
     record.deliveries = finish->deliveries;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "protocol/properties.h"
+#include "storage/group_key.h"
 
 bool message_last_death(const struct message *message, struct death *death) {
     struct amqp_value deaths;
@@ -107,6 +108,10 @@ json_t *stored_message_to_json_cut(const struct stored_message *found, size_t pa
         "bcc", hidden_keys_to_json(message->hidden_keys),
         "payload_bytes", (json_int_t)message->body.size);
     // clang-format on
+    if (!group_id_is_none(found->terms.group)) {
+        struct group_key key = group_key_find(found->terms.group, message->properties);
+        json_object_set_new(object, "group", bytes_to_exact_json(group_key_bytes(&key)));
+    }
     if (found->state == MESSAGE_FINISHED)
         add_finish(object, found->finish);
     payload_to_json(object, cut_between_characters(message->body, payload_max), false);
@@ -198,6 +203,7 @@ void definitions_json_add(json_t *file, const struct definition *definition) {
         return;
     json_t *entry = table_to_json(definition->fields);
     json_object_del(entry, "paused");
+    json_object_del(entry, "paused_groups");
     if (definition->kind == DEFINITION_OPERATOR_POLICY) {
         json_t *value = entry;
         entry = json_pack("{ss sO* sO* so}", "component", "operator_policy", "vhost",

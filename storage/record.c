@@ -77,7 +77,7 @@ struct record record_of(const struct message *message, uint16_t deliveries, uint
 }
 
 void record_finish(struct record *record, struct amqp_bytes finish) {
-    unsigned outdated = RECORD_KEYED | RECORD_DEADLINE | RECORD_PARKED;
+    unsigned outdated = RECORD_KEYED | RECORD_DEADLINE | RECORD_PARKED | RECORD_BLOCKS_GROUP;
     record->flags = (uint16_t)((record->flags & ~outdated) | RECORD_MORE_FLAGS | RECORD_FINISHED |
                                (record->deliveries > 0 ? RECORD_DELIVERED : 0));
     record->finish = finish;

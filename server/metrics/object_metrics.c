@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/name_index.h"
+#include "server/broker/backlog/groups.h"
 #include "server/broker/topology/walk.h"
 #include "server/metrics/drop_metrics.h"
 #include "server/metrics/format.h"
@@ -19,6 +20,7 @@ static const struct family queue_families[] = {
      "Messages that wait for a backoff or room or, in the sum, any delay"},
     {"wqd_queue_messages_parked", "Messages that are parked"},
     {"wqd_queue_paused", "1 for each paused queue"},
+    {"wqd_queue_groups", "Groups with ready or unacked messages"},
     {"rabbitmq_queue_messages", "Ready and unacked messages"},
     {"rabbitmq_queue_messages_ready", "Ready messages"},
     {"rabbitmq_queue_messages_unacked", "Unacked messages"},
@@ -29,6 +31,8 @@ static const struct family queue_families[] = {
     {"rabbitmq_queue_messages_persistent_bytes", "Size of the persistent bodies"},
     {"rabbitmq_queue_consumers", "Consumers of the queue"},
     {"rabbitmq_queue_process_memory_bytes", "Memory that the queue takes"},
+    {"wqd_queue_deliveries_throttled_total",
+     "Deliveries for which a limit made a free consumer wait"},
     {"rabbitmq_queue_messages_published_total", "Messages that reached the queue"},
     {"rabbitmq_queue_messages_delivered_ack_total", "Deliveries to consumers that ack"},
     {"rabbitmq_queue_messages_delivered_total", "Deliveries to consumers that do not ack"},
@@ -148,6 +152,7 @@ static void note_queue(void *context, struct queue *queue) {
         counts.delayed,
         counts.parked,
         queue_settings(queue)->paused,
+        groups_count(queue_backlog(queue)),
         counts.ready + counts.unacked,
         counts.ready,
         counts.unacked,
@@ -158,6 +163,7 @@ static void note_queue(void *context, struct queue *queue) {
         counts.persistent_bytes,
         counts.consumers,
         counts.memory,
+        counters->throttled,
         counters->published,
         counters->delivered,
         counters->delivered_no_ack,
@@ -216,8 +222,9 @@ static void note_connection(struct object_metrics *job, const struct session_inf
 static void replace_sums(struct object_metrics *job) {
     const struct message_counters all = broker_stats(job->node->broker)->messages;
     const struct session_totals *totals = sessions_totals(job->node->sessions);
-    const uint64_t of_queues[] = {all.routed,     all.delivered, all.delivered_no_ack, all.got,
-                                  all.got_no_ack, all.got_empty, all.redelivered,      all.acked};
+    const uint64_t of_queues[] = {all.throttled,        all.routed,      all.delivered,
+                                  all.delivered_no_ack, all.got,         all.got_no_ack,
+                                  all.got_empty,        all.redelivered, all.acked};
     const uint64_t of_channels[] = {
         all.published, all.confirmed,        all.returned, all.dropped_unroutable,
         all.delivered, all.delivered_no_ack, all.got,      all.got_no_ack,

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "tools/wqctl/group_commands.h"
 #include "tools/wqctl/listing.h"
 #include "tools/wqctl/request.h"
 
@@ -10,6 +11,7 @@ static const struct listing queues = {{
     {"UNACKED", "messages_unacknowledged", .kind = CELL_COUNT},
     {"DELAYED", "messages_delayed", CELL_COUNT, .optional = true},
     {"PARKED", "messages_parked", CELL_COUNT, .optional = true},
+    {"GROUPS", "groups", CELL_COUNT, .optional = true},
     {"CONSUMERS", "consumers", .kind = CELL_COUNT},
     {"SIZE", "message_bytes", .kind = CELL_SIZE},
     {"OLDEST", "oldest_age_ms", .kind = CELL_AGE},
@@ -147,6 +149,9 @@ static int list_under_vhost(const struct call *call) {
 const struct command list_commands[] = {
     {"queues", "", "List queues with their depths", .options = BY_BOTH, .run = list,
      .route = "queues$A", .listing = &queues},
+    {"groups", "QUEUE", "List a queue's groups, longest first, and what holds each back",
+     .details = "It lists 100 groups, or with --limit up to 10,000.",
+     .options = OPTION(VHOST) | OPTION(JSON) | OPTION(COLUMNS) | OPTION(LIMIT), .run = run_groups},
     {"exchanges", "", "List exchanges", .options = BY_BOTH, .run = list, .route = "exchanges$A",
      .listing = &exchanges},
     {"bindings", "", "List bindings", .options = BY_VHOST, .run = list, .route = "bindings$A",

@@ -46,6 +46,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPT_GREP] = {"grep", "TEXT", .help = "Messages whose body contains the text"},
     [OPT_FIELD] = {"field", "PATH=VALUE",
                    "A value in a JSON body, such as order.id=4711; repeatable", VALUE_PAIR, true},
+    [OPT_GROUP] = {"group", "KEY", .help = "Only the messages of this group"},
     [OPT_ID] = {"id", "ID", .help = "The message that is listed with this id"},
     [OPT_SINCE] = {"since", "WHEN",
                    .help = "Messages from then on: a time ago, such as 2h, or a date"},

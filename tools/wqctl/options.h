@@ -31,6 +31,7 @@ enum option_id {
     OPT_HEADER,
     OPT_GREP,
     OPT_FIELD,
+    OPT_GROUP,
     OPT_ID,
     OPT_SINCE,
     OPT_UNTIL,
@@ -69,7 +70,7 @@ enum option_id {
      OPTION(VERSION))
 #define FILTER_OPTIONS                                                                             \
     (OPTION(STATE) | OPTION(HEADER) | OPTION(PROPERTY) | OPTION(GREP) | OPTION(FIELD) |            \
-     OPTION(ID) | OPTION(SINCE) | OPTION(UNTIL))
+     OPTION(GROUP) | OPTION(ID) | OPTION(SINCE) | OPTION(UNTIL))
 
 _Static_assert(OPTION_COUNT <= 64, "a set of options has a bit for each");
 

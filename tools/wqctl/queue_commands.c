@@ -4,6 +4,7 @@
 #include "protocol/properties.h"
 #include "tools/common/terminal.h"
 #include "tools/wqctl/field.h"
+#include "tools/wqctl/group_commands.h"
 #include "tools/wqctl/input.h"
 #include "tools/wqctl/request.h"
 
@@ -113,12 +114,14 @@ const struct command queue_commands[] = {
      .options =
          OPTION(VHOST) | OPTION(EXCHANGE) | OPTION(HEADER) | OPTION(PROPERTY) | OPTION(TRANSIENT),
      .run = publish},
-    {"pause", "QUEUE", "Stop deliveries; publishing goes on", .options = OPTION(VHOST),
-     .run = run_route, .method = "POST", .route = "queues/$V/$1/pause"},
-    {"resume", "QUEUE", "Start deliveries again", .options = OPTION(VHOST), .run = run_route,
-     .method = "POST", .route = "queues/$V/$1/resume"},
-    {"purge", "QUEUE", "Drop every message that no consumer holds", .options = OPTION(VHOST),
-     .run = run_route, .method = "DELETE", .route = "queues/$V/$1/contents"},
+    {"pause", "QUEUE", "Stop deliveries; publishing goes on",
+     .options = OPTION(VHOST) | OPTION(GROUP), .run = run_on_queue_or_group, .method = "POST",
+     .route = "queues/$V/$1/pause"},
+    {"resume", "QUEUE", "Start deliveries again", .options = OPTION(VHOST) | OPTION(GROUP),
+     .run = run_on_queue_or_group, .method = "POST", .route = "queues/$V/$1/resume"},
+    {"purge", "QUEUE", "Drop every message that no consumer holds",
+     .options = OPTION(VHOST) | OPTION(GROUP), .run = run_on_queue_or_group, .method = "DELETE",
+     .route = "queues/$V/$1/contents"},
     {"delete", "QUEUE", "Delete a queue with its messages",
      .options = OPTION(VHOST) | OPTION(IF_EMPTY) | OPTION(IF_UNUSED), .run = run_route,
      .method = "DELETE", .route = "queues/$V/$1"},

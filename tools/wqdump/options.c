@@ -35,6 +35,10 @@ static bool take_field(void *options, char *value) {
     return take_filter(options, "field", value);
 }
 
+static bool take_group(void *options, char *value) {
+    return take_filter(options, "group", value);
+}
+
 static bool take_since(void *options, char *value) {
     return take_filter(options, "since", value);
 }
@@ -56,6 +60,7 @@ static const struct flag flags[] = {
     {"field", 0, "PATH=VALUE", "only those with this value in a JSON body; repeatable",
      .take = take_field},
     {"grep", 0, "TEXT", "only messages whose body contains this", .take = take_grep},
+    {"group", 0, "KEY", "only the messages of this group", .take = take_group},
     {"id", 0, "ID", "only this message", .take = take_id},
     {"since", 0, "WHEN", "only those from then on: a time ago, such as 2h, or a date",
      .take = take_since},

@@ -83,6 +83,8 @@ static const struct flag flags[] = {
      COUNT(ack_every, 0, UINT32_MAX)},
     {"delay", 0, "MS[-MS]", "publish with this x-delay, or a random one in the range",
      .take = take_delay},
+    {"groups", 0, "N", "give the queues groups, and publish to N of them in turn",
+     COUNT(groups, 0, UINT32_MAX)},
     {"queue", 'u', "NAME", "the queue (default: a new one)", TEXT(queue)},
     {"queue-pattern", 0, "PATTERN", "many queues, with %d for each one's number",
      TEXT(queue_pattern)},
@@ -156,6 +158,8 @@ int options_parse(struct options *options, int argc, char **argv) {
         options->delete_queues = options->queue == NULL && options->queue_pattern == NULL;
     if (options->quorum)
         table_put_text(&options->queue_arguments, "x-queue-type", bytes_of("quorum"));
+    if (options->groups > 0)
+        table_put_text(&options->queue_arguments, "x-group-header", bytes_of(GROUP_HEADER));
     options->persistent |= options->quorum;
     return FLAGS_PROCEED;
 }

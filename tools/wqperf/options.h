@@ -4,6 +4,8 @@
 #include "base/bytes.h"
 #include "tools/common/flags.h"
 
+#define GROUP_HEADER "group"
+
 struct options {
     const char *uri, *queue, *queue_pattern, *exchange, *routing_key;
     uint64_t pattern_from, pattern_to;
@@ -12,6 +14,7 @@ struct options {
     uint64_t confirm_window; /* 0 for no confirms */
     uint64_t prefetch, ack_every;
     uint64_t delay_min_ms, delay_max_ms;
+    uint64_t groups;
     uint64_t interval_seconds, stall_seconds;
     bool persistent, mandatory, auto_ack, predeclared, quorum, json;
     bool delete_queues, delete_queues_given;

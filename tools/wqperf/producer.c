@@ -23,15 +23,19 @@ static void aim_at(struct load *load, struct producer *producer, size_t queue) {
                                      .mandatory = load->options->mandatory});
 }
 
-static void set_properties(struct load *load, uint64_t delay_ms) {
+static void set_properties(struct load *load, uint64_t delay_ms, uint64_t sequence) {
     struct amqp_properties properties = {0};
     if (load->options->persistent) {
         properties.present = AMQP_DELIVERY_MODE;
         properties.delivery_mode = AMQP_PERSISTENT;
     }
-    if (delay_ms > 0) {
-        load->headers.size = 0;
+    load->headers.size = 0;
+    if (delay_ms > 0)
         table_put_integer(&load->headers, "x-delay", (int64_t)delay_ms);
+    if (load->options->groups > 0)
+        table_put_integer(&load->headers, GROUP_HEADER,
+                          (int64_t)(sequence % load->options->groups));
+    if (load->headers.size > 0) {
         properties.present |= AMQP_HEADERS;
         properties.headers = buffer_bytes(&load->headers);
     }
@@ -44,7 +48,7 @@ bool producer_start(struct load *load, struct producer *producer) {
     producer->sender = (load->first_sender + (uint32_t)index) & STAMP_SENDER_MASK;
     producer->sent_at = must_calloc(load->options->confirm_window, sizeof *producer->sent_at);
     aim_at(load, producer, first_queue(load, index));
-    set_properties(load, 0);
+    set_properties(load, 0, 0);
     return load->options->confirm_window == 0 ||
            client_call(producer->client, &(struct amqp_method){.id = AMQP_CONFIRM_SELECT},
                        AMQP_CONFIRM_SELECT_OK, NULL);
@@ -64,12 +68,14 @@ bool producer_is_done(const struct load *load, const struct producer *producer) 
 static void publish_one(struct load *load, struct producer *producer) {
     const struct options *options = load->options;
     struct stamp stamp = {producer->sender, (uint32_t)producer->sent, load->now};
+    uint64_t delay_ms = 0;
     if (options->delay_max_ms > 0) {
         uint64_t spread = options->delay_max_ms - options->delay_min_ms + 1;
-        uint64_t delay_ms = options->delay_min_ms + XXH3_64bits(&stamp, sizeof stamp) % spread;
-        set_properties(load, delay_ms);
+        delay_ms = options->delay_min_ms + XXH3_64bits(&stamp, sizeof stamp) % spread;
         stamp.due_us += delay_ms * 1000;
     }
+    if (options->delay_max_ms > 0 || options->groups > 0)
+        set_properties(load, delay_ms, load->tally.sent);
     stamp_write(load->body, options->size, &stamp);
     struct buffer *output = client_output(producer->client);
     put_bytes(output, buffer_bytes(&producer->publish_frame));

@@ -5,6 +5,7 @@
 #include "server/api/routes/table.h"
 #include "server/api/samples.h"
 #include "server/api/stats.h"
+#include "server/broker/backlog/groups.h"
 #include "server/broker/jobs/job.h"
 #include "server/broker/queue/drops.h"
 #include "server/definitions/specs.h"
@@ -115,6 +116,8 @@ static json_t *render_queue(struct request *request, const struct row *row) {
     queue_each_consumer(queue, note_consumer_role, &roles);
     struct queue_counts counts = queue_counts(queue);
     put_counts(request, &counts, object);
+    if (backlog_is_grouped(queue_backlog(queue)))
+        set_count(object, "groups", groups_count(queue_backlog(queue)));
     json_object_set_new(object, "dropped_by_reason", drops_by_reason(queue));
     stats_put_queue(request->stats, queue, &counts, object);
     samples_add_queue(request, queue, &counts);

@@ -11,6 +11,7 @@ const struct api_route *const all_routes[] = {
     vhosts_routes,
     users_routes,
     queues_routes,
+    groups_routes,
     exchanges_routes,
     bindings_routes,
     clients_routes,

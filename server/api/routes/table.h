@@ -22,9 +22,9 @@
     POST, API("test/" path, handler), ADMINISTRATOR, .json = true, .test = true
 
 extern const struct api_route metrics_routes[], page_routes[], login_routes[], node_routes[],
-    cluster_routes[], vhosts_routes[], users_routes[], queues_routes[], exchanges_routes[],
-    bindings_routes[], clients_routes[], consumers_routes[], messages_routes[], browse_routes[],
-    jobs_routes[], definitions_routes[], policies_routes[], limits_routes[], parameters_routes[],
-    topic_permissions_routes[], test_controls_routes[], status_routes[], attention_routes[],
-    paths_routes[];
+    cluster_routes[], vhosts_routes[], users_routes[], queues_routes[], groups_routes[],
+    exchanges_routes[], bindings_routes[], clients_routes[], consumers_routes[], messages_routes[],
+    browse_routes[], jobs_routes[], definitions_routes[], policies_routes[], limits_routes[],
+    parameters_routes[], topic_permissions_routes[], test_controls_routes[], status_routes[],
+    attention_routes[], paths_routes[];
 extern const struct api_route compaction_routes[];

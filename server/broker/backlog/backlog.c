@@ -78,7 +78,7 @@ bool backlog_prepare_purge(struct backlog *backlog) {
     for (size_t i = 0; i < backlog->subqueue_count; i++)
         if (!subqueue_prepare_purge(backlog->subqueues[i]))
             return false;
-    return true;
+    return backlog->groups == NULL || groups_prepare_purge(backlog->groups);
 }
 
 void backlog_purge(struct backlog *backlog) {

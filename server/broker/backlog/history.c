@@ -117,6 +117,7 @@ void history_add_entry(const struct entry *entry, struct finish finish) {
         .spilled = !entry_is(entry, ENTRY_DURABLE),
         .deliveries = entry->deliveries,
         .returns = entry->returns,
+        .group = entry_is(entry, ENTRY_GROUPED) ? entry_group(entry) : (struct group_id){0},
     };
     add(backlog, item, entry->size, finish);
 }
@@ -124,7 +125,8 @@ void history_add_entry(const struct entry *entry, struct finish finish) {
 void history_add(struct backlog *backlog, const struct arrival *departed, struct finish finish) {
     struct batch_finish item = {.message = departed->message,
                                 .deliveries = departed->deliveries,
-                                .returns = departed->returns};
+                                .returns = departed->returns,
+                                .group = departed->terms.group};
     if (history_is_kept(backlog))
         add(backlog, item, departed->message->body.size, finish);
 }

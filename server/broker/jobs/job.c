@@ -151,7 +151,7 @@ static void begin(struct job *job) {
         return;
     if (!as_of_read(job, &job->result.error)) {
         job->is_over = job->result.failed = true;
-    } else if (job->request.action == JOB_PURGE &&
+    } else if (job->request.action == JOB_PURGE && group_id_is_none(job->request.filter.group) &&
                as_of_is_current(&job->as_of, queue_backlog(job->request.queue))) {
         purge_at_once(job);
     } else {

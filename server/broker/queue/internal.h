@@ -54,7 +54,7 @@ struct queues {
 
     unsigned dead_letter_depth;
     struct targets due_targets; /* reused */
-    uint64_t dead_lettered[DEATH_COUNT];
+    uint64_t dead_lettered[DEATH_COUNT], throttled_deliveries;
     struct drop_counts drops;
     uint64_t log_second, log_lines;
 };

@@ -10,8 +10,7 @@
 struct pacing {
     struct queue *queue;
     struct timer timer;
-    uint64_t stamp; /* of the last delivery under a rate limit; 0 before the first */
-    uint64_t throttled;
+    uint64_t stamp;         /* of the last delivery under a rate limit; 0 before the first */
     uint64_t suspect_until; /* the end of the wait of the one that is next, or 0 */
     bool has_given_up;      /* on the suspects so far, which would each hold the queue up again */
 };
@@ -55,10 +54,6 @@ bool queue_is_throttled(const struct queue *queue) {
     return until_allowed(queue) > 0;
 }
 
-uint64_t queue_throttled_deliveries(const struct queue *queue) {
-    return queue->pacing != NULL ? queue->pacing->throttled : 0;
-}
-
 void queue_note_held_back(struct queue *queue) {
     uint64_t wait = until_allowed(queue);
     queue->is_held_back = true;
@@ -70,7 +65,8 @@ void queue_pace_delivery(struct queue *queue) {
     struct pacing *pacing = pacing_of(queue);
     if (queue->settings.rate.interval > 0)
         pacing->stamp = rate_next_stamp(queue->settings.rate, pacing->stamp, now_ns(queue));
-    pacing->throttled += queue->is_held_back;
+    queue->counters.throttled += queue->is_held_back;
+    queue->all->throttled_deliveries += queue->is_held_back;
     pacing->suspect_until = 0;
     queue->is_held_back = false;
 }

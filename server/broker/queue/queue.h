@@ -109,7 +109,5 @@ struct queue_counts {
 struct queue_counts queue_counts(struct queue *queue);
 /* Whether its own rate limit holds the next delivery back. */
 bool queue_is_throttled(const struct queue *queue);
-/* The deliveries for which a consumer with room had to wait, because of a limit. */
-uint64_t queue_throttled_deliveries(const struct queue *queue);
 /* The channels add their deliveries and acks to these. */
 struct message_counters *queue_counters(struct queue *queue);

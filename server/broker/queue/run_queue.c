@@ -113,6 +113,7 @@ void queues_stop(struct queues *queues) {
 void queues_report(const struct queues *queues, struct broker_stats *stats) {
     memcpy(stats->dead_lettered, queues->dead_lettered, sizeof stats->dead_lettered);
     stats->drops = queues->drops;
+    stats->messages.throttled = queues->throttled_deliveries;
     stats->duplicates = queues->drops.dropped[DROP_DUPLICATE];
     stats->messages.dropped_unroutable += queues->drops.dropped[DROP_UNROUTABLE];
 }

@@ -22,6 +22,7 @@ static inline void tally_remove(struct tally *tally, struct tally less) {
 struct message_counters {
     uint64_t published, confirmed, returned, dropped_unroutable, routed;
     uint64_t delivered, delivered_no_ack, got, got_no_ack, got_empty, redelivered, acked;
+    uint64_t throttled; /* deliveries for which a limit made a consumer with room wait */
 };
 
 /* Why a message left the broker without an ack. The first are those of enum death_reason, for a

@@ -318,16 +318,19 @@ static enum retry_type retry_type_of(struct amqp_bytes name) {
     return bytes_are(name, "disabled") ? RETRY_DISABLED : RETRY_ALL;
 }
 
-/* A lower limit over another period need not be the slower, so the two are compared as rates. */
+/* The argument and the policy may each give a limit with a period of its own, and the slower holds.
+ */
 static struct rate rate_limit(const struct declared_queue *declared, const char *name) {
-    uint64_t period_ms = number_or(chosen(declared, "x-rate-period"), RATE_PERIOD_MS);
-    struct rate first = rate_of(number_or(chosen(declared, name), QUEUE_UNSET), period_ms);
-    struct amqp_value value;
-    if (find_in_policy(declared, "x-rate-period", &value))
-        period_ms = number_or(value, period_ms);
-    if (!find_in_policy(declared, name, &value))
-        return first;
-    struct rate second = rate_of(number_or(value, QUEUE_UNSET), period_ms);
+    struct amqp_value own, other, period = {.type = 'V'}, other_period = {.type = 'V'};
+    if (!table_find(declared->arguments, name, &own) || !find_in_policy(declared, name, &other))
+        return rate_of(number_or(chosen(declared, name), QUEUE_UNSET),
+                       number_or(chosen(declared, "x-rate-period"), RATE_PERIOD_MS));
+    bool has_period = table_find(declared->arguments, "x-rate-period", &period);
+    bool has_other_period = find_in_policy(declared, "x-rate-period", &other_period);
+    struct rate first =
+        rate_of(number_or(own, QUEUE_UNSET), has_period ? number_or(period, 0) : RATE_PERIOD_MS);
+    struct rate second = rate_of(number_or(other, QUEUE_UNSET),
+                                 has_other_period ? number_or(other_period, 0) : RATE_PERIOD_MS);
     return second.interval > first.interval ? second : first;
 }
 

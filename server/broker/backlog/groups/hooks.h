@@ -55,6 +55,8 @@ void groups_note_cold_end(struct subqueue *subqueue, struct group_id id, struct 
 
 /* removal.c */
 
+/* As backlog_prepare_purge. */
+bool groups_prepare_purge(struct groups *groups);
 void groups_purge(struct groups *groups);
 /* Visits the subqueue's entries that are ready. */
 void groups_each_ready(struct subqueue *subqueue, void (*visit)(void *context, struct entry *entry),

@@ -107,10 +107,12 @@ void groups_note_end(struct entry *entry, struct change *change) {
     struct group *group = membership->fifo->group;
     bool awaits_commit = membership->is_taken && group->all->concurrency == 1 &&
                          entry->deliveries + entry->returns > 0 && !(change->flags & CHANGE_APPEND);
-    if (membership->is_taken)
+    bool was_taken = membership->is_taken;
+    if (was_taken)
         end_taking(membership);
     else
         group->length -= group->length > 0;
+    group->all->needs_survey |= !group->all->is_complete || !was_taken;
     change->group = group_record(group);
     struct fifo *next = group_first_fifo(group);
     if (awaits_commit)
@@ -118,7 +120,7 @@ void groups_note_end(struct entry *entry, struct change *change) {
     if (awaits_commit && next != NULL && fifo_is_near_turn(next))
         fifo_reserve(next, 1);
     group_update(group);
-    if (next != NULL)
+    if (next != NULL || group->all->needs_survey)
         backlog_wake(group->all->backlog);
 }
 

@@ -3,6 +3,22 @@
 
 #include "server/broker/backlog/groups/state.h"
 
+bool groups_prepare_purge(struct groups *groups) {
+    size_t left = 0;
+    EACH_GROUP (group, groups) {
+        for (struct fifo *fifo = group->fifos; fifo != NULL; fifo = fifo->next) {
+            struct heap *returned = &fifo->returned;
+            while (left + returned->count > BULK_THRESHOLD) {
+                if (!commit_take_bulk_step(groups_committer(groups)))
+                    return false;
+                subqueue_purge_entry(heap_remove(returned, returned->count - 1, NULL));
+            }
+            left += returned->count;
+        }
+    }
+    return true;
+}
+
 static void purge_fifo(struct fifo *fifo) {
     fifo->reserved = 0;
     fifo->cold_from = fifo->cold_end = 0;
