@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 struct page_file {
-    const char *name; /* Without a folder: "index.html". */
+    const char *name; /* Such as "index.html" or "lib/api.js". */
     const unsigned char *data;
     size_t size;
 };

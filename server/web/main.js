@@ -1,106 +1,64 @@
-// Picks the view for the address, and keeps it up to date.
+// The frame around every view: the login, the navigation and the theme.
 
-import { currentAddress } from "./address.js";
-import { logOut, request, session } from "./api.js";
-import { connectionsView, consumersView } from "./clients.js";
-import { explain, reporting } from "./dialog.js";
-import { byId, h, update } from "./dom.js";
-import { setClock, visible } from "./format.js";
-import { loginForm } from "./login.js";
-import { overviewView } from "./overview.js";
-import { queueView } from "./queue.js";
-import { queuesView } from "./queues.js";
+import { addressOf, currentAddress } from "./lib/address.js";
+import { logOut, session } from "./lib/api.js";
+import { byId, h, update } from "./lib/dom.js";
+import { visible } from "./lib/format.js";
+import { keepShowing, watchBroker } from "./lib/live.js";
+import { allowedSections, viewFor } from "./routes.js";
+import { closeDialogs, forgetDrafts, notify, reporting } from "./ui/dialog.js";
+import { loginForm } from "./views/login.js";
 
-/** @typedef {import("./widgets.js").View} View */
-
-const REFRESH_MS = 2000;
 const THEME_KEY = "wqd-theme";
 
-/** @type {Map<string, () => View>} */
-const SECTIONS = new Map([
-  ["queues", queuesView],
-  ["connections", connectionsView],
-  ["consumers", consumersView],
-]);
+/** No view is made before the user's tags and vhosts are known. */
+let identified = false;
 
-/** @type {Record<string, string>} */
-const ALARMS = {
-  disk: "the disk is nearly full",
-  memory: "memory is short",
-  test: "a test control says so",
-};
-
-/** @type {View | undefined} */
-let shown;
-
-/** @param {string[]} path */
-function viewFor([section, vhost, name]) {
-  try {
-    if (section === "queues" && name) {
-      return queueView({ vhost: decodeURIComponent(vhost), name: decodeURIComponent(name) });
-    }
-  } catch (error) {
-    if (!(error instanceof URIError)) throw error;
-  }
-  return (SECTIONS.get(section) ?? overviewView)();
+function showNavigation() {
+  const [here] = currentAddress().path;
+  const sections = allowedSections();
+  const current = sections.find(({ pages }) => pages.some(({ name }) => name === here));
+  update(byId("sections"), ...sections.map((section) => h("a",
+    { href: addressOf([section.pages[0].name]), "aria-current": section === current && "true" },
+    section.label)));
+  const tabs = current && current.pages.length > 1 ? current.pages : [];
+  update(byId("tabs"), ...tabs.map(({ name, label }) =>
+    h("a", { href: addressOf([name]), "aria-current": name === here && "page" }, label)));
 }
 
-/**
- * @param {View} view
- * @returns {Promise<string>} What is wrong, if anything.
- */
-async function refresh(view) {
-  try {
-    /** @type {import("./api.js").Overview} */
-    const overview = await request("GET", ["overview"]);
-    if (overview.status) setClock(overview.status.now);
-    await view.refresh(overview);
-    const causes = (overview.status?.alarms ?? []).map((alarm) => ALARMS[alarm] ?? alarm);
-    return causes.length > 0 ? `Publishers are blocked: ${causes.join(", and ")}.` : "";
-  } catch (error) {
-    return explain(error);
-  }
-}
-
-/** @param {View} view */
-async function keepFresh(view) {
-  while (view === shown) {
-    if (!document.hidden) {
-      const trouble = await refresh(view);
-      if (view !== shown) return;
-      update(byId("trouble"), trouble);
-      byId("view").ariaBusy = "false";
-    }
-    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
-  }
-}
-
-function show() {
-  const main = byId("view");
-  const user = session();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  update(byId("trouble"));
-  update(byId("notices"));
-  byId("bar").hidden = !user;
-  main.ariaBusy = String(Boolean(user));
-  if (!user) {
-    shown = undefined;
-    document.title = "Log in · wqd";
-    main.replaceChildren(loginForm());
-    main.querySelector("input")?.focus();
-    return;
-  }
-  const { path } = currentAddress();
-  for (const link of byId("bar").querySelectorAll("nav a")) {
-    link.ariaCurrent = link.getAttribute("href") === `#/${path[0]}` ? "page" : null;
-  }
-  shown = viewFor(path);
-  document.title = `${shown.title} · wqd`;
-  update(byId("user"), visible(user.name));
-  main.replaceChildren(h("div", { class: "stack" }, ...shown.content));
-  main.focus({ preventScroll: true });
+function showView() {
+  if (!identified) return;
+  closeDialogs();
+  showNavigation();
+  const view = viewFor(currentAddress().path);
+  document.title = `${view.title} · wqd`;
+  byId("view").replaceChildren(h("div", { class: "stack" }, ...view.content));
+  byId("view").focus({ preventScroll: true });
   scrollTo(0, 0);
-  void keepFresh(shown);
+  keepShowing(view);
+}
+
+function onIdentified() {
+  const first = !identified;
+  identified = true;
+  if (first) showView();
+  else showNavigation();
+}
+
+/** @param {string} reason Why the last login has ended, if its user did not end it. */
+function startSession(reason) {
+  const user = session();
+  identified = false;
+  closeDialogs();
+  forgetDrafts();
+  void watchBroker(user ? { identified: onIdentified, restarted: notify } : undefined);
+  keepShowing(undefined);
+  for (const id of ["notices", "sections", "tabs"]) update(byId(id));
+  byId("bar").hidden = !user;
+  update(byId("user"), user && visible(user.name));
+  document.title = user ? "wqd" : "Log in · wqd";
+  byId("view").replaceChildren(user ? "" : loginForm(reason));
+  byId("view").querySelector("input")?.focus();
 }
 
 /** The system's theme holds until the other is chosen here. */
@@ -124,6 +82,6 @@ function setUpTheme() {
 
 setUpTheme();
 byId("log-out").addEventListener("click", reporting(logOut));
-addEventListener("hashchange", show);
-addEventListener("wqd-session", show);
-show();
+addEventListener("hashchange", showView);
+addEventListener("wqd-session", (event) => startSession(/** @type {CustomEvent} */ (event).detail));
+startSession("");
