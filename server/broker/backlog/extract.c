@@ -69,6 +69,14 @@ struct scan *backlog_plan_scans(const struct backlog *backlog, unsigned states, 
     return scans;
 }
 
+void backlog_note_lowest_delayed(struct backlog *backlog, uint64_t sequence) {
+    struct subqueue *delayed = backlog->delayed;
+    if (delayed->undated_end == 0 || sequence < delayed->undated_end)
+        return;
+    delayed->undated_end = 0;
+    subqueue_enlist(delayed);
+}
+
 static size_t note_extent(struct extent *extent, const struct subqueue *subqueue) {
     if (subqueue == NULL)
         return 0;

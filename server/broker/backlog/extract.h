@@ -11,6 +11,10 @@ uint64_t backlog_unwritten_size(const struct backlog *backlog);
  * for each enum message_state and is 0 for all. The caller frees the array. */
 struct scan *backlog_plan_scans(const struct backlog *backlog, unsigned states, size_t *count);
 
+/* No delayed message has a lower sequence number. If that shows that none is left from format 1,
+ * which had no index of them, searches use the index from now on. */
+void backlog_note_lowest_delayed(struct backlog *backlog, uint64_t sequence);
+
 /* The sequence numbers of a subqueue's messages, but for the unacked ones. */
 struct extent {
     uint16_t number;

@@ -22,7 +22,8 @@ struct job {
     struct route_tally *tallies;
     struct planned_key *planned_keys;
     uint64_t passed_over;
-    struct scan *scans; /* NULL until it has begun */
+    uint64_t lowest_delayed; /* sequence number that it has read */
+    struct scan *scans;      /* NULL until it has begun */
     size_t scan_count, current;
     uint64_t awaited_batch;
     struct hold hold;

@@ -17,6 +17,7 @@ struct slice {
     struct scan scan;
     uint64_t wanted;
     size_t seen_count, seen_bytes;
+    uint64_t lowest_sequence; /* of those seen */
 };
 
 static void each_text(struct job_request *request, void (*visit)(struct amqp_bytes *text)) {
@@ -38,6 +39,7 @@ struct job *job_new(struct jobs *jobs, const struct job_request *request) {
     struct job *job = must_malloc(sizeof *job);
     *job = (struct job){.all = jobs,
                         .request = *request,
+                        .lowest_delayed = UINT64_MAX,
                         .queue_name = bytes_copy(queue_identity(request->queue)->name)};
     each_text(&job->request, copy_text);
     filter_set_now(&job->request.filter, jobs->clock->now);
@@ -165,6 +167,7 @@ static bool keep_match(void *context, struct stored_message *found) {
     struct slice *slice = context;
     struct read *read = &slice->read;
     slice->seen_count++;
+    slice->lowest_sequence = min_u64(slice->lowest_sequence, found->place.sequence);
     slice->seen_bytes += found->message != NULL ? message_footprint(found->message) : 0;
     if (found->message != NULL && job_picks(slice->job, found))
         read_keep(read, found);
@@ -188,6 +191,17 @@ static void browse(struct job *job, const struct scan *scan, const struct stored
     }
 }
 
+/* A search that has read every delayed message can tell whether the index lacks any. */
+static void note_delayed(struct job *job, const struct slice *slice) {
+    const struct job_request *request = &job->request;
+    if (slice->scan.subqueue.number != SUBQUEUE_DELAYED || request->filter.id_count > 0 ||
+        request->from.place.subqueue.owner != 0 || request->as_of.size > 0)
+        return;
+    job->lowest_delayed = min_u64(job->lowest_delayed, slice->lowest_sequence);
+    if (slice->scan.finished)
+        backlog_note_lowest_delayed(queue_backlog(request->queue), job->lowest_delayed);
+}
+
 static void finish_slice(struct read *read) {
     struct slice *slice = CONTAINER_OF(read, struct slice, read);
     struct job *job = slice->job;
@@ -197,6 +211,7 @@ static void finish_slice(struct read *read) {
     if (job->is_over || queue_is_deleted(request->queue) ||
         commit_fatal_error(job->all->committer) != NULL)
         return;
+    note_delayed(job, slice);
     job->scans[job->current] = slice->scan;
     job->current += slice->scan.finished;
     size_t passed = min_u64(read->count, request->offset - job->passed_over);
@@ -220,6 +235,7 @@ static void start_slice(struct job *job) {
         .read = {.job.run = run_slice, .done = finish_slice},
         .job = job,
         .scan = job->scans[job->current],
+        .lowest_sequence = UINT64_MAX,
         .wanted = request->limit == 0 ? UINT64_MAX
                                       : time_after(request->offset - job->passed_over,
                                                    request->limit - job->result.matched),

@@ -10,6 +10,7 @@
 #include "protocol/properties.h"
 #include "protocol/table.h"
 #include "server/broker/channel/channel.h"
+#include "server/broker/jobs/job.h"
 #include "storage/keys.h"
 #include "storage/store.h"
 #include "tests/unit/support/bare_broker.h"
@@ -331,6 +332,45 @@ static void a_key_that_cannot_be_read_stops_the_broker(void **state) {
 
 #define TEST(test) cmocka_unit_test_setup_teardown(test, start, finish)
 
+static void note_matched(void *matched, const struct job_result *result) {
+    *(uint64_t *)matched = result->matched;
+}
+
+static bool look(void *context, const struct stored_message *found) {
+    (void)context, (void)found;
+    return true;
+}
+
+/* `*matched` is UINT64_MAX until it has finished. */
+static void start_job(enum job_action action, struct queue *queue, uint64_t *matched) {
+    *matched = UINT64_MAX;
+    job_start(broker_jobs(bare_broker), &(struct job_request){.action = action,
+                                                              .queue = queue,
+                                                              .found = look,
+                                                              .finished = note_matched,
+                                                              .context = matched});
+}
+
+static void only_a_change_to_the_same_queue_waits_for_a_long_job(void **state) {
+    (void)state;
+    enum { MANY = 40000 };
+    struct queue *jobs = given_queue("jobs", "{}");
+    struct queue *small = given_queue("small", "{}");
+    assert_int_equal(publish(channels[0], "", "small", NULL, 1), OUTCOME_DONE);
+    for (int i = 0; i < MANY; i++)
+        given_job(1);
+    uint64_t first, second, looked, removed;
+    start_job(JOB_REMOVE, jobs, &first);
+    start_job(JOB_REMOVE, jobs, &second);
+    start_job(JOB_BROWSE, small, &looked);
+    start_job(JOB_REMOVE, small, &removed);
+    for (int i = 0; i < TURNS && (looked == UINT64_MAX || removed == UINT64_MAX); i++)
+        run_disk(1);
+    assert_true(looked <= 1 && removed == 1 && first == UINT64_MAX && second == UINT64_MAX);
+    settle();
+    assert_true(first == MANY && second == 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_ack_in_a_transaction_sends_no_confirm_early),
@@ -344,6 +384,7 @@ int main(void) {
         TEST(a_delay_ends_on_time_after_the_clock_is_set_back),
         TEST(a_step_of_the_wall_clock_times_no_consumer_out),
         TEST(a_key_that_cannot_be_read_stops_the_broker),
+        TEST(only_a_change_to_the_same_queue_waits_for_a_long_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
