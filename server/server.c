@@ -29,10 +29,13 @@ static void reload_certificates(struct server *server) {
 static void on_signal(evutil_socket_t number, short what, void *context) {
     (void)what;
     struct server *server = context;
-    if (number == SIGHUP)
-        reload_certificates(server);
-    else
+    if (number != SIGHUP) {
         server->stopping = true;
+        return;
+    }
+    settings_reload(&server->current);
+    server->reloads++;
+    reload_certificates(server);
 }
 
 static bool start_events(struct server *server) {
@@ -65,7 +68,8 @@ static void prepare_process(const struct settings *settings) {
 
 bool server_open(struct server *server, const struct settings *settings,
                  const struct listener *listeners) {
-    *server = (struct server){.settings = settings, .listeners = listeners};
+    *server =
+        (struct server){.settings = &server->current, .current = *settings, .listeners = listeners};
     prepare_process(settings);
     bool serves_tls = listeners[LISTENER_AMQPS].fd >= 0 || listeners[LISTENER_HTTPS].fd >= 0;
     return (!serves_tls || (server->tls = tls_load(settings)) != NULL) && start_events(server);

@@ -9,7 +9,9 @@
 enum { HANDLED_SIGNAL_COUNT = 3 };
 
 struct server {
-    const struct settings *settings;
+    const struct settings *settings; /* is `current` */
+    struct settings current;         /* borrows from those that it was opened with */
+    uint64_t reloads;                /* how often SIGHUP has read them again */
     const struct listener *listeners;
     struct event_base *base;
     SSL_CTX *tls; /* NULL without a TLS listener; replaced on SIGHUP */

@@ -21,6 +21,7 @@ struct service {
     struct acceptor *amqp, *amqps;
     struct api *api;
     struct definitions_file *definitions;
+    uint64_t reloads; /* of the server, as far as they have been applied */
 };
 
 struct broker_options broker_options_of(const struct settings *settings, struct auth *auth) {
@@ -127,6 +128,7 @@ struct service *service_start(struct server *server, struct cluster *cluster) {
     struct service *service = must_malloc(sizeof *service);
     *service = (struct service){.server = server,
                                 .cluster = cluster,
+                                .reloads = server->reloads,
                                 .loop = {.base = server->base,
                                          .may_write = cluster != NULL ? holds_lease : NULL,
                                          .may_write_context = cluster}};
@@ -140,10 +142,22 @@ struct service *service_start(struct server *server, struct cluster *cluster) {
     return NULL;
 }
 
+static void apply_limits(struct service *service) {
+    struct broker_options options =
+        broker_options_of(service->server->settings, service->loop.auth);
+    service->reloads = service->server->reloads;
+    broker_set_limits(service->loop.broker, &options);
+    if (service->api != NULL)
+        api_apply_limits(service->api);
+}
+
 /* A failed store leaves nothing to save, and waiting for its threads could take for ever. */
 void service_turn(struct service *service, uint64_t until_us) {
     bool has_output = connections_release_output(service->connections);
-    if (!loop_turn(&service->loop, has_output ? 0 : until_us))
+    bool has_reloaded = service->reloads != service->server->reloads;
+    if (has_reloaded)
+        apply_limits(service);
+    if (!loop_turn(&service->loop, has_output || has_reloaded ? 0 : until_us))
         _exit(EXIT_FAILURE);
     if (service->api != NULL)
         api_end_turn(service->api);

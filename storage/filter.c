@@ -9,24 +9,51 @@
 #include "base/time_text.h"
 #include "protocol/json.h"
 #include "protocol/properties.h"
+#include "storage/finish.h"
 #include "storage/group_key.h"
 #include "storage/json_field.h"
 
 enum { NUMBER_TEXT_SIZE = 64 };
 
+static bool check_outcomes(const struct filter *filter, struct store_error *error) {
+    return filter->outcomes == 0 || filter->states == 1U << MESSAGE_FINISHED ||
+           store_fail(error,
+                      "only finished messages have an outcome, so no other state can be given");
+}
+
 static bool add_state(struct filter *filter, const char *value, struct store_error *error) {
     for (const char *rest = value;; rest++) {
         struct amqp_bytes word = {(const uint8_t *)rest, strcspn(rest, ",")};
         enum message_state state = MESSAGE_READY;
-        while (state <= MESSAGE_PARKED && !bytes_are(word, message_state_name(state)))
+        while (state <= MESSAGE_FINISHED && !bytes_are(word, message_state_name(state)))
             state++;
-        if (state > MESSAGE_PARKED)
-            return store_fail(error, "the state '%.*s' is not ready, unacked, delayed or parked",
+        if (state > MESSAGE_FINISHED)
+            return store_fail(error,
+                              "the state '%.*s' is not ready, unacked, delayed, parked or finished",
                               BYTES_ARGS(word));
         filter->states |= 1U << state;
         rest += word.size;
         if (*rest == '\0')
-            return true;
+            return check_outcomes(filter, error);
+    }
+}
+
+static bool add_outcome(struct filter *filter, const char *value, struct store_error *error) {
+    filter->states |= 1U << MESSAGE_FINISHED;
+    for (const char *rest = value;; rest++) {
+        struct amqp_bytes word = {(const uint8_t *)rest, strcspn(rest, ",")};
+        enum finish_outcome outcome = FINISH_ACKED;
+        while (outcome < FINISH_COUNT && !bytes_are(word, finish_outcome_name(outcome)))
+            outcome++;
+        if (outcome == FINISH_COUNT)
+            return store_fail(error,
+                              "the outcome '%.*s' is not acked, rejected, expired, dropped, "
+                              "delivery_limit, purged, removed or moved",
+                              BYTES_ARGS(word));
+        filter->outcomes |= 1U << outcome;
+        rest += word.size;
+        if (*rest == '\0')
+            return check_outcomes(filter, error);
     }
 }
 
@@ -120,9 +147,10 @@ bool filter_add(struct filter *filter, const char *part, const char *value,
         const char *name;
         bool (*add)(struct filter *filter, const char *value, struct store_error *error);
     } parts[] = {
-        {"state", add_state},   {"id", add_id},       {"grep", add_text},
-        {"header", add_header}, {"field", add_field}, {"property", add_property},
-        {"since", add_since},   {"until", add_until}, {"group", add_group},
+        {"state", add_state},     {"id", add_id},       {"grep", add_text},
+        {"header", add_header},   {"field", add_field}, {"property", add_property},
+        {"since", add_since},     {"until", add_until}, {"group", add_group},
+        {"outcome", add_outcome},
     };
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++)
         if (strcmp(parts[i].name, part) == 0)
@@ -226,7 +254,16 @@ static bool fields_match(const struct filter_pairs *fields, struct amqp_bytes bo
 }
 
 static uint64_t time_of(const struct stored_message *found) {
-    return found->message->enqueued_at;
+    struct finish finish;
+    return finish_decode(found->finish, &finish) ? finish.at : found->message->enqueued_at;
+}
+
+static bool state_matches(const struct filter *filter, const struct stored_message *found) {
+    struct finish finish;
+    if (filter->outcomes != 0)
+        return finish_decode(found->finish, &finish) && filter->outcomes & 1U << finish.outcome;
+    return filter->states != 0 ? filter->states & 1U << found->state
+                               : found->state != MESSAGE_FINISHED;
 }
 
 static bool time_matches(const struct filter *filter, uint64_t time) {
@@ -247,7 +284,7 @@ static bool id_matches(const struct filter *filter, uint64_t id) {
 
 bool filter_matches(const struct filter *filter, const struct stored_message *found) {
     const struct message *message = found->message;
-    return message != NULL && (filter->states == 0 || (filter->states & 1U << found->state)) &&
+    return message != NULL && state_matches(filter, found) &&
            (group_id_is_none(filter->group) ||
             group_id_compare(filter->group, found->terms.group) == 0) &&
            id_matches(filter, message->id) && time_matches(filter, time_of(found)) &&

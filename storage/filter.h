@@ -21,9 +21,10 @@ struct filter_time {
     uint64_t milliseconds;
 };
 
-/* Borrows its bytes. A zeroed filter matches everything. */
+/* Borrows its bytes. A zeroed filter matches all but the finished messages. */
 struct filter {
-    unsigned states; /* a bit for each enum message_state */
+    unsigned states;   /* a bit for each enum message_state */
+    unsigned outcomes; /* and for each enum finish_outcome */
     size_t id_count;
     uint64_t ids[FILTER_IDS_MAX]; /* any of these */
     struct amqp_bytes text;       /* occurs in the body */

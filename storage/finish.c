@@ -27,6 +27,8 @@ void finish_encode(struct buffer *out, const struct finish *finish) {
 }
 
 bool finish_decode(struct amqp_bytes encoded, struct finish *finish) {
+    if (encoded.size == 0)
+        return false;
     struct cursor cursor = cursor_over(encoded);
     uint8_t outcome = take_u8(&cursor);
     finish->outcome = outcome < FINISH_COUNT ? (enum finish_outcome)outcome : FINISH_ACKED;

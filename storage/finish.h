@@ -33,5 +33,5 @@ struct finish {
 
 const char *finish_outcome_name(enum finish_outcome outcome);
 void finish_encode(struct buffer *out, const struct finish *finish);
-/* False if it is malformed. */
+/* False if it is empty or malformed. */
 bool finish_decode(struct amqp_bytes encoded, struct finish *finish);

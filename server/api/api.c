@@ -56,12 +56,19 @@ static SSL *new_tls(void *context) {
     return api->options.new_tls(api->options.context);
 }
 
+static uint64_t body_size_max(const struct settings *settings, enum api_listener tag) {
+    /* JSON writes a control character in six bytes. */
+    uint64_t message_size = 6 * (settings->max_message_size + settings->max_header_size);
+    return tag == VIA_METRICS_PORT
+               ? 0
+               : settings->max_http_body + (tag == VIA_LOCAL_SOCKET ? message_size : 0);
+}
+
 static bool open_port(struct api *api, enum listener_kind kind, enum api_listener tag) {
     const struct node *node = &api->options.node;
-    struct http_listener_options options = {
-        .tag = (int)tag,
-        .body_size_max = tag == VIA_METRICS_PORT ? 0 : node->settings->max_http_body,
-        .tls = tag == VIA_HTTPS};
+    struct http_listener_options options = {.tag = (int)tag,
+                                            .body_size_max = body_size_max(node->settings, tag),
+                                            .tls = tag == VIA_HTTPS};
     return node->listeners[kind].fd < 0 ||
            http_listen(api->http, node->listeners[kind].fd, options);
 }
@@ -69,10 +76,8 @@ static bool open_port(struct api *api, enum listener_kind kind, enum api_listene
 /* This broker holds the store's lock, so a socket that is there already is a dead one's. */
 static bool open_local_socket(struct api *api) {
     const struct settings *settings = api->options.node.settings;
-    /* JSON writes a control character in six bytes. */
-    uint64_t message_size = 6 * (settings->max_message_size + settings->max_header_size);
     struct http_listener_options options = {
-        .tag = VIA_LOCAL_SOCKET, .body_size_max = settings->max_http_body + message_size};
+        .tag = VIA_LOCAL_SOCKET, .body_size_max = body_size_max(settings, VIA_LOCAL_SOCKET)};
     return http_listen_locally(api->http, settings->data_dir, LOCAL_SOCKET_NAME, options);
 }
 
@@ -105,6 +110,14 @@ struct api *api_start(const struct api_options *options) {
         log_warning("cannot create %s/" LOCAL_SOCKET_NAME ", so wqctl needs --url: %s",
                     settings->data_dir, strerror(errno));
     return api;
+}
+
+void api_apply_limits(struct api *api) {
+    const struct settings *settings = api->options.node.settings;
+    http_set_limits(api->http, settings->max_http_connections,
+                    ARRIVING_BODIES_MAX * settings->max_http_body);
+    for (enum api_listener tag = 0; tag <= VIA_LOCAL_SOCKET; tag++)
+        http_set_body_size_max(api->http, (int)tag, body_size_max(settings, tag));
 }
 
 void api_end_turn(struct api *api) {

@@ -34,3 +34,5 @@ struct api *api_start(const struct api_options *options);
 void api_end_turn(struct api *api);
 /* Drops every request and connection. Call it before sessions and broker end. Accepts NULL. */
 void api_stop(struct api *api);
+/* Follows a change of the settings. Connections that are open keep their limit for a body. */
+void api_apply_limits(struct api *api);

@@ -141,6 +141,29 @@ bool broker_close(struct broker *broker) {
     return committed;
 }
 
+void broker_set_draining(struct broker *broker, bool is_draining) {
+    queues_set_draining(broker->queues, is_draining);
+    channels_resume(broker->channels);
+}
+
+void broker_set_limits(struct broker *broker, const struct broker_options *options) {
+    struct broker_options *own = &broker->options;
+    own->memory_limit = options->memory_limit;
+    own->max_queues = options->max_queues;
+    own->max_exchanges = options->max_exchanges;
+    own->max_bindings = options->max_bindings;
+    own->max_consumers = options->max_consumers;
+    own->max_unacked = options->max_unacked;
+    own->max_transaction_size = options->max_transaction_size;
+    backlogs_set_memory_limit(broker->backlogs, own->memory_limit);
+    channels_resume(broker->channels);
+    commit_note_progress(broker->committer);
+    if (own->consumer_timeout_ms == options->consumer_timeout_ms)
+        return;
+    own->consumer_timeout_ms = options->consumer_timeout_ms;
+    topology_apply_options(broker->topology);
+}
+
 const char *broker_fatal_error(const struct broker *broker) {
     return commit_fatal_error(broker->committer);
 }

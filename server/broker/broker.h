@@ -23,6 +23,11 @@ void broker_stop(struct broker *broker);
  * Returns false, having logged why, if that commit failed. */
 bool broker_close(struct broker *broker);
 
+/* Stops all deliveries, or lets them go on. It is not stored. */
+void broker_set_draining(struct broker *broker, bool is_draining);
+/* Takes over the memory limit, the consumer timeout and every `max_` of `options`. */
+void broker_set_limits(struct broker *broker, const struct broker_options *options);
+
 /* Its parts, each of which has a folder here. They last until broker_close. */
 struct committer *broker_committer(const struct broker *broker);
 struct queues *broker_queues(const struct broker *broker);

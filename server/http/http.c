@@ -102,6 +102,19 @@ struct http *http_new(const struct http_options *options) {
     return http;
 }
 
+void http_set_limits(struct http *http, uint64_t connections_max, uint64_t arriving_bytes_max) {
+    http->options.connections_max = connections_max;
+    http->options.arriving_bytes_max = arriving_bytes_max;
+}
+
+void http_set_body_size_max(struct http *http, int tag, uint64_t size) {
+    struct http_listener *listener;
+    LIST_FOREACH (listener, &open_listeners, link) {
+        if (listener->http == http && listener->options.tag == tag)
+            evhttp_set_max_body_size(listener->server, (ev_ssize_t)size);
+    }
+}
+
 void http_free(struct http *http) {
     struct http_listener *next;
     for (struct http_listener *listener = LIST_FIRST(&open_listeners); listener != NULL;

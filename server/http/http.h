@@ -30,6 +30,9 @@ struct http_listener_options {
 struct http *http_new(const struct http_options *options);
 /* Drops every connection. Free the requests first. */
 void http_free(struct http *http);
+/* Each replaces what the options said. The second is for the new connections of a listener. */
+void http_set_limits(struct http *http, uint64_t connections_max, uint64_t arriving_bytes_max);
+void http_set_body_size_max(struct http *http, int tag, uint64_t size);
 
 /* Serves a listening socket, which is borrowed. Both set errno if they fail. */
 bool http_listen(struct http *http, int fd, struct http_listener_options options);

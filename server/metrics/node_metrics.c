@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/version.h"
+#include "server/broker/queue/queues.h"
 #include "server/broker/topology/parameters.h"
 #include "server/metrics/format.h"
 #include "server/metrics/metrics.h"
@@ -139,6 +140,8 @@ static void write_resources(const struct node *node, struct evbuffer *out,
         {{"wqd_disk_file_bytes", "The size of the store's file"}, stats->disk_file_bytes},
         {{"wqd_disk_live_bytes", "The part of that file in use"}, stats->disk_live_bytes},
         {{"wqd_compactions_total", "Times that the file was shrunk"}, stats->compactions},
+        {{"wqd_draining", "1 while a drain has stopped all deliveries"},
+         queues_are_draining(broker_queues(node->broker))},
         {{"wqd_connections_blocked", "Connections whose publish waits"}, totals->blocked},
         {{"wqd_received_bytes_total", "AMQP bytes received"}, totals->bytes_received},
         {{"wqd_sent_bytes_total", "AMQP bytes sent"}, totals->bytes_sent},

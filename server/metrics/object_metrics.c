@@ -16,9 +16,12 @@
 
 static const struct family queue_families[] = {
     {"wqd_queue_oldest_message_age_seconds", "How long the next ready message has waited"},
+    {"wqd_queue_oldest_unacked_age_seconds", "How long the oldest unacked message has been held"},
     {"wqd_queue_messages_delayed",
      "Messages that wait for a backoff or room or, in the sum, any delay"},
     {"wqd_queue_messages_parked", "Messages that are parked"},
+    {"wqd_queue_messages_finished", "Finished messages in the history"},
+    {"wqd_queue_messages_finished_bytes", "Size of the history"},
     {"wqd_queue_paused", "1 for each paused queue"},
     {"wqd_queue_groups", "Groups with ready or unacked messages"},
     {"rabbitmq_queue_messages", "Ready and unacked messages"},
@@ -73,11 +76,13 @@ static const struct family connection_families[] = {
     {"rabbitmq_connection_outgoing_bytes_total", "Bytes sent"},
 };
 
-/* The one value that is in milliseconds, and whose sum is its greatest. */
-static const struct family *const oldest_age = &queue_families[0];
+/* An age is noted in milliseconds, and its sum is its greatest. */
+static bool is_age(const struct family *family) {
+    return family == &queue_families[0] || family == &queue_families[1];
+}
 
 /* Its sum takes in the exchanges, so that it is the whole node's. */
-static const struct family *const delayed = &queue_families[1];
+static const struct family *const delayed = &queue_families[2];
 
 /* An object is a row of `values`: one for each family, and then where its labels begin. Without
  * `per_object` there is one, which holds the sums. */
@@ -136,7 +141,7 @@ static void note(struct object_metrics *job, struct group *group, struct amqp_by
     }
     uint64_t *sums = values_of(group, group->count - 1);
     for (size_t i = 0; i < group->family_count; i++) {
-        if (&group->families[i] != oldest_age)
+        if (!is_age(&group->families[i]))
             sums[i] += values[i];
         else if (values[i] > sums[i])
             sums[i] = values[i];
@@ -149,8 +154,11 @@ static void note_queue(void *context, struct queue *queue) {
     const struct message_counters *counters = queue_counters(queue);
     const uint64_t values[] = {
         oldest_age_ms(job->node->broker, &counts),
+        queue_oldest_unacked_ms(queue),
         counts.delayed,
         counts.parked,
+        counts.finished,
+        counts.finished_bytes,
         queue_settings(queue)->paused,
         groups_count(queue_backlog(queue)),
         counts.ready + counts.unacked,
@@ -281,7 +289,7 @@ bool object_metrics_write(struct object_metrics *job, struct evbuffer *out, size
                 const uint64_t *values = values_of(group, job->object);
                 write_sample(out, family->name,
                              (const char *)job->labels.data + values[group->family_count],
-                             (double)values[job->family] / (family == oldest_age ? 1e3 : 1));
+                             (double)values[job->family] / (is_age(family) ? 1e3 : 1));
             }
         }
     }

@@ -1,6 +1,7 @@
 #include "server/settings/settings.h"
 
 #include "server/settings/rabbitmq_conf.h"
+#include "server/settings/reload.h"
 #include "server/settings/settings_file.h"
 
 #include <ctype.h>
@@ -228,6 +229,19 @@ static bool read_all_sources(struct settings *settings, struct command_line *lin
     return read;
 }
 
+/* Follows the first reading of the flags. */
+static bool read_sources(struct settings *settings, struct command_line *line, int argc,
+                         char **argv, struct buffer *ignored, struct setting_error *error) {
+    /* Any source may name RabbitMQ's files, which lie under them all, so that takes two passes. */
+    bool valid = read_all_sources(settings, line, argc, argv, NULL, error) &&
+                 (settings->rabbitmq_conf_count == 0 ||
+                  read_all_sources(settings, line, argc, argv, ignored, error));
+    settings->argc = argc;
+    settings->argv = argv;
+    settings_note_given(settings);
+    return valid;
+}
+
 int settings_load(struct settings *settings, int argc, char **argv) {
     struct command_line line = {.run = argc > 1 && strcmp(argv[1], "run") == 0};
     if (line.run) {
@@ -241,10 +255,7 @@ int settings_load(struct settings *settings, int argc, char **argv) {
 
     struct setting_error error;
     struct buffer ignored = {0};
-    /* Any source may name RabbitMQ's files, which lie under them all, so that takes two passes. */
-    bool valid = read_all_sources(settings, &line, argc, argv, NULL, &error) &&
-                 (settings->rabbitmq_conf_count == 0 ||
-                  read_all_sources(settings, &line, argc, argv, &ignored, &error));
+    bool valid = read_sources(settings, &line, argc, argv, &ignored, &error);
     log_configure(settings->log_level, settings->log_format);
     if (valid && ignored.size > 0)
         log_warning("these keys of rabbitmq.conf have no effect in wqd: %.*s", BYTES_ARGS(ignored));
@@ -254,4 +265,18 @@ int settings_load(struct settings *settings, int argc, char **argv) {
         return EXIT_FAILURE;
     }
     return line.check_only ? SETTINGS_CHECK : SETTINGS_PROCEED;
+}
+
+void settings_reload(struct settings *settings) {
+    struct command_line line = {.run = settings->command != NULL};
+    struct settings fresh = {0};
+    struct setting_error error;
+    struct buffer ignored = {0};
+    read_flags(&fresh, &line, settings->argc, settings->argv);
+    if (read_sources(&fresh, &line, settings->argc, settings->argv, &ignored, &error))
+        settings_take_changes(settings, &fresh);
+    else
+        log_warning("keeping the settings in use: %s", error.text);
+    buffer_free(&ignored);
+    settings_free(&fresh);
 }

@@ -1,5 +1,6 @@
 /* What the operator chose, from flags, WQD_* variables, the configuration file and RabbitMQ's, in
- * that order of precedence. Read once at start and constant afterwards, so any thread may look.
+ * that order of precedence. SIGHUP changes those whose rows say so, and only the event thread may
+ * look at these. The others are constant.
  *
  * A new setting is a field here and a row in settings_table.c. */
 #pragma once
@@ -25,6 +26,8 @@ enum persist_mode {
     PERSIST_MARKED, /* A durable queue stores the messages with delivery mode 2. */
     PERSIST_ALL,    /* A durable queue stores every message. */
 };
+
+enum { SETTINGS_MAX = 96 };
 
 enum run_nodes { RUN_ONE_NODE, RUN_THREE_NODES };
 
@@ -108,6 +111,11 @@ struct settings {
 
     /* For `wqd run`: the command and its arguments, borrowed from argv. Otherwise NULL. */
     char **command;
+
+    /* For SIGHUP: the command line, which is borrowed, and a hash of each row's value. */
+    int argc;
+    char **argv;
+    uint64_t given[SETTINGS_MAX];
 };
 
 /* Fills in every default. Release with settings_free. */
@@ -120,3 +128,6 @@ enum { SETTINGS_PROCEED = -1, SETTINGS_CHECK = -2 };
  * log. Returns SETTINGS_PROCEED, SETTINGS_CHECK for --check-config, or the status to exit with once
  * it has printed the help, the version or an error. Release with settings_free either way. */
 int settings_load(struct settings *settings, int argc, char **argv);
+/* Reads the same sources again, and changes what may change. Logs what it did. If they are not
+ * valid it changes nothing. */
+void settings_reload(struct settings *settings);

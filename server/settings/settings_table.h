@@ -32,10 +32,9 @@ struct setting {
     const char *under_run; /* Replaces the default under `wqd run`. */
     uint64_t least;
     uint64_t most;       /* 0 for whatever the field holds. */
+    bool reloads;        /* SIGHUP can change it. Only for a number or a choice. */
     const char *heading; /* Starts a part of --help. */
 };
-
-enum { SETTINGS_MAX = 96 };
 
 /* Ends with a NULL flag. */
 extern const struct setting setting_table[];

@@ -35,6 +35,7 @@ struct standby *standby_start(const struct api_options *api, SSL_CTX *const *tls
 void standby_review(struct standby *standby) {
     forwards_review(standby->requests.forwards);
     standby_clients_review(standby->clients);
+    api_apply_limits(standby->api);
 }
 
 void standby_stop(struct standby *standby) {

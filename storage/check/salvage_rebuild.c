@@ -141,7 +141,8 @@ static void append_finished(struct rebuild *rebuild, const struct stored_message
     rebuild->is_in_batch = true;
     struct batch_finish item = {.message = found->message,
                                 .deliveries = (uint16_t)found->deliveries,
-                                .returns = (uint16_t)found->returns};
+                                .returns = (uint16_t)found->returns,
+                                .group = found->terms.group};
     batch_add_finish(batch, rebuild->batch_subqueue, item, found->message->body.size, &finish);
     rebuild->record.count++;
 }

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-enum { LISTING_COLUMNS_MAX = 14 };
+enum { LISTING_COLUMNS_MAX = 16 };
 
 enum cell_kind {
     CELL_TEXT,     /* any value; a list has commas, and an object is NAME=VALUE pairs */

@@ -33,6 +33,7 @@ enum option_id {
     OPT_FIELD,
     OPT_GROUP,
     OPT_ID,
+    OPT_OUTCOME,
     OPT_SINCE,
     OPT_UNTIL,
     OPT_BODY,
@@ -56,8 +57,10 @@ enum option_id {
     OPT_UNACKED,
     OPT_DELAYED,
     OPT_PARKED,
+    OPT_FINISHED,
     OPT_CONSUMERS,
     OPT_TIMEOUT,
+    OPT_CANCEL,
     OPT_HELP,
     OPT_VERSION,
     OPTION_COUNT,
@@ -70,7 +73,7 @@ enum option_id {
      OPTION(VERSION))
 #define FILTER_OPTIONS                                                                             \
     (OPTION(STATE) | OPTION(HEADER) | OPTION(PROPERTY) | OPTION(GREP) | OPTION(FIELD) |            \
-     OPTION(GROUP) | OPTION(ID) | OPTION(SINCE) | OPTION(UNTIL))
+     OPTION(GROUP) | OPTION(ID) | OPTION(OUTCOME) | OPTION(SINCE) | OPTION(UNTIL))
 
 _Static_assert(OPTION_COUNT <= 64, "a set of options has a bit for each");
 

@@ -3,6 +3,7 @@
 #include "protocol/json.h"
 #include "protocol/properties.h"
 #include "tools/common/terminal.h"
+#include "tools/wqctl/drain_command.h"
 #include "tools/wqctl/field.h"
 #include "tools/wqctl/group_commands.h"
 #include "tools/wqctl/input.h"
@@ -122,6 +123,11 @@ const struct command queue_commands[] = {
     {"purge", "QUEUE", "Drop every message that no consumer holds",
      .options = OPTION(VHOST) | OPTION(GROUP), .run = run_on_queue_or_group, .method = "DELETE",
      .route = "queues/$V/$1/contents"},
+    {"drain", "", "Stop all deliveries, and wait until nothing is unacked",
+     .details = "Publishing goes on. Deliveries stay stopped until the broker is started again, or "
+                "until `wqctl drain --cancel`, even if the wait times out. Without --timeout it "
+                "waits for as long as it takes.",
+     .options = OPTION(TIMEOUT) | OPTION(CANCEL), .run = run_drain},
     {"delete", "QUEUE", "Delete a queue with its messages",
      .options = OPTION(VHOST) | OPTION(IF_EMPTY) | OPTION(IF_UNUSED), .run = run_route,
      .method = "DELETE", .route = "queues/$V/$1"},

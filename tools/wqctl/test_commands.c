@@ -56,8 +56,9 @@ const struct command test_commands[] = {
     {"test nack-next", "N", "Nack and drop the next N publishes in confirm mode", .run = nack_next,
      .method = "POST", .route = "test/nack-next"},
     {"test wait", "QUEUE", "Wait until a queue exists and has the counts given",
+     .details = "It fails after 5 seconds, unless --timeout says otherwise.",
      .options = OPTION(VHOST) | OPTION(READY) | OPTION(UNACKED) | OPTION(DELAYED) | OPTION(PARKED) |
-                OPTION(CONSUMERS) | OPTION(TIMEOUT),
+                OPTION(FINISHED) | OPTION(CONSUMERS) | OPTION(TIMEOUT),
      .run = wait_for_queue, .method = "POST", .route = "test/wait"},
     {0},
 };

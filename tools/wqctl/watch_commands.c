@@ -57,6 +57,7 @@ static const struct listing busy_queues = {{
     {"OUT/S", "message_stats.deliver_get_details.rate", .kind = CELL_RATE},
     {"ACK/S", "message_stats.ack_details.rate", .kind = CELL_RATE},
     {"OLDEST", "oldest_age_ms", .kind = CELL_AGE},
+    {"OLDEST UNACKED", "oldest_unacked_age_ms", CELL_AGE, .optional = true},
 }};
 
 static void print_status_line(const struct status_line *line, const json_t *overview) {
@@ -111,6 +112,8 @@ static void print_status(const json_t *overview) {
     }
     if (own != NULL)
         print_alarms(field(own, "alarms"));
+    if (json_is_true(field(overview, "draining")))
+        puts("Draining  no deliveries until `wqctl drain --cancel` or a restart");
 }
 
 static int status(const struct call *call) {

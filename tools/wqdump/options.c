@@ -15,6 +15,10 @@ static bool take_state(void *options, char *value) {
     return take_filter(options, "state", value);
 }
 
+static bool take_outcome(void *options, char *value) {
+    return take_filter(options, "outcome", value);
+}
+
 static bool take_header(void *options, char *value) {
     return take_filter(options, "header", value);
 }
@@ -53,7 +57,10 @@ static bool take_until(void *options, char *value) {
 static const struct flag flags[] = {
     {"vhost", 0, "VHOST", "look only in this vhost", TEXT(vhost)},
     {"exchange", 0, NULL, "look in a delaying exchange, and in no queue", SWITCH(exchange)},
-    {"state", 0, "STATE", "only ready, unacked, delayed or parked; repeatable", .take = take_state},
+    {"state", 0, "STATE", "only ready, unacked, delayed, parked or finished; repeatable",
+     .take = take_state},
+    {"outcome", 0, "OUTCOME", "only finished ones that ended so, such as acked; repeatable",
+     .take = take_outcome},
     {"header", 0, "NAME=VALUE", "only messages with this header; repeatable", .take = take_header},
     {"property", 0, "NAME=VALUE", "only those with this property, such as message_id; repeatable",
      .take = take_property},

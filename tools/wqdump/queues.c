@@ -10,7 +10,7 @@
 struct row {
     struct amqp_bytes vhost, name; /* owned */
     bool is_exchange, paused;
-    uint64_t ready, unacked, delayed, parked, bytes;
+    uint64_t ready, unacked, delayed, parked, bytes, finished;
     uint64_t oldest_at; /* UINT64_MAX if nothing is ready */
 };
 
@@ -52,6 +52,7 @@ static bool add_row(void *context, const struct definition *definition) {
                       .paused = table_flag(definition->fields, "paused"),
                       .oldest_at = UINT64_MAX};
     view_subqueues(listing->view, definition->id, add_subqueue, &row);
+    row.finished = view_history(listing->view, definition->id, false).count;
     if (row.is_exchange && row.delayed == 0)
         return true;
     row.vhost = bytes_copy(vhost);
@@ -73,7 +74,7 @@ static void print_object(const struct row *row, uint64_t now) {
                       ? NULL
                       : json_integer((json_int_t)time_between(row->oldest_at, now));
     // clang-format off
-    json_t *object = json_pack("{so so sI sI sI sI sI so? so*}",
+    json_t *object = json_pack("{so so sI sI sI sI sI so? so* so*}",
         "vhost", bytes_to_exact_json(row->vhost),
         "name", bytes_to_exact_json(row->name),
         "ready", (json_int_t)row->ready,
@@ -82,6 +83,7 @@ static void print_object(const struct row *row, uint64_t now) {
         "parked", (json_int_t)row->parked,
         "bytes", (json_int_t)row->bytes,
         "oldest_age_ms", age,
+        "finished", row->finished > 0 ? json_integer((json_int_t)row->finished) : NULL,
         "exchange", row->is_exchange ? json_true() : NULL);
     // clang-format on
     print_json(stdout, object, JSON_COMPACT);
@@ -101,6 +103,7 @@ static void print_table(const struct row *rows, size_t count, uint64_t now) {
         {.heading = "UNACKED", .right_aligned = true},
         {.heading = "DELAYED", .right_aligned = true},
         {.heading = "PARKED", .right_aligned = true},
+        {.heading = "FINISHED", .right_aligned = true, .optional = true},
         {.heading = "SIZE", .right_aligned = true},
         {.heading = "OLDEST", .right_aligned = true},
         {.heading = "NOTE", .optional = true},
@@ -114,6 +117,10 @@ static void print_table(const struct row *rows, size_t count, uint64_t now) {
         add_count(grid, row->unacked, COLOUR_YELLOW);
         add_count(grid, row->delayed, COLOUR_CYAN);
         add_count(grid, row->parked, COLOUR_RED);
+        if (row->finished > 0)
+            grid_count(grid, row->finished);
+        else
+            grid_text(grid, "");
         grid_size(grid, row->bytes);
         if (row->oldest_at == UINT64_MAX)
             grid_text(grid, "-");

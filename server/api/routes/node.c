@@ -10,6 +10,7 @@
 #include "server/api/routes/table.h"
 #include "server/api/samples.h"
 #include "server/api/stats.h"
+#include "server/broker/queue/queues.h"
 #include "server/broker/topology/declare.h"
 #include "server/broker/topology/parameters.h"
 #include "server/session/sessions.h"
@@ -166,6 +167,7 @@ static bool get_overview(struct request *request) {
     // clang-format on
     set_bytes(overview, "cluster_name", cluster_name(request));
     set_text(overview, "node", request->node->name);
+    set_flag(overview, "draining", queues_are_draining(broker_queues(request->broker)));
 
     struct overview_job *job = request_new_job(request, sizeof *job, end_overview);
     *job = (struct overview_job){overview, .depths = depths};

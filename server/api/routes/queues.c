@@ -45,6 +45,14 @@ static void put_counts(const struct request *request, const struct queue_counts 
         json_object_set_new(object, "oldest_age_ms", json_null());
 }
 
+static void put_oldest_unacked(struct queue *queue, const struct queue_counts *counts,
+                               json_t *object) {
+    if (counts->unacked > 0)
+        set_count(object, "oldest_unacked_age_ms", queue_oldest_unacked_ms(queue));
+    else
+        json_object_set_new(object, "oldest_unacked_age_ms", json_null());
+}
+
 static bool find_number(struct request *request, const struct row *row, const char *field,
                         double *number) {
     struct queue *queue = queue_of_row(request, row);
@@ -118,6 +126,11 @@ static json_t *render_queue(struct request *request, const struct row *row) {
     put_counts(request, &counts, object);
     if (backlog_is_grouped(queue_backlog(queue)))
         set_count(object, "groups", groups_count(queue_backlog(queue)));
+    put_oldest_unacked(queue, &counts, object);
+    if (queue_settings(queue)->history_max_bytes != 0) {
+        set_count(object, "messages_finished", counts.finished);
+        set_count(object, "message_bytes_finished", counts.finished_bytes);
+    }
     json_object_set_new(object, "dropped_by_reason", drops_by_reason(queue));
     stats_put_queue(request->stats, queue, &counts, object);
     samples_add_queue(request, queue, &counts);

@@ -26,6 +26,7 @@ const struct api_route *const all_routes[] = {
     status_routes,
     attention_routes,
     paths_routes,
+    drain_routes,
     policies_routes,
     limits_routes,
     parameters_routes,

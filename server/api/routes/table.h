@@ -28,3 +28,4 @@ extern const struct api_route metrics_routes[], page_routes[], login_routes[], n
     parameters_routes[], topic_permissions_routes[], test_controls_routes[], status_routes[],
     attention_routes[], paths_routes[];
 extern const struct api_route compaction_routes[];
+extern const struct api_route drain_routes[];

@@ -103,13 +103,16 @@ static bool test_nack_next(struct request *request) {
     return reply_json(request, STATUS_NO_CONTENT, NULL);
 }
 
-static const char *const count_names[] = {"ready", "unacked", "delayed", "parked", "consumers"};
+static const char *const count_names[] = {"ready",  "unacked",   "delayed",
+                                          "parked", "consumers", "finished"};
 
 struct wait_job {
     struct amqp_bytes vhost, queue;
     uint64_t wanted[ARRAY_COUNT(count_names)]; /* UINT64_MAX for any */
     uint64_t ends_at_ms;
 };
+
+enum { WANTED_FINISHED = ARRAY_COUNT(count_names) - 1 };
 
 /* Fails with what is not yet as wanted. */
 static bool check_counts(struct request *request, const struct wait_job *job) {
@@ -118,9 +121,14 @@ static bool check_counts(struct request *request, const struct wait_job *job) {
     if (queue == NULL)
         return request_refuse(request, "timed out: there is no queue '%.*s' in vhost '%.*s'",
                               BYTES_ARGS(job->queue), BYTES_ARGS(job->vhost));
+    if (job->wanted[WANTED_FINISHED] != UINT64_MAX && queue_settings(queue)->history_max_bytes == 0)
+        return request_refuse(request,
+                              "timed out: queue '%.*s' keeps no history; give it x-history-ttl, or "
+                              "a policy with history-ttl",
+                              BYTES_ARGS(job->queue));
     struct queue_counts counts = queue_counts(queue);
-    const uint64_t found[] = {counts.ready, counts.unacked, counts.delayed, counts.parked,
-                              counts.consumers};
+    const uint64_t found[] = {counts.ready,  counts.unacked,   counts.delayed,
+                              counts.parked, counts.consumers, counts.finished};
     for (size_t i = 0; i < ARRAY_COUNT(count_names); i++) {
         if (job->wanted[i] != UINT64_MAX && job->wanted[i] != found[i])
             return request_refuse(request,

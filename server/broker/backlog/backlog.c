@@ -47,6 +47,7 @@ void backlog_close(struct backlog *backlog, bool drop) {
             backlog->all->committer,
             &(struct command){.kind = COMMAND_DROP_OWNER, .subqueue.owner = backlog->id});
     backlog->is_closed = true;
+    backlog->all->unacked -= backlog->unacked.count;
     history_forget(backlog);
     entry_heap_free(&backlog->deferred);
     if (backlog->groups != NULL)

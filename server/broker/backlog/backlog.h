@@ -15,6 +15,8 @@ struct backlogs *backlogs_new(struct committer *committer, const struct broker_o
                               struct broker_clock *clock);
 /* Follows committer_stop and the closing of every backlog. */
 void backlogs_free(struct backlogs *backlogs);
+/* Sizes their budgets by it. */
+void backlogs_set_memory_limit(struct backlogs *backlogs, uint64_t limit);
 /* Until it is called with NULL, a new backlog gets its stored messages back from `view`. */
 void backlogs_recover_from(struct backlogs *backlogs, struct view *view);
 /* Takes back what idle subqueues hold. Returns the monotonic time at which to call it again. */

@@ -34,19 +34,22 @@ static void on_committed(struct commit_participant *participant, const struct pe
     release_all(enlisted);
 }
 
+void backlogs_set_memory_limit(struct backlogs *backlogs, uint64_t limit) {
+    backlogs->memory.head_budget = min_u64(HEAD_BUDGET, limit / BUDGET_SHARE);
+    backlogs->memory.held_budget = min_u64(HELD_BUDGET, limit / BUDGET_SHARE);
+}
+
 struct backlogs *backlogs_new(struct committer *committer, const struct broker_options *options,
                               struct broker_clock *clock) {
     struct backlogs *backlogs = must_malloc(sizeof *backlogs);
-    uint64_t share = options->memory_limit / BUDGET_SHARE;
     *backlogs = (struct backlogs){
         .committer = committer,
         .clock = clock,
         .participant = {.seal = on_seal, .committed = on_committed},
-        .memory = {.head_budget = min_u64(HEAD_BUDGET, share),
-                   .held_budget = min_u64(HELD_BUDGET, share)},
     };
     TAILQ_INIT(&backlogs->groups.idle);
     TAILQ_INIT(&backlogs->groups.reserving);
+    backlogs_set_memory_limit(backlogs, options->memory_limit);
     commit_register(committer, &backlogs->participant);
     backlogs->histories = histories_new(backlogs);
     return backlogs;
@@ -104,6 +107,7 @@ uint64_t backlogs_memory(const struct backlogs *backlogs) {
 
 void backlogs_report(const struct backlogs *backlogs, struct broker_stats *stats) {
     stats->memory_used += backlogs_memory(backlogs);
+    stats->unacked = backlogs->unacked;
     stats->damaged = backlogs->damaged;
     stats->acked_before_written = backlogs->acked_before_written;
 }

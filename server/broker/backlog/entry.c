@@ -196,6 +196,7 @@ static void count_hold(struct entry *entry, bool held) {
     subqueue->held += change;
     subqueue->durable_held += entry_is(entry, ENTRY_DURABLE) ? change : 0;
     subqueue->backlog->unacked.count += change;
+    subqueue->backlog->all->unacked += change;
     subqueue->backlog->unacked.bytes += change * entry->size;
 }
 

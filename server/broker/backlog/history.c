@@ -119,6 +119,8 @@ void history_add_entry(const struct entry *entry, struct finish finish) {
         .returns = entry->returns,
         .group = entry_is(entry, ENTRY_GROUPED) ? entry_group(entry) : (struct group_id){0},
     };
+    if (entry_is(entry, ENTRY_GROUPED))
+        item.group = entry_group(entry);
     add(backlog, item, entry->size, finish);
 }
 

@@ -145,6 +145,7 @@ struct backlogs {
     LIST_HEAD(, subqueue) active;   /* those whose watermark has a lead */
     struct group_cache groups;
     uint64_t sweep_us;
+    uint64_t unacked; /* in the backlogs that are not closed */
     uint64_t damaged, acked_before_written;
 };
 

@@ -138,3 +138,5 @@ void channel_each_consumer(struct channel *channel, consumer_visitor *visit, voi
 bool channel_find_consumer(struct channel *channel, struct amqp_bytes tag,
                            struct consumer_info *info);
 void queue_each_consumer(struct queue *queue, consumer_visitor *visit, void *context);
+/* For how long its oldest unacked message has been held; 0 if there is none. */
+uint64_t queue_oldest_unacked_ms(struct queue *queue);

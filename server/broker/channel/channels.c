@@ -46,6 +46,16 @@ void channels_nack_next(struct channels *channels, uint64_t count) {
     channels->nacks_left = count;
 }
 
+void channels_resume(struct channels *channels) {
+    struct channel *channel;
+    LIST_FOREACH (channel, &channels->open, link) {
+        ready_resume(channel);
+        struct consumer *consumer;
+        TAILQ_FOREACH (consumer, &channel->consumers, channel_link)
+            queue_note_demand(consumer->set->queue);
+    }
+}
+
 uint64_t channels_memory(const struct channels *channels) {
     return channels->transaction_memory;
 }
@@ -69,6 +79,25 @@ static void each_unacked(struct channels *channels, struct queue *queue,
                 visit(context, unacked);
         }
     }
+}
+
+static void note_oldest(void *context, struct unacked *unacked) {
+    uint64_t *oldest = context;
+    *oldest = min_u64(*oldest, unacked->since);
+}
+
+uint64_t queue_oldest_unacked_ms(struct queue *queue) {
+    const struct consumer_set *set = queue_consumers(queue);
+    if (set == NULL || set->unacked_times.total == 0)
+        return 0;
+    uint64_t oldest = UINT64_MAX;
+    /* The times also count the deliveries whose messages a job has removed. */
+    if (set->unacked_times.total == queue_counts(queue).unacked)
+        oldest = unacked_times_oldest(&set->unacked_times);
+    else
+        each_unacked(set->channels, queue, note_oldest, &oldest);
+    uint64_t now = set->channels->clock->steady;
+    return now - min_u64(oldest, now);
 }
 
 static void write_unacked(void *context, struct unacked *unacked) {

@@ -21,6 +21,8 @@ void channels_send_confirms(struct channels *channels);
 bool channels_have_confirms(const struct channels *channels);
 /* The next `count` publishes in confirm mode are nacked and dropped. */
 void channels_nack_next(struct channels *channels, uint64_t count);
+/* Gives every consumer a new chance, after a drain or a change of limits. */
+void channels_resume(struct channels *channels);
 /* What their open transactions hold. */
 uint64_t channels_memory(const struct channels *channels);
 void channels_report(const struct channels *channels, struct broker_stats *stats);

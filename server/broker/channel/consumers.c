@@ -89,6 +89,7 @@ static void close_set(struct consumer_set *set) {
         channel->events->cancelled(channel->context, consumer->options.tag);
         cancel(consumer);
     }
+    unacked_times_free(&set->unacked_times);
     free(set);
 }
 

@@ -23,6 +23,7 @@ static void hold(struct consumer *consumer, struct entry *entry, uint64_t tag) {
                                        .since = channel->all->clock->steady & UINT64_MAX >> 2,
                                        .entry = entry,
                                        .consumer = consumer});
+    unacked_times_add(&queue_consumers(queue)->unacked_times, channel->all->clock->steady);
     consumer->unacked++;
     channel->consumed_unacked += consumer != channel->getter;
     timeouts_note_delivery(channel, consumer_timeout_ms(consumer, queue));

@@ -5,6 +5,7 @@
 #include "server/broker/channel/channel.h"
 #include "server/broker/channel/channels.h"
 #include "server/broker/channel/unacked_table.h"
+#include "server/broker/channel/unacked_times.h"
 #include "server/broker/queue/delivery.h"
 #include "server/broker/queue/enqueue.h"
 
@@ -23,6 +24,7 @@ struct consumer_set {
     struct consumer *active, *elected; /* a single active consumer, and who should be */
     bool awaits_idle;                  /* the queue waits for one that holds nothing */
     uint64_t early_confirm_us;         /* when an ack last beat the commit of its message */
+    struct unacked_times unacked_times;
 };
 
 struct consumer {

@@ -46,6 +46,8 @@ static void carry_out(struct channel *channel, const struct unacked *unacked,
 void unacked_settle(struct channel *channel, struct unacked *unacked,
                     enum disposition disposition) {
     struct queue *queue = entry_queue(unacked->entry);
+    if (!queue_is_deleted(queue))
+        unacked_times_remove(&queue_consumers(queue)->unacked_times, unacked->since);
     if (unacked_is_void(unacked))
         entry_free(unacked->entry);
     else

@@ -89,7 +89,7 @@ static bool trim(struct queue *queue) {
 }
 
 void queue_trim_unless_wanted(struct queue *queue) {
-    if (queue->identity != NULL && !queue_is_draining(queue))
+    if (queue->identity != NULL && !queue_is_making_room(queue))
         trim(queue);
 }
 
@@ -104,7 +104,7 @@ static uint64_t expire(struct queue *queue) {
 
 enum outcome queue_peek(struct queue *queue, struct entry **entry) {
     *entry = NULL;
-    if (queue->settings.paused || queue->all->is_stopping || queue_is_throttled(queue))
+    if (!queue_delivers(queue) || queue_is_throttled(queue))
         return OUTCOME_DONE;
     enum outcome outcome = trim(queue) ? find_deliverable(queue, false, entry) : OUTCOME_LATER;
     if (*entry == NULL && queue->expected_returns > 0)

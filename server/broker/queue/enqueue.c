@@ -90,7 +90,7 @@ static bool drops_at_once(const struct queue *queue, const struct message *messa
 }
 
 bool queue_turns_away(struct queue *queue, struct message *message) {
-    return rejects(queue, message) && !queue_is_draining(queue) &&
+    return rejects(queue, message) && !queue_is_making_room(queue) &&
            !(queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX &&
              queue->settings.has_dead_letter_exchange) &&
            !queue_is_duplicate(queue, &(struct arrival){.message = message});
@@ -128,7 +128,7 @@ void queue_append(struct queue *queue, const struct arrival *arrival) {
  * delivered. That is not held against them while a consumer has room. */
 static bool refuse(struct queue *queue, const struct arrival *arrival,
                    struct enqueue_result *result) {
-    if ((arrival->must_keep || arrival->message->has_died) && queue_is_draining(queue))
+    if ((arrival->must_keep || arrival->message->has_died) && queue_is_making_room(queue))
         return false;
     enum letter_fate fate = queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX
                                 ? dead_letter(queue, arrival, DEATH_MAXLEN, NULL)

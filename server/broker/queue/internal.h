@@ -46,7 +46,7 @@ struct queues {
     struct broker_clock *clock;
     const struct router *router;
     struct commit_participant participant;
-    bool is_stopping;
+    bool is_stopping, is_draining;
 
     /* Queues with something to do: now, in the next turn, and after the next commit. */
     struct run_queue runnable, yielded, throttled;
@@ -144,8 +144,12 @@ static inline bool queue_has_length_limit(const struct queue_settings *settings)
     return (settings->max_length & settings->max_length_bytes) != QUEUE_UNSET;
 }
 
+static inline bool queue_delivers(const struct queue *queue) {
+    return !queue->settings.paused && !queue->all->is_stopping && !queue->all->is_draining;
+}
+
 static inline bool queue_has_consumer_with_room(const struct queue *queue) {
-    return queue->consumer_count > 0 && !queue->settings.paused && !queue->all->is_stopping &&
+    return queue->consumer_count > 0 && queue_delivers(queue) &&
            queue->hooks->has_demand(queue->consumers);
 }
 
@@ -156,6 +160,6 @@ static inline bool queue_has_demand(const struct queue *queue) {
 }
 
 /* Whether its consumers will make room in it as fast as the disk lets them. */
-static inline bool queue_is_draining(const struct queue *queue) {
+static inline bool queue_is_making_room(const struct queue *queue) {
     return !queue->is_held_back && queue_has_demand(queue);
 }

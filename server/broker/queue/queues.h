@@ -23,4 +23,7 @@ bool queues_have_work(const struct queues *queues);
 bool queues_are_throttled(const struct queues *queues);
 /* Ends all deliveries, and the counting of returns, for a shutdown. */
 void queues_stop(struct queues *queues);
+/* While they drain, all are as if paused. Wakes none of them. */
+void queues_set_draining(struct queues *queues, bool is_draining);
+bool queues_are_draining(const struct queues *queues);
 void queues_report(const struct queues *queues, struct broker_stats *stats);

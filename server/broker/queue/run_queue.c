@@ -110,6 +110,14 @@ void queues_stop(struct queues *queues) {
     queues->is_stopping = true;
 }
 
+void queues_set_draining(struct queues *queues, bool is_draining) {
+    queues->is_draining = is_draining;
+}
+
+bool queues_are_draining(const struct queues *queues) {
+    return queues->is_draining;
+}
+
 void queues_report(const struct queues *queues, struct broker_stats *stats) {
     memcpy(stats->dead_lettered, queues->dead_lettered, sizeof stats->dead_lettered);
     stats->drops = queues->drops;

@@ -65,6 +65,7 @@ static inline void histogram_add(struct histogram *histogram, uint64_t value) {
 
 /* Each part of the broker fills in its own when broker_stats asks. */
 struct broker_stats {
+    uint64_t unacked; /* in all queues */
     struct message_counters messages;
     uint64_t dead_lettered[DEATH_COUNT];
     struct drop_counts drops;

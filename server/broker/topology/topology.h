@@ -12,5 +12,7 @@ bool topology_restore(struct topology *topology, const struct definition *defini
                       struct store_error *error);
 /* Follows the last topology_restore. */
 void topology_restored(struct topology *topology);
+/* Gives every queue its settings anew, after a change of the defaults in its options. */
+void topology_apply_options(struct topology *topology);
 /* Unloads every queue and delay queue. */
 void topology_free(struct topology *topology);

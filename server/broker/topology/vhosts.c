@@ -111,6 +111,15 @@ struct amqp_bytes vhost_name(const struct vhost *vhost) {
     return vhost->spec.name;
 }
 
+void topology_apply_options(struct topology *topology) {
+    struct vhost *vhost;
+    NAME_INDEX_FOREACH (vhost, &topology->vhosts) {
+        struct declared_queue *declared;
+        NAME_INDEX_FOREACH (declared, &vhost->queues)
+            queue_apply_policy(declared);
+    }
+}
+
 void topology_each_vhost(struct topology *topology, vhost_visitor *visit, void *context) {
     struct vhost *vhost;
     NAME_INDEX_FOREACH (vhost, &topology->vhosts)
