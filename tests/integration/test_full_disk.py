@@ -150,3 +150,26 @@ def test_a_failed_write_is_not_confirmed_and_ends_the_broker_with_its_cause(star
     disk.unmount()
     disk.mount()
     assert broker.start().channel().drain_bodies("jobs") == [b"kept"]
+
+
+def finished_count(broker):
+    return broker.api("GET", "/queues/%2F/jobs")["messages_finished"]
+
+
+@pytest.mark.parametrize("size", [2100, 60_000])
+def test_history_is_given_up_before_a_publisher_is_blocked(start_on_disk, size):
+    _, broker = start_on_disk(*SMALL_DISK)
+    producer = producer_of(broker, {"x-history-ttl": 3_600_000})
+    window = [b"x" * size] * ((1 << 20) // size)
+    for _ in range(30):
+        producer.put("jobs", *window)
+        work_off(broker, len(window))
+    assert "giving up history" in broker.log
+    assert "blocking publishers" not in broker.log
+    assert 0 < finished_count(broker) < 30 * len(window)
+
+    confirmed = fill(producer_of(broker, {"x-history-ttl": 3_600_000}), size)
+    assert finished_count(broker) == 0
+    assert len(confirmed) * size > 4 << 20
+    assert work_off(broker, len(confirmed)) == confirmed
+    broker.wqdump("--verify")

@@ -7,6 +7,7 @@ from pathlib import Path
 import disk
 import failover
 import finding
+import history
 import scale
 import stalls
 import throughput
@@ -14,7 +15,7 @@ import throughput
 GROUPS = {group.__name__: group for group in (
     throughput.throughput, throughput.latency, throughput.aging, scale.backlog, scale.pinning,
     scale.idling, scale.starting, scale.growth, scale.delays, stalls.stalls,
-    disk.compaction, disk.writes, failover.cluster, finding.finding)}
+    disk.compaction, disk.writes, failover.cluster, finding.finding, history.history)}
 
 
 def main() -> None:

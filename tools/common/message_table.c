@@ -64,11 +64,24 @@ static void put_last_death(struct buffer *out, const json_t *message) {
         put_format(out, ", %" JSON_INTEGER_FORMAT " times", count);
 }
 
+static void put_outcome(struct buffer *out, const json_t *message, uint64_t now) {
+    char age[TEXT_SHORT_SIZE];
+    const json_t *went_to = json_object_get(message, "went_to");
+    put_field(out, message, "outcome");
+    put_format(out, " %s ago", format_age(age_of(message, "finished_at", now), age));
+    for (size_t i = 0; i < json_array_size(went_to); i++) {
+        put_bytes(out, bytes_of(i == 0 ? ", went to " : ", "));
+        bytes_from_exact_json(out, json_array_get(went_to, i));
+    }
+}
+
 static void put_note(struct buffer *out, const json_t *message, uint64_t now) {
     char wait[TEXT_SHORT_SIZE];
     uint64_t due_at = number_of(message, "due_at");
     put_field(out, message, "reason");
-    if (due_at > now)
+    if (json_object_get(message, "outcome") != NULL)
+        put_outcome(out, message, now);
+    else if (due_at > now)
         put_format(out, ", due in %s", format_age(due_at - now, wait));
     else if (due_at != 0)
         put_bytes(out, bytes_of(", due now"));
@@ -110,7 +123,8 @@ void message_table_add(struct grid *grid, const json_t *message, uint64_t now) {
     grid_age(grid, age_of(message, "enqueued_at", now));
     grid_size(grid, number_of(message, "payload_bytes"));
     grid_count(grid, number_of(message, "delivery_count"));
-    put_holder(&text, json_object_get(message, "holder"), now);
+    uint64_t finished_at = number_of(message, "finished_at");
+    put_holder(&text, json_object_get(message, "holder"), finished_at != 0 ? finished_at : now);
     add_cell(grid, &text);
     put_note(&text, message, now);
     add_cell(grid, &text);

@@ -148,6 +148,13 @@ static int redrive_messages(const struct call *call) {
     return repair(call, &(struct wording){"redrove", "dead letter or parked message", true});
 }
 
+static int replay_messages(const struct call *call) {
+    if (!call_has_filter(call))
+        return complain_of_usage(
+            "replay needs a filter, such as --id or --outcome; --state finished takes all");
+    return repair(call, &(struct wording){"replayed", .takes = "finished message"});
+}
+
 const struct command repair_commands[] = {
     {"messages", "[NAME]", "List the messages that match, in one queue or in all",
      .details = "It delivers nothing, and prints what `wqdump` prints. With no name it searches "
@@ -176,6 +183,12 @@ const struct command repair_commands[] = {
                 "the exit status is then 1. A crash neither loses nor doubles a message.",
      .options = REPAIR_OPTIONS, .run = redrive_messages, .method = "POST",
      .route = "queues/$V/$1/redrive"},
+    {"replay", "QUEUE", "Append a fresh copy of finished messages from the queue's history",
+     .details = "It needs a filter. Each copy passes deduplication, and its header x-replay-of has "
+                "the id of the original, which stays in the history. If the queue has no room for "
+                "some, the exit status is 1.",
+     .options = REPAIR_OPTIONS, .run = replay_messages, .method = "POST",
+     .route = "queues/$V/$1/replay"},
     {"import", "QUEUE", "Append `wqdump --json` from standard input, or another broker's queue",
      .details = "Messages keep their bodies, properties, exchanges and routing keys. If it stops "
                 "early, it says from which line to go on.",

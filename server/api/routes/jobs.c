@@ -29,11 +29,9 @@ static bool read_as_of(struct request *request, struct job_request *order) {
 }
 
 static bool end_change(struct request *request) {
-    static const char *const deeds[] = {[JOB_REMOVE] = "removed",
-                                        [JOB_MOVE] = "moved",
-                                        [JOB_REDRIVE] = "redriven",
-                                        [JOB_PURGE] = "purged",
-                                        [JOB_RESCHEDULE] = "rescheduled"};
+    static const char *const deeds[] = {
+        [JOB_REMOVE] = "removed", [JOB_MOVE] = "moved",      [JOB_REDRIVE] = "redriven",
+        [JOB_PURGE] = "purged",   [JOB_REPLAY] = "replayed", [JOB_RESCHEDULE] = "rescheduled"};
     const struct repair_job *job = request->job;
     uint64_t done = (uint64_t)json_integer_value(json_object_get(job->result, "done"));
     if (!job->order.dry_run && done > 0)
@@ -68,6 +66,15 @@ static bool start_repair(struct request *request, struct repair_job *job) {
     return request_await_callback(request);
 }
 
+static bool check_states(struct request *request, const struct job_request *order) {
+    unsigned finished = order->filter.states & 1U << MESSAGE_FINISHED;
+    if (order->action == JOB_REPLAY)
+        return order->filter.states == finished ||
+               request_refuse(request, "only finished messages can be replayed");
+    return order->action == JOB_REMOVE || finished == 0 ||
+           request_refuse(request, "a finished message can only be replayed or removed");
+}
+
 /* NULL, with the error set, if the query is wrong. */
 static struct repair_job *read_change(struct request *request, enum job_action action) {
     struct repair_job *job = new_repair(request, action);
@@ -86,7 +93,8 @@ static struct repair_job *read_change(struct request *request, enum job_action a
     }
     return query_subject(request, &job->order.queue) &&
                    query_filter(request, others, &job->order.filter) &&
-                   query_limit(request, &job->order.limit) && read_as_of(request, &job->order)
+                   query_limit(request, &job->order.limit) && read_as_of(request, &job->order) &&
+                   check_states(request, &job->order)
                ? job
                : NULL;
 }
@@ -153,6 +161,20 @@ static bool redrive_messages(struct request *request) {
            start_repair(request, job);
 }
 
+static bool replay_messages(struct request *request) {
+    struct repair_job *job = read_change(request, JOB_REPLAY);
+    if (job == NULL)
+        return false;
+    if (filter_is_empty(&job->order.filter))
+        return request_refuse(request, "replay needs a filter; state=finished picks all");
+    if (queue_settings(request->queue)->history_max_bytes == 0)
+        return request_refuse(
+            request,
+            "the queue keeps no history; x-history-ttl or a policy with history-ttl turns that on");
+    job->order.filter.states = 1U << MESSAGE_FINISHED;
+    return start_repair(request, job);
+}
+
 struct purge {
     struct queue *queue; /* retained */
     struct purged purged;
@@ -190,6 +212,7 @@ const struct api_route jobs_routes[] = {
     {POST, EXCHANGE("/reschedule", reschedule_messages), .needs = NEEDS_READ},
     {POST, QUEUE("/move", move_messages), .needs = NEEDS_READ},
     {POST, QUEUE("/redrive", redrive_messages), .needs = NEEDS_READ},
+    {POST, QUEUE("/replay", replay_messages), .needs = NEEDS_READ | NEEDS_WRITE},
     {DELETE, QUEUE("/contents", purge_queue), .needs = NEEDS_READ},
     {.pattern = NULL},
 };

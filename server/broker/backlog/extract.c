@@ -59,13 +59,17 @@ static size_t plan_scan(struct scan *scan, const struct subqueue *subqueue, unsi
 }
 
 struct scan *backlog_plan_scans(const struct backlog *backlog, unsigned states, size_t *count) {
-    struct scan *scans = must_calloc(backlog->subqueue_count + 3, sizeof *scans);
+    struct scan *scans = must_calloc(backlog->subqueue_count + 4, sizeof *scans);
     *count = 0;
     for (size_t i = 0; i < backlog->subqueue_count; i++)
         *count += plan_scan(scans + *count, backlog->subqueues[i], states);
     *count += plan_scan(scans + *count, backlog->waiting, states);
     *count += plan_scan(scans + *count, backlog->delayed, states);
     *count += plan_scan(scans + *count, backlog->parked, states);
+    if (backlog->history != NULL && subqueue_is_among(SUBQUEUE_FINISHED, states))
+        scans[(*count)++] = (struct scan){.subqueue = {backlog->id, SUBQUEUE_FINISHED},
+                                          .with_spilled = true,
+                                          .sequence_end = UINT64_MAX};
     return scans;
 }
 

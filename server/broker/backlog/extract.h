@@ -8,7 +8,8 @@ void backlog_write_all(struct backlog *backlog);
 /* About what that would write. */
 uint64_t backlog_unwritten_size(const struct backlog *backlog);
 /* Scans, in delivery order, over the messages that it has now in any of `states`, which has a bit
- * for each enum message_state and is 0 for all. The caller frees the array. */
+ * for each enum message_state and is 0 for all but the finished. The history's scan has no end.
+ * The caller frees the array. */
 struct scan *backlog_plan_scans(const struct backlog *backlog, unsigned states, size_t *count);
 
 /* No delayed message has a lower sequence number. If that shows that none is left from format 1,

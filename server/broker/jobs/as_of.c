@@ -71,7 +71,7 @@ static struct extent extent_of(const struct as_of *as_of, uint16_t number) {
 }
 
 void as_of_bound(const struct as_of *as_of, struct scan *scan) {
-    if (as_of->extents != NULL)
+    if (as_of->extents != NULL && scan->subqueue.number != SUBQUEUE_FINISHED)
         scan->sequence_end =
             min_u64(scan->sequence_end, extent_of(as_of, scan->subqueue.number).end);
 }
@@ -81,6 +81,9 @@ bool as_of_includes(const struct as_of *as_of, unsigned states,
                     const struct stored_message *found) {
     if (as_of->extents == NULL || states == 0)
         return true;
+    struct finish finish;
+    if (finish_decode(found->finish, &finish))
+        return finish.at <= as_of->time;
     if (found->state == MESSAGE_UNACKED && !(states & 1U << MESSAGE_READY))
         return found->held_since <= as_of->time;
     if (found->state == MESSAGE_READY && !(states & 1U << MESSAGE_UNACKED))

@@ -1,5 +1,6 @@
 /* The changes that a job makes to a queue. */
 #include "server/broker/backlog/extract.h"
+#include "server/broker/backlog/history.h"
 #include "server/broker/jobs/internal.h"
 #include "server/broker/queue/drops.h"
 #include "server/broker/queue/enqueue.h"
@@ -31,10 +32,6 @@ static struct queue *destination(const struct job_request *request,
                                                          : rewrite_last_queue(found->message));
 }
 
-static bool keeps_nothing(const struct queue_settings *settings) {
-    return settings->message_ttl_ms == 0 && !settings->has_dead_letter_exchange;
-}
-
 /* Why `target` cannot take the message with no loss, of it or of another; or SKIP_COUNT. */
 static enum job_skip obstacle(struct job *job, const struct stored_message *found,
                               struct queue *target) {
@@ -43,9 +40,7 @@ static enum job_skip obstacle(struct job *job, const struct stored_message *foun
     struct arrival arrival = {.message = found->message};
     if (target != job->request.queue && queue_is_duplicate(target, &arrival))
         return SKIP_DUPLICATE;
-    struct tally more = tally_planned(job, target);
-    tally_add(&more, (struct tally){1, found->message->body.size});
-    bool is_full = queue_lacks_room(target, more) || keeps_nothing(queue_settings(target));
+    bool is_full = !tally_has_room(job, target, found->message);
     if (job->request.dry_run && arrival.has_key &&
         tally_plan_key(job, target, arrival.key, !is_full))
         return SKIP_DUPLICATE;
@@ -71,6 +66,17 @@ static void put(const struct job *job, const struct stored_message *found, struc
     message_release(arrival.message);
 }
 
+static void record_move(struct queue *source, const struct arrival *arrival,
+                        const struct queue *target) {
+    if (target == source || !history_is_kept(queue_backlog(source)))
+        return;
+    struct buffer went_to = {0};
+    put_short_string(&went_to, queue_identity(target)->name);
+    history_add(queue_backlog(source), arrival,
+                (struct finish){.outcome = FINISH_MOVED, .went_to = buffer_bytes(&went_to)});
+    buffer_free(&went_to);
+}
+
 static void move_one(struct job *job, struct extraction *extraction,
                      const struct stored_message *found, size_t index) {
     struct queue *target = destination(&job->request, found);
@@ -86,18 +92,26 @@ static void move_one(struct job *job, struct extraction *extraction,
     if (job->request.dry_run)
         return;
     struct arrival arrival = extraction_take(extraction, index);
+    record_move(job->request.queue, &arrival, target);
     put(job, found, target, arrival);
     message_release(arrival.message);
 }
 
-static void remove_one(struct job *job, struct extraction *extraction, size_t index) {
+static void remove_one(struct job *job, struct extraction *extraction,
+                       const struct stored_message *found, size_t index) {
     const struct job_request *request = &job->request;
     job->result.done++;
     if (extraction_is_held(extraction, index))
         tally_holder(job, extraction_holder(extraction, index));
     if (request->dry_run)
         return;
-    message_release(extraction_take(extraction, index).message);
+    struct finish finish = {.outcome =
+                                request->action == JOB_PURGE ? FINISH_PURGED : FINISH_REMOVED};
+    if (extraction_is_held(extraction, index))
+        finish.holder = (struct last_holder){found->held_by, found->held_since};
+    struct arrival arrival = extraction_take(extraction, index);
+    history_add(queue_backlog(request->queue), &arrival, finish);
+    message_release(arrival.message);
     queue_count_drops(request->queue, request->action == JOB_PURGE ? DROP_PURGED : DROP_REMOVED, 1);
 }
 
@@ -126,7 +140,7 @@ static void change_one(struct job *job, struct extraction *extraction,
         return;
     job->result.matched++;
     if (removes)
-        remove_one(job, extraction, index);
+        remove_one(job, extraction, &found[index], index);
     else if (request->action == JOB_RESCHEDULE)
         reschedule_one(job, extraction, &found[index], index);
     else

@@ -28,6 +28,7 @@ struct job {
     uint64_t awaited_batch;
     struct hold hold;
     bool is_holding, is_reading, is_over, is_cancelled;
+    enum { HISTORY_UNSYNCED, HISTORY_SYNCING, HISTORY_BOUNDED } history;
     struct job *behind; /* begins when this one has ended */
     TAILQ_ENTRY(job) link;
 };
@@ -53,8 +54,9 @@ bool as_of_is_current(const struct as_of *as_of, const struct backlog *backlog);
 
 /* tally.c: what a job has done, or in a dry run would have */
 
-/* What a dry run has sent to that queue so far. */
-struct tally tally_planned(const struct job *job, const struct queue *target);
+/* Whether the queue would keep the message, and push out no other for it. */
+bool tally_has_room(const struct job *job, const struct queue *target,
+                    const struct message *message);
 /* Whether a dry run has sent this deduplication key to that queue. If not, it does so with `add`.
  */
 bool tally_plan_key(struct job *job, const struct queue *target, struct key_hash key, bool add);
@@ -70,6 +72,11 @@ bool job_picks(const struct job *job, const struct stored_message *found);
  * that have left since are passed over. */
 void job_change(struct job *job, const struct scan *scan, const struct stored_message *found,
                 size_t count);
+
+/* finished.c */
+
+/* As job_change, for a scan of the history. */
+void job_change_finished(struct job *job, const struct stored_message *found, size_t count);
 
 /* job.c */
 

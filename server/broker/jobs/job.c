@@ -4,12 +4,15 @@
 
 #include <stdlib.h>
 
+#include "server/broker/backlog/history.h"
 #include "server/broker/commit/read.h"
 #include "server/broker/jobs/internal.h"
 #include "server/broker/topology/vhost.h"
 #include "storage/search.h"
 
 enum { SLICE_COUNT_MAX = 4096, SLICE_READ_MAX = 8 << 20, SLICE_KEPT_MAX = 2 << 20 };
+/* Each message that is erased from a history can take a page of its own. */
+enum { ERASURES_MAX = BATCH_LIMIT / BATCH_PAGE_WEIGHT };
 
 struct slice {
     struct read read;
@@ -219,13 +222,42 @@ static void finish_slice(struct read *read) {
     if (request->action == JOB_BROWSE) {
         browse(job, &slice->scan, read->found + passed, read->count - passed);
     } else if (passed < read->count) {
-        job_change(job, &slice->scan, read->found + passed, read->count - passed);
+        if (slice->scan.subqueue.number == SUBQUEUE_FINISHED)
+            job_change_finished(job, read->found + passed, read->count - passed);
+        else
+            job_change(job, &slice->scan, read->found + passed, read->count - passed);
         job->awaited_batch = commit_sync(job->all->committer);
     }
     if (request->limit != 0 && job->result.matched >= request->limit)
         job->is_over = true;
     if (job->is_holding)
         update_hold(job);
+}
+
+static bool is_at_history(const struct job *job) {
+    return job->current < job->scan_count &&
+           job->scans[job->current].subqueue.number == SUBQUEUE_FINISHED;
+}
+
+/* The history is read last, and ends where it does once all that has finished by then is in it. So
+ * a message that finishes during the other scans is not missed, and a replay never meets its own
+ * copies. Returns whether that end is known. */
+static bool bound_history(struct job *job) {
+    if (job->history == HISTORY_UNSYNCED) {
+        job->awaited_batch = commit_sync(job->all->committer);
+        job->history = HISTORY_SYNCING;
+        return false;
+    }
+    struct scan *scan = &job->scans[job->current];
+    scan->sequence_end =
+        min_u64(scan->sequence_end, history_end(queue_backlog(job->request.queue)));
+    job->history = HISTORY_BOUNDED;
+    return true;
+}
+
+static bool awaits_purged(const struct job *job) {
+    return job->history == HISTORY_SYNCING && !job->is_over &&
+           history_awaits_purged(queue_backlog(job->request.queue));
 }
 
 static void start_slice(struct job *job) {
@@ -240,6 +272,8 @@ static void start_slice(struct job *job) {
                                       : time_after(request->offset - job->passed_over,
                                                    request->limit - job->result.matched),
     };
+    if (request->action == JOB_REMOVE && is_at_history(job))
+        slice->wanted = min_u64(slice->wanted, ERASURES_MAX);
     job->is_reading = true;
     job->all->reading++;
     read_start(job->all->committer, &slice->read);
@@ -255,21 +289,29 @@ static bool check_queues(const struct job_request *request, struct amqp_error *e
                      BYTES_ARGS(source->vhost_name));
 }
 
+/* A replay adds to the store as a publisher does. */
+static bool check_disk(const struct job *job, struct amqp_error *error) {
+    return job->request.action != JOB_REPLAY || job->request.dry_run ||
+           !(commit_alarms(job->all->committer) & ALARM_DISK) ||
+           amqp_fail(error, AMQP_PRECONDITION_FAILED, "the disk is full");
+}
+
 bool job_can_step(const struct job *job) {
     return !job->is_reading && commit_has_batch(job->all->committer, job->awaited_batch) &&
-           !awaits_release(job);
+           !awaits_release(job) && !awaits_purged(job);
 }
 
 bool job_step(struct job *job) {
     if (job->scans != NULL && job->current == job->scan_count)
         job->is_over = true;
-    if (!job->is_over && !check_queues(&job->request, &job->result.error))
+    if (!job->is_over &&
+        !(check_queues(&job->request, &job->result.error) && check_disk(job, &job->result.error)))
         job->is_over = job->result.failed = true;
     if (job->is_over)
         return false;
-    if (job->scans != NULL)
-        start_slice(job);
-    else
+    if (job->scans == NULL)
         begin(job);
+    else if (!is_at_history(job) || bound_history(job))
+        start_slice(job);
     return true;
 }

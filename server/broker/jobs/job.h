@@ -12,6 +12,7 @@ enum job_action {
     JOB_REDRIVE,    /* dead letters to the queue they last died in, parked messages to ready */
     JOB_PURGE,      /* all but the unacked; with `as_of`, as a plain purge needs no job */
     JOB_RESCHEDULE, /* those that have a due time, to `due_at` */
+    JOB_REPLAY,     /* appends a copy of finished messages; the filter must pick no others */
 };
 
 /* Why a match was left in place. */

@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "server/broker/jobs/internal.h"
+#include "server/broker/queue/enqueue.h"
 
 enum { PLANNED_KEYS_MAX = 65536 };
 
@@ -28,9 +29,21 @@ static struct route_tally *find_tally(const struct job *job, const struct queue 
     return tally;
 }
 
-struct tally tally_planned(const struct job *job, const struct queue *target) {
+/* What a dry run has sent to that queue so far. */
+static struct tally tally_planned(const struct job *job, const struct queue *target) {
     const struct route_tally *tally = job->request.dry_run ? find_tally(job, target) : NULL;
     return tally != NULL ? tally->sent : (struct tally){0};
+}
+
+static bool keeps_nothing(const struct queue_settings *settings) {
+    return settings->message_ttl_ms == 0 && !settings->has_dead_letter_exchange;
+}
+
+bool tally_has_room(const struct job *job, const struct queue *target,
+                    const struct message *message) {
+    struct tally more = tally_planned(job, target);
+    tally_add(&more, (struct tally){1, message->body.size});
+    return !queue_lacks_room(target, more) && !keeps_nothing(queue_settings(target));
 }
 
 bool tally_plan_key(struct job *job, const struct queue *target, struct key_hash key, bool add) {

@@ -64,6 +64,14 @@ static struct message *derive_with_headers(struct message *message, struct messa
     return derived;
 }
 
+struct message *rewrite_replayed(struct message *original) {
+    char id[MESSAGE_ID_TEXT_SIZE];
+    struct buffer headers = {0};
+    table_put_without(&headers, properties_headers(original->properties), "x-replay-of");
+    table_put_text(&headers, "x-replay-of", bytes_of(message_id_format(original->id, id)));
+    return derive_with_headers(original, message_parts_of(original), &headers);
+}
+
 struct message *rewrite_without_bcc(struct message *message, struct amqp_bytes hidden_keys) {
     struct buffer headers = {0};
     table_put_without(&headers, properties_headers(message->properties), "BCC");

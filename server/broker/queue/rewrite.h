@@ -11,6 +11,8 @@ bool rewrite_inspect(struct message *message, struct amqp_bytes *headers,
 struct message *rewrite_without_bcc(struct message *message, struct amqp_bytes hidden_keys);
 /* With `x-delay` negated. */
 struct message *rewrite_due(struct message *message);
+/* With `x-replay-of`, which has the id of the one given. */
+struct message *rewrite_replayed(struct message *original);
 /* Appends the message's properties with `x-delivery-count` among them. */
 void rewrite_delivery_count(struct buffer *out, const struct message *message, uint16_t returns);
 

@@ -140,7 +140,11 @@ struct client {
     size_t sent_count, unconfirmed;
 };
 
+/* A partial history has limits, is erased from, and is left out when the disk is full. */
+enum history_mode { HISTORY_OFF, HISTORY_WHOLE, HISTORY_PARTIAL };
+
 struct simulation {
+    enum history_mode history; /* of the families' queues */
     uint64_t step, now_us;
     uint64_t synced_step; /* the broker has promised that everything up to it is on disk */
     struct broker_options options;
@@ -306,6 +310,16 @@ void check_store_at_rest(void);
 void check_store_after_removal(void);
 /* Leaves the model as a restart leaves the broker. */
 void check_store_after_stop(bool is_crash);
+
+/* sim_history.c: finished messages */
+
+void sim_history_choose(void);
+void sim_history_put_arguments(struct buffer *table);
+void sim_history_note_birth(const struct copy *copy);
+void sim_history_note_deletion(const struct copy *copy);
+void sim_history_erase(void);
+/* Follows a survey of the same view: at rest, or after a stop. */
+void check_histories(struct view *view, bool is_at_rest);
 
 /* sim_operations.c */
 

@@ -86,8 +86,8 @@ void check_delivery(struct client *client, const struct held *held,
     fate_set(copy, fate);
 }
 
-/* A confirm vouches for the commit, unless every stored copy has been acked outside a transaction.
- * A duplicate counts as stored, for it vouches for the first. */
+/* A confirm vouches for the commit, unless every stored copy has been acked outside a transaction,
+ * in a queue with no history. * A duplicate counts as stored, for it vouches for the first. */
 void check_confirm(const struct task *task, bool accepted) {
     bool is_routed = false;
     bool may_be_routed = false;
@@ -99,7 +99,7 @@ void check_confirm(const struct task *task, bool accepted) {
         if (copy == NULL || copy->may_miss)
             continue;
         is_routed = true;
-        if (accepted && copy->is_durable && !copy->was_acked)
+        if (accepted && copy->is_durable && (!copy->was_acked || sim.history != HISTORY_OFF))
             model_note_synced(task->born_step);
     }
     REQUIRE(task->was_returned ? task->mandatory && !is_routed : !task->mandatory || may_be_routed,

@@ -168,6 +168,7 @@ void model_publish(struct task *task, const bool is_full[FAMILY_COUNT]) {
                            .position = task->way == WAY_DELAY ? 0 : ++last_position,
                            .not_before = task->way == WAY_DELAY ? now_ms() + task->delay_ms : 0,
                        });
+        sim_history_note_birth(copy);
     }
 }
 
@@ -226,6 +227,7 @@ void model_delete(const struct family *family) {
         if (copy->family != family)
             continue;
         take_away(copy, places_of(SIDE_WORK) | places_of(SIDE_DEAD));
+        sim_history_note_deletion(copy);
         struct fate fate = copy->fate;
         fate.window_is_sure = false;
         if (copy->fate.window_is_sure)

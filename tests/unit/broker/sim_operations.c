@@ -307,7 +307,8 @@ static void crowd_batch(void) {
 }
 
 static void fill_or_free_disk(void) {
-    sim.commit_errno = sim.commit_errno == 0 && one_in(3) ? ENOSPC : 0;
+    sim.commit_errno =
+        sim.commit_errno == 0 && one_in(3) && sim.history != HISTORY_WHOLE ? ENOSPC : 0;
 }
 
 static void break_disk(void) {
@@ -356,6 +357,7 @@ static const struct operation {
     {6, false, .by_world = pause_or_resume_group},
     {3, false, .by_world = outwait_isolation},
     {6, false, .by_world = change_policy},
+    {6, false, .by_world = sim_history_erase},
     {20, false, .by_world = spend_work_budget},
     {6, false, .by_world = crowd_batch},
     {8, false, .by_world = fill_or_free_disk},

@@ -155,7 +155,9 @@ static struct fate fate_as_seen(const struct copy *copy) {
 }
 
 void check_store_at_rest(void) {
-    survey(store_begin_view(sim.store), true);
+    struct view *view = store_begin_view(sim.store);
+    survey(view, true);
+    check_histories(view, true);
     store_end_view(sim.store);
     EACH_COPY (copy) {
         const struct sighting *seen = &copy->sighting;
@@ -184,6 +186,7 @@ void check_store_after_stop(bool is_crash) {
     struct view *view = view_open(sim.options.data_directory, &error);
     REQUIRE(view != NULL, "%s", error.text);
     survey(view, false);
+    check_histories(view, false);
     view_close(view);
     for (const struct copy *wrong; (wrong = first_mismatch()) != NULL;) {
         trace(COPY_FORMAT " %s, so going back", COPY_ARGS(wrong), mismatch(wrong));

@@ -181,13 +181,15 @@ static void bind_queue(const char *queue, const char *exchange, const char *key)
 
 void family_declare(const struct family *family) {
     struct buffer arguments = {0};
+    sim_history_put_arguments(&arguments);
+    size_t common_size = arguments.size;
     put_arguments(&arguments, family);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct queue_spec spec = {.name = bytes_of(family->names[side]),
                                   .durable = family->durable};
         struct amqp_error error;
-        if (side == SIDE_WORK)
-            spec.arguments = buffer_bytes(&arguments);
+        spec.arguments =
+            (struct amqp_bytes){arguments.data, side == SIDE_WORK ? arguments.size : common_size};
         REQUIRE(vhost_declare_queue(sim_vhost(), &spec, NULL, &error), "%s", error.text);
     }
     buffer_free(&arguments);
@@ -293,6 +295,7 @@ void world_begin(uint64_t seed, const char *directory, bool is_traced) {
     sim.tenant_count = tenant_counts[below(ARRAY_COUNT(tenant_counts))];
     for (unsigned i = 0; i < FAMILY_COUNT; i++)
         choose_family(&sim.families[i], i);
+    sim_history_choose();
     open_broker();
     declare_all();
     step_end();
