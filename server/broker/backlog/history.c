@@ -117,7 +117,6 @@ void history_add_entry(const struct entry *entry, struct finish finish) {
         .spilled = !entry_is(entry, ENTRY_DURABLE),
         .deliveries = entry->deliveries,
         .returns = entry->returns,
-        .group = entry_is(entry, ENTRY_GROUPED) ? entry_group(entry) : (struct group_id){0},
     };
     if (entry_is(entry, ENTRY_GROUPED))
         item.group = entry_group(entry);

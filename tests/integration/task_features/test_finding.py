@@ -127,6 +127,21 @@ def test_an_id_is_found_in_and_out_of_order_and_after_a_restart(broker, channel)
     assert broker.dump("jobs", "--id", ",".join(m["id"] for m in reversed(some))) == some
 
 
+def test_a_search_covers_the_history_of_every_queue_when_asked(broker, channel):
+    for name in ("a", "b"):
+        channel.put(channel.declare_queue(name, {"x-history-ttl": HOUR}), *map(str, range(700)),
+                    type="job")
+        broker.wqctl("purge", name)
+    channel.put("a", "waiting", type="job")
+    wanted = ["--property", "type=job", "--state", "finished"]
+    found = listed(broker, *wanted)
+    assert sorted((m["queue"], int(m["payload"])) for m in found) == [
+        (name, number) for name in "ab" for number in range(700)]
+    assert broker.dump(*wanted) == found
+    assert listed(broker, "--id", found[900]["id"], "--state", "finished") == [found[900]]
+    assert [m["payload"] for m in listed(broker, "--property", "type=job")] == ["waiting"]
+
+
 def test_the_holder_in_a_table_can_be_closed(scattered, channel):
     [holder] = re.findall(r"\((\S+)\) for", scattered.wqctl("messages", "jobs").stdout)
     scattered.wqctl("connection", "close", holder)

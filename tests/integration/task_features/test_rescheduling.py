@@ -86,6 +86,31 @@ def test_a_backoff_is_cut_short_and_the_task_keeps_its_counts_and_key(broker, ch
     assert (again.body, again.redelivered, again.headers["x-delivery-count"]) == (b"task", True, 1)
 
 
+def test_a_task_that_is_due_for_a_full_queue_waits_there_and_has_no_due_time(broker, channel):
+    broker.set_policy("jobs", {"x-max-length": 1, "x-overflow": "reject-publish"})
+    channel.put("jobs", "first")
+    remind(channel, "a", HOUR)
+    broker.wqctl("reschedule", *named("a"), "--in", "0s")
+    broker.expect("jobs", ready=1, delayed=1)
+    broker.wqctl("reschedule", "jobs", "--property", "message_id=a", "--in", "1h", status=1)
+    broker.wqctl("remove", "jobs", "--property", "message_id=a")
+    broker.expect("jobs", ready=1)
+
+
+def test_a_rescheduled_backoff_still_holds_up_its_group(broker, channel):
+    channel.declare_queue("ordered", {"x-delayed-retry-min": HOUR, "x-group-header": "tenant",
+                                      "x-group-concurrency": 1})
+    channel.put("ordered", "first", "second", headers={"tenant": "ann"})
+    channel.reject(channel.wait_for_message("ordered"), requeue=True)
+    channel.sync()
+    broker.wqctl("reschedule", "ordered", "--state", "delayed", "--in", "5h")
+    channel = broker.crash()
+    broker.advance(4 * HOUR)
+    assert channel.get("ordered") is None
+    broker.wqctl("reschedule", "ordered", "--state", "delayed", "--in", "0s")
+    assert channel.wait_for_message("ordered").body == b"first"
+
+
 def test_the_index_follows_a_purge_a_backup_and_a_salvage(broker, channel, start_broker, tmp_path):
     channel.declare_queue("retried", {"x-delayed-retry-min": HOUR})
     for body in ("purged", "kept"):
