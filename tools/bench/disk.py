@@ -75,7 +75,6 @@ def writes(parent: Path, _: str | None) -> Figures:
                    f"{written_mib(broker):,.0f} MiB")
     with new_broker(parent, "--test-controls") as broker:
         fill(broker.url, "due", 5000, 200, "-e later --delay 600000-4200000")
-        before, began = written_mib(broker), time.perf_counter()
+        began = time.perf_counter()
         broker.control("test", "advance-clock", "2h")
-        yield "advancing the clock past 5,000 due times", (
-            f"{time.perf_counter() - began:.2f} s, {written_mib(broker) - before:,.0f} MiB")
+        yield "advancing the clock past 5,000 due times", f"{time.perf_counter() - began:.2f} s"

@@ -24,6 +24,18 @@ def test_what_falls_due_expires_at_its_own_time(broker, channel, morgue):
     assert (channel.count(morgue), channel.count(queue)) == (20, 10)
 
 
+def test_a_delay_that_begins_during_the_advance_ends_at_its_own_time(broker, channel, morgue):
+    last = channel.declare_queue(arguments={"x-message-ttl": 10 * MINUTE, **TO_MORGUE})
+    channel.declare_exchange("x-delayed-message", "later", arguments={"x-delayed-type": "fanout"})
+    channel.bind(last, "later")
+    first = channel.declare_queue(arguments={"x-dead-letter-exchange": "later"})
+    for number in range(COUNT):
+        channel.put(first, "task", expiration=str(HOUR + number * MINUTE),
+                    headers={"x-delay": 2 * MINUTE})
+    broker.advance(HOUR + 31 * MINUTE + MINUTE // 2)
+    assert [channel.count(each) for each in (first, last, morgue)] == [8, 10, 20]
+
+
 @pytest.mark.parametrize("own_timeout", [False, True])
 def test_a_consumer_times_out_counting_from_the_due_time(broker, channel, own_timeout):
     timeout = {"x-consumer-timeout": 10 * MINUTE}
