@@ -3,7 +3,6 @@
 
 #include "base/memory.h"
 #include "storage/body.h"
-#include "storage/delay_index.h"
 #include "storage/history.h"
 
 /* The changes to one subqueue in one key space, by sequence number. */
@@ -150,8 +149,7 @@ static void apply_command(struct edit *edit, const struct batch *batch,
     }
 }
 
-/* Describes an appended message, having stored its chunks if it needs any. */
-static struct record prepare_record(struct edit *edit, const struct change *change) {
+struct record edit_prepare_record(struct edit *edit, const struct change *change) {
     const struct message *message = change->message;
     bool has_slot = change->flags & CHANGE_STATE;
     struct record record =
@@ -171,7 +169,7 @@ static void pack_appends(struct edit *edit, const struct run *run) {
         const struct change *change = run->changes[i];
         if (!(change->flags & CHANGE_APPEND))
             continue;
-        struct record record = prepare_record(edit, change);
+        struct record record = edit_prepare_record(edit, change);
         size_t added = record_size(&record) + BLOCK_OFFSET_SIZE;
         if (count > 0 && (change->sequence != first + count || count == BLOCK_COUNT_MAX ||
                           size + added > PAGE_VALUE_SIZE)) {
@@ -187,9 +185,8 @@ static void pack_appends(struct edit *edit, const struct run *run) {
         block_put(&edit->db, blocks, run->subqueue->id, first, edit->records, count);
 }
 
-/* Keeps the bytes of a damaged message, and with them its claim on any chunks. */
-static void set_aside(struct edit *edit, struct subqueue_id subqueue, uint64_t sequence,
-                      struct amqp_bytes bytes) {
+void edit_set_aside(struct edit *edit, struct subqueue_id subqueue, uint64_t sequence,
+                    struct amqp_bytes bytes) {
     struct key key = key_plus(key_id(AREA_SET_ASIDE, subqueue.owner), subqueue.number, 2);
     key = key_plus(key, sequence, 8);
     struct amqp_bytes copy = bytes_copy(bytes);
@@ -231,8 +228,8 @@ static void update_states(struct edit *edit, const struct run *run) {
     for (size_t i = 0; i < run->count; i++) {
         uint64_t sequence = run->changes[i]->sequence;
         if (run->changes[i]->flags & CHANGE_SET_ASIDE && find_block_of(edit, &blocks, sequence))
-            set_aside(edit, block->subqueue, sequence,
-                      block_record(block, sequence - block->first));
+            edit_set_aside(edit, block->subqueue, sequence,
+                           block_record(block, sequence - block->first));
     }
     for (size_t i = 0; i < run->count;) {
         if (!(run->changes[i]->flags & CHANGE_STATE) ||
@@ -244,45 +241,6 @@ static void update_states(struct edit *edit, const struct run *run) {
             if (run->changes[i]->flags & CHANGE_STATE)
                 change_slot(edit, run->batch, run->changes[i]);
         block_update(&edit->db, block, edit->meta.boot, &edit->scratch);
-    }
-}
-
-static bool index_key_of(const struct run *run, const struct change *change,
-                         const struct record *record, struct key *key) {
-    return delay_index_key(
-        key_delay_index(run->key_space, run->subqueue->id.owner, run->subqueue->schedule),
-        record->parts.properties,
-        &(struct place){.due_at = change->time, .sequence = change->sequence}, key);
-}
-
-/* Delayed messages arrive in any order of due time, so each has a key of its own. */
-static void apply_delayed(struct edit *edit, const struct run *run) {
-    struct subqueue_id subqueue = run->subqueue->id;
-    struct key schedule = key_schedule(run->key_space, subqueue.owner, run->subqueue->schedule);
-    for (size_t i = 0; i < run->count; i++) {
-        const struct change *change = run->changes[i];
-        struct key key = key_delayed(schedule, change->time, change->sequence);
-        struct key index_key;
-        struct amqp_bytes stored;
-        struct record record;
-        if (change->flags & CHANGE_APPEND) {
-            record = prepare_record(edit, change);
-            uint8_t *room = db_reserve(&edit->db, &key, record_size(&record));
-            if (room != NULL)
-                record_write(room, &record, subqueue, change->sequence);
-            if (index_key_of(run, change, &record, &index_key))
-                db_put_checksummed(&edit->db, &index_key, (struct amqp_bytes){0});
-        } else if (db_get(&edit->db, &key, &stored)) {
-            bool is_indexed = record_read(stored, subqueue, change->sequence, &record) &&
-                              index_key_of(run, change, &record, &index_key);
-            if (change->flags & CHANGE_SET_ASIDE)
-                set_aside(edit, subqueue, change->sequence, stored);
-            else
-                edit_release_record(edit, stored, subqueue, change->sequence);
-            db_delete(&edit->db, &key);
-            if (is_indexed)
-                db_delete(&edit->db, &index_key);
-        }
     }
 }
 
@@ -302,7 +260,7 @@ static void apply_run(struct edit *edit, const struct run *run) {
         }
     }
     if (run->subqueue->id.number == SUBQUEUE_DELAYED) {
-        apply_delayed(edit, run);
+        edit_apply_delayed(edit, run->subqueue, run->key_space, run->changes, run->count);
     } else {
         pack_appends(edit, run);
         update_states(edit, run);

@@ -128,6 +128,8 @@ struct batch {
 
 /* What a change weighs that lands on a page of its own. */
 enum { BATCH_PAGE_WEIGHT = 4096 };
+/* From this many on, delayed messages with scattered due times share pages; see runs.h. */
+enum { RUN_SIZE_MIN = 256 };
 
 uint32_t batch_add_subqueue(struct batch *batch, struct subqueue_id id, uint64_t schedule);
 /* Returns its place in `groups`, from 1. */

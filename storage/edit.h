@@ -52,3 +52,12 @@ void edit_release_now(struct edit *edit);
 /* Releases the body of a stored record, if it has chunks. */
 void edit_release_record(struct edit *edit, struct amqp_bytes bytes, struct subqueue_id subqueue,
                          uint64_t sequence);
+
+/* Describes an appended message, having stored its chunks if it needs any. */
+struct record edit_prepare_record(struct edit *edit, const struct change *change);
+/* Keeps the bytes of a damaged message, and with them its claim on any chunks. */
+void edit_set_aside(struct edit *edit, struct subqueue_id subqueue, uint64_t sequence,
+                    struct amqp_bytes bytes);
+/* delay_apply.c. The changes are all appends, or none is. */
+void edit_apply_delayed(struct edit *edit, const struct batch_subqueue *subqueue,
+                        uint32_t key_space, const struct change **changes, size_t count);

@@ -28,6 +28,8 @@ bool owner_key_parse(struct amqp_bytes key, struct owner_key *parsed) {
     case SECTION_DELAY_INDEX:
         parsed->subqueue.number = SUBQUEUE_DELAYED;
         parsed->schedule = take_u64(&cursor);
+        if (cursor.left > 0 && *cursor.next & RUN_BIT >> 56)
+            take_u64(&cursor);
         if (parsed->section == SECTION_DELAY_INDEX)
             parsed->hash.low = take_u64(&cursor);
         parsed->due_at = take_u64(&cursor);

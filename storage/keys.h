@@ -35,7 +35,7 @@ enum block_part { PART_MESSAGES = 0, PART_STATE = 1 };
 /* Any other key space is the number of the boot that spilled into it. */
 enum { KEY_SPACE_DURABLE = 0 };
 
-enum { KEY_SIZE_MAX = 48 };
+enum { KEY_SIZE_MAX = 56 };
 
 struct key {
     uint8_t data[KEY_SIZE_MAX];
@@ -120,6 +120,9 @@ static inline struct key key_dead_ranges(struct key blocks) {
 static inline struct key key_schedule(uint32_t key_space, uint64_t owner, uint64_t schedule) {
     return key_plus(key_section(key_space, owner, SECTION_DELAYED), schedule, 8);
 }
+
+/* Marks the id of a run, which may stand between a schedule and the rest of a key; see runs.h. */
+#define RUN_BIT (UINT64_C(1) << 63)
 
 static inline struct key key_delayed(struct key schedule, uint64_t due_at, uint64_t sequence) {
     return key_plus(key_plus(schedule, due_at, 8), sequence, 8);

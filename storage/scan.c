@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "storage/block.h"
 #include "storage/group_view.h"
+#include "storage/runs.h"
 #include "storage/view_internal.h"
 
 /* The next live message of one key space. */
@@ -16,6 +17,7 @@ struct source {
     uint64_t unpurged_until;
     bool has_block;
     struct block block;
+    struct run_walk delayed;
 };
 
 static void advance_in_blocks(struct view *view, struct source *source, uint64_t sequence) {
@@ -43,18 +45,18 @@ static void advance_in_blocks(struct view *view, struct source *source, uint64_t
 }
 
 static void advance_in_schedule(struct view *view, struct source *source, const struct scan *scan) {
-    struct key from = key_delayed(source->prefix, scan->due_at, scan->sequence);
-    struct item item;
+    const struct run_head *head;
     struct owner_key at;
-    bool found = db_seek(&view->db, &source->prefix, &from, &item);
-    while (found && (!owner_key_parse(item.key, &at) || at.sequence >= scan->sequence_end))
-        found = db_seek_after(&view->db, &source->prefix, item.key, &item);
-    source->exhausted = !found;
-    if (!found)
+    while ((head = run_walk_peek(&source->delayed)) != NULL &&
+           (!owner_key_parse(key_bytes(&head->key), &at) || at.sequence >= scan->sequence_end))
+        run_walk_step(&source->delayed, &view->db);
+    source->exhausted = head == NULL;
+    if (source->exhausted)
         return;
     source->place.due_at = at.due_at;
     source->place.sequence = at.sequence;
-    source->bytes = item.value;
+    source->bytes = head->value;
+    run_walk_step(&source->delayed, &view->db);
 }
 
 static void advance(struct view *view, struct source *source, const struct scan *scan) {
@@ -75,8 +77,19 @@ static void begin(struct view *view, struct source *source, const struct scan *s
     source->unpurged_until = 0;
     source->has_block = false;
     source->exhausted = spilled && !scan->with_spilled;
-    if (!source->exhausted)
-        advance(view, source, scan);
+    source->delayed = (struct run_walk){0};
+    if (source->exhausted)
+        return;
+    struct key from = key_delayed((struct key){0}, scan->due_at, scan->sequence);
+    if (scan->subqueue.number == SUBQUEUE_DELAYED)
+        run_walk_begin(&source->delayed, &view->db, &source->prefix, &from);
+    advance(view, source, scan);
+}
+
+static void free_both(struct source *sources) {
+    run_walk_end(&sources[0].delayed);
+    run_walk_end(&sources[1].delayed);
+    free(sources);
 }
 
 static struct source *earlier(struct source *a, struct source *b) {
@@ -147,7 +160,7 @@ void view_scan(struct view *view, struct scan *scan, scan_visitor *visit, void *
         next = earlier(&sources[0], &sources[1]);
     }
     scan->finished = next->exhausted || view->db.status != 0;
-    free(sources);
+    free_both(sources);
 }
 
 static int by_place(const void *left, const void *right) {
@@ -234,7 +247,7 @@ void view_scan_ids(struct view *view, struct scan *scan,
         advance(view, next, scan);
     }
     scan->finished = next->exhausted || view->db.status != 0;
-    free(sources);
+    free_both(sources);
 }
 
 int scan_compare(const void *left, const void *right) {

@@ -7,6 +7,7 @@
 #include "storage/body.h"
 #include "storage/check/verify_internal.h"
 #include "storage/delay_index.h"
+#include "storage/runs.h"
 
 struct tally {
     bool has_record;
@@ -104,20 +105,22 @@ static void check_subqueue_record(struct owner *owner, struct item item, struct 
         check_note_damage(owner->check, item);
 }
 
-/* False unless the delayed message is sound and has a `message_id`. */
-static bool index_key_of(const struct owner_key *at, struct amqp_bytes bytes, struct key *key) {
+static bool is_missing_from_index(struct db *db, const struct owner_key *at,
+                                  struct amqp_bytes bytes) {
+    struct key index = key_delay_index(at->key_space, at->subqueue.owner, at->schedule);
+    struct place place = {.due_at = at->due_at, .sequence = at->sequence};
     struct record record;
+    struct key suffix;
     return record_read(bytes, at->subqueue, at->sequence, &record) &&
-           delay_index_key(key_delay_index(at->key_space, at->subqueue.owner, at->schedule),
-                           record.parts.properties,
-                           &(struct place){.due_at = at->due_at, .sequence = at->sequence}, key);
+           delay_index_suffix(record.parts.properties, &place, &suffix) &&
+           !runs_get(db, &index, &suffix, &(struct key){0}, &bytes);
 }
 
 /* A message that was set aside leaves its entry behind, which a search passes over. */
 static void check_index_entry(struct owner *owner, struct item item, const struct owner_key *at) {
     struct check *check = owner->check;
-    struct key message =
-        key_delayed(key_schedule(at->key_space, owner->id, at->schedule), at->due_at, at->sequence);
+    struct key messages = key_schedule(at->key_space, owner->id, at->schedule);
+    struct key suffix = key_delayed((struct key){0}, at->due_at, at->sequence);
     struct key set_aside = key_plus(key_id(AREA_SET_ASIDE, owner->id), SUBQUEUE_DELAYED, 2);
     set_aside = key_plus(set_aside, at->sequence, 8);
     struct amqp_bytes value;
@@ -125,7 +128,7 @@ static void check_index_entry(struct owner *owner, struct item item, const struc
         return;
     if (!item_payload(item, &value))
         check_note_damage(check, item);
-    else if (!db_get(&check->view->db, &message, &value) &&
+    else if (!runs_get(&check->view->db, &messages, &suffix, &(struct key){0}, &value) &&
              !db_get(&check->view->db, &set_aside, &value))
         audit_problem(&check->audit, "%s: its message is missing",
                       audit_key_label(&check->audit, item.key).text);
@@ -139,10 +142,8 @@ static void check_delayed(struct owner *owner, struct item item, const struct ow
     if (is_live && tally->has_record && at->schedule != tally->stored.schedule)
         audit_problem(&owner->check->audit, "%s: is in no schedule, and will never be due",
                       audit_key_label(&owner->check->audit, item.key).text);
-    struct key index_key;
     if (is_live && !tally->is_partial && at->sequence >= tally->stored.undated_end &&
-        index_key_of(at, item.value, &index_key) &&
-        !db_get(&owner->check->view->db, &index_key, &(struct amqp_bytes){0}))
+        is_missing_from_index(&owner->check->view->db, at, item.value))
         audit_problem(&owner->check->audit, "%s: is missing from the index",
                       audit_key_label(&owner->check->audit, item.key).text);
     if (is_live && at->sequence >= tally->end)

@@ -14,7 +14,7 @@ GIB = 1 << 30
 
 
 def live_bytes(broker: Broker) -> int:
-    return int(json.loads(broker.control("status", "--json"))["disk_live_bytes"])
+    return int(json.loads(broker.control("status", "--json"))["status"]["disk_live_bytes"])
 
 
 def has_thread(broker: Broker, name: str) -> bool:

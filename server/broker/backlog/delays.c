@@ -7,6 +7,8 @@
 enum { RELEASE_COUNT_MAX = 2048, RELEASE_SIZE_MAX = 2 << 20 };
 /* A due time that does not follow the one before within this dirties a page of its own. */
 enum { NEIGHBOUR_MS = 10 };
+/* Estimates, for a batch's weight. */
+enum { STORED_OVERHEAD = 150, INDEX_ENTRY_SIZE = 70, KEYS_PER_MERGE = 128 * 1024 };
 
 struct release {
     struct backlog_read base;
@@ -23,6 +25,14 @@ static void start_over(struct subqueue *subqueue) {
     subqueue->cache.version++;
 }
 
+/* Once a batch has enough for a run, a key costs only its share of a merge, which rewrites the
+ * whole table. */
+static void weigh_scattered(struct subqueue *subqueue, size_t in_batch, uint64_t table_size) {
+    commit_edit(committer_of(subqueue))->weight +=
+        in_batch < RUN_SIZE_MIN ? BATCH_PAGE_WEIGHT
+                                : min_u64(BATCH_PAGE_WEIGHT, table_size / KEYS_PER_MERGE);
+}
+
 void backlog_delay(struct backlog *backlog, const struct arrival *arrival, uint64_t wait_ms) {
     struct subqueue *subqueue = subqueue_get(backlog, SUBQUEUE_DELAYED);
     struct delays *delays = subqueue->delays;
@@ -30,10 +40,11 @@ void backlog_delay(struct backlog *backlog, const struct arrival *arrival, uint6
     uint64_t due_at = min_u64(time_after(backlog->all->clock->now + 1, wait_ms), INT64_MAX);
     subqueue_append(subqueue, arrival, due_at);
     if (due_at - delays->last_due > NEIGHBOUR_MS)
-        commit_edit(backlog->all->committer)->weight += BATCH_PAGE_WEIGHT;
-    /* So does its key in the index. */
+        weigh_scattered(subqueue, ++delays->scattered,
+                        subqueue->cold.bytes + subqueue->cold.count * STORED_OVERHEAD);
+    /* Its key in the index is scattered whatever the due time. */
     if (properties_have(arrival->message->properties, AMQP_MESSAGE_ID))
-        commit_edit(backlog->all->committer)->weight += BATCH_PAGE_WEIGHT;
+        weigh_scattered(subqueue, ++delays->indexed, subqueue->cold.count * INDEX_ENTRY_SIZE);
     delays->last_due = due_at;
     delays->open_due = min_u64(delays->open_due, due_at);
     if (due_at <= delays->horizon)

@@ -58,6 +58,7 @@ struct delays {
     uint64_t open_due, sealed_due; /* and in each batch that is not committed */
     uint64_t horizon;              /* what is due by then has left, or is leaving */
     uint64_t last_due;             /* of the message that was added last */
+    size_t scattered, indexed;     /* of those in the open batch */
     /* Where the next read begins, as it may still find those that were released. */
     uint64_t resume_due, resume_sequence;
 };

@@ -271,6 +271,7 @@ void subqueue_seal(struct subqueue *subqueue, struct batch_subqueue *part) {
     if (subqueue->delays != NULL) {
         subqueue->delays->sealed_due = subqueue->delays->open_due;
         subqueue->delays->open_due = UINT64_MAX;
+        subqueue->delays->scattered = subqueue->delays->indexed = 0;
     }
     /* A subqueue that was empty and is again needs no write, whatever has passed through it. */
     part->has_record =
