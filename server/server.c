@@ -99,7 +99,7 @@ static SSL *new_https(void *context) {
 struct api_options server_api_options(struct server *server) {
     return (struct api_options){
         .base = server->base,
-        .node = {.settings = server->settings, .listeners = server->listeners},
+        .node = {.settings = server->settings, .listeners = server->listeners, .tls = &server->tls},
         .routes = all_routes,
         .new_tls = new_https,
         .context = server,

@@ -88,6 +88,7 @@ static bool check_vhost_access(struct request *request) {
     const struct api_route *route = request->route;
     bool only_looks = route->method == EVHTTP_REQ_GET && route->needs == 0;
     if (principal_may_enter(request, request->vhost_name) ||
+        (route->monitored && principal_has_role(request, ROLE_MONITORING)) ||
         (principal_has_role(request, ROLE_ADMINISTRATOR) && (only_looks || route->role != 0)))
         return true;
     return amqp_fail(&request->error, AMQP_ACCESS_REFUSED,

@@ -22,6 +22,7 @@ struct api_route {
     unsigned needs;            /* permissions on the subject */
     const char *long_variable; /* the one that may be longer than a name */
     bool json;                 /* the body is a JSON object, or empty */
+    bool monitored;            /* the monitoring tag needs no permission in its vhost */
     bool open;                 /* needs no login */
     bool test;                 /* needs the test controls */
     bool on_standby;           /* a standby answers it itself, with no broker */

@@ -1,6 +1,8 @@
 /* This running server, and the sums that the metrics and the API both report. */
 #pragma once
 
+#include <openssl/types.h>
+
 #include "server/broker/topology/declare.h"
 #include "server/run/listeners.h"
 
@@ -10,6 +12,7 @@ enum { NODE_TITLE_SIZE = sizeof "wqd@" + HOST_SIZE + sizeof "[]:65535" };
 struct node {
     const struct settings *settings;
     const struct listener *listeners; /* LISTENER_COUNT of them */
+    SSL_CTX *const *tls;              /* where the present one is, or NULL there */
     struct cluster *cluster;          /* NULL if it runs alone */
     struct broker *broker;            /* NULL on a standby, as are the next two */
     struct auth *auth;

@@ -44,7 +44,9 @@ static void write_histogram(struct evbuffer *out, struct family family,
     write_sample(out, name, "_count", (double)histogram->count);
 }
 
-static void write_identity(const struct node *node, struct evbuffer *out, const char *endpoint) {
+static void write_identity(const struct node *node, struct evbuffer *out,
+                           enum metrics_endpoint endpoint) {
+    static const char *const endpoints[] = {"aggregated", "per-object", "detailed"};
     struct amqp_bytes name = bytes_of(node->name);
     struct pool pool = {0};
     struct buffer identity = {0};
@@ -54,7 +56,7 @@ static void write_identity(const struct node *node, struct evbuffer *out, const 
                                   : (struct amqp_bytes){0};
     put_label(&identity, "rabbitmq_cluster", given.size > 0 ? given : bytes_of(node->cluster_name));
     put_label(&identity, "rabbitmq_cluster_permanent_id", bytes_of(node->cluster_name));
-    put_label(&identity, "rabbitmq_endpoint", bytes_of(endpoint));
+    put_label(&identity, "rabbitmq_endpoint", bytes_of(endpoints[endpoint]));
     write_metric(out, (struct family){"rabbitmq_identity_info", "The node's name"},
                  finish_labels(&pool, identity), 1);
     pool_free(&pool);
@@ -70,6 +72,8 @@ static void write_messages(struct evbuffer *out, const struct broker_stats *stat
     { {"rabbitmq_global_messages_" name "_total", help}, value }
     const struct metric of_protocol[] = {
         GLOBAL("received", "Messages published", all->published),
+        GLOBAL("received_confirm", "Messages published with confirms on",
+               stats->publishes.with_confirms),
         GLOBAL("routed", "Copies that reached a queue", all->routed),
         GLOBAL("confirmed", "Publishes confirmed", all->confirmed),
         GLOBAL("unroutable_dropped", "Unroutable messages dropped", all->dropped_unroutable),
@@ -84,6 +88,8 @@ static void write_messages(struct evbuffer *out, const struct broker_stats *stat
         GLOBAL("get_empty", "Gets that found no message", all->got_empty),
         GLOBAL("redelivered", "Deliveries marked as redelivered", all->redelivered),
         GLOBAL("acknowledged", "Messages acked", all->acked),
+        {{"rabbitmq_global_publishers", "Open channels that have published"},
+         stats->publishes.publishers},
         {{"rabbitmq_global_consumers", "Consumers"}, stats->consumers},
     };
     const uint64_t *dead = stats->dead_lettered;
@@ -97,6 +103,24 @@ static void write_messages(struct evbuffer *out, const struct broker_stats *stat
 #undef GLOBAL
     write_metrics(out, of_protocol, ARRAY_COUNT(of_protocol), PROTOCOL);
     write_metrics(out, deaths, ARRAY_COUNT(deaths), "");
+}
+
+static void write_sizes(struct evbuffer *out, const struct broker_stats *stats) {
+#define SIZES "rabbitmq_message_size_bytes"
+    evbuffer_add_printf(out,
+                        "# HELP " SIZES " Sizes of published bodies\n# TYPE " SIZES " histogram\n");
+    uint64_t below = 0;
+    for (size_t i = 0; i < SIZE_BOUND_COUNT; i++) {
+        below += stats->publishes.by_size[i];
+        evbuffer_add_printf(out,
+                            SIZES "_bucket{protocol=\"amqp091\",le=\"%" PRIu64 "\"} %" PRIu64 "\n",
+                            size_bounds[i], below);
+    }
+    double count = (double)(below + stats->publishes.by_size[SIZE_BOUND_COUNT]);
+    write_sample(out, SIZES "_bucket", "{protocol=\"amqp091\",le=\"+Inf\"}", count);
+    write_sample(out, SIZES "_sum", PROTOCOL, (double)stats->publishes.bytes);
+    write_sample(out, SIZES "_count", PROTOCOL, count);
+#undef SIZES
 }
 
 static void write_process(struct evbuffer *out) {
@@ -118,6 +142,7 @@ static void write_resources(const struct node *node, struct evbuffer *out,
                             const struct broker_stats *stats) {
     const struct session_totals *totals = sessions_totals(node->sessions);
     unsigned alarms = broker_alarms(node->broker);
+    struct queue_churn churn = topology_queue_churn(broker_topology(node->broker));
     const struct metric metrics[] = {
         {{"rabbitmq_connections", "Open connections"}, totals->connections},
         {{"rabbitmq_connections_opened_total", "Connections opened"}, totals->connections_opened},
@@ -129,6 +154,9 @@ static void write_resources(const struct node *node, struct evbuffer *out,
          totals->channels_opened - totals->channels},
         {{"rabbitmq_consumers", "Consumers"}, stats->consumers},
         {{"rabbitmq_queues", "Queues"}, topology_counts(broker_topology(node->broker)).queues},
+        {{"rabbitmq_queues_declared_total", "Declarations of queues"}, churn.declared},
+        {{"rabbitmq_queues_created_total", "Queues created"}, churn.created},
+        {{"rabbitmq_queues_deleted_total", "Queues deleted"}, churn.deleted},
         {{"rabbitmq_alarms_memory_used_watermark", "1 while memory blocks publishers"},
          (alarms & ALARM_MEMORY) != 0},
         {{"rabbitmq_alarms_free_disk_space_watermark", "1 while the disk blocks publishers"},
@@ -163,15 +191,22 @@ static void write_resources(const struct node *node, struct evbuffer *out,
                     &stats->batch_bytes, 1);
 }
 
-void node_metrics_write(const struct node *node, bool per_object, struct evbuffer *out) {
+void node_metrics_write(const struct node *node, enum metrics_endpoint endpoint,
+                        struct evbuffer *out) {
     struct broker_stats stats = *broker_stats(node->broker);
-    write_identity(node, out, per_object ? "per-object" : "aggregated");
+    write_identity(node, out, endpoint);
+    if (endpoint == ENDPOINT_DETAILED)
+        return;
     write_messages(out, &stats);
+    write_sizes(out, &stats);
     write_resources(node, out, &stats);
     write_process(out);
 }
 
-void standby_metrics_write(const struct node *node, bool per_object, struct evbuffer *out) {
-    write_identity(node, out, per_object ? "per-object" : "aggregated");
+void standby_metrics_write(const struct node *node, enum metrics_endpoint endpoint,
+                           struct evbuffer *out) {
+    write_identity(node, out, endpoint);
+    if (endpoint == ENDPOINT_DETAILED)
+        return;
     write_process(out);
 }

@@ -1,12 +1,15 @@
 /* The metrics of queues, channels and connections. Their values are noted a few hundred objects at
  * a time, and then written out family by family. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/name_index.h"
 #include "server/broker/backlog/groups.h"
+#include "server/broker/queue/activity.h"
 #include "server/broker/topology/walk.h"
+#include "server/metrics/detailed.h"
 #include "server/metrics/drop_metrics.h"
 #include "server/metrics/format.h"
 #include "server/metrics/metrics.h"
@@ -44,6 +47,21 @@ static const struct family queue_families[] = {
     {"rabbitmq_queue_get_empty_total", "Gets that found no message"},
     {"rabbitmq_queue_messages_redelivered_total", "Deliveries marked as redelivered"},
     {"rabbitmq_queue_messages_acked_total", "Messages acked"},
+};
+
+/* The next three have no sums. */
+
+static const struct family capacity_families[] = {
+    {"rabbitmq_queue_consumer_capacity", "The share of time in which a consumer had room"},
+    {"rabbitmq_queue_consumer_utilisation", "The same, under its older name"},
+};
+
+static const struct family head_families[] = {
+    {"rabbitmq_queue_head_message_timestamp", "The timestamp of the oldest ready message"},
+};
+
+static const struct family info_families[] = {
+    {"rabbitmq_queue_info", "The queue's type"},
 };
 
 static const struct family exchange_families[] = {
@@ -89,15 +107,17 @@ static const struct family *const delayed = &queue_families[2];
 struct group {
     const struct family *families;
     size_t family_count;
+    bool is_summed, in_thousandths;
     uint64_t *values;
     size_t count, capacity;
 };
 
-enum { QUEUES, EXCHANGES, CHANNELS, CONNECTIONS, GROUP_COUNT };
+enum { QUEUES, CAPACITIES, HEADS, INFOS, EXCHANGES, CHANNELS, CONNECTIONS, GROUP_COUNT };
 
 struct object_metrics {
     const struct node *node;
     struct buffer labels; /* of all objects, each ending in a NUL */
+    struct scrape scrape;
     bool per_object;
     struct walk *walk; /* NULL once all is noted */
     struct name_cursor sessions;
@@ -148,6 +168,29 @@ static void note(struct object_metrics *job, struct group *group, struct amqp_by
     }
 }
 
+static void note_info(struct object_metrics *job, const struct queue *queue) {
+    struct buffer labels = {0};
+    put_label(&labels, "vhost", queue_identity(queue)->vhost_name);
+    put_label(&labels, "queue", queue_identity(queue)->name);
+    put_label(
+        &labels, "queue_type",
+        bytes_of(queue_settings(queue)->quorum ? "rabbit_quorum_queue" : "rabbit_classic_queue"));
+    put_bytes(&labels, bytes_of(",membership=\"leader\"}"));
+    struct group *group = &job->groups[INFOS];
+    add_object(job, group, buffer_bytes(&labels));
+    *values_of(group, group->count - 1) = 1;
+    buffer_free(&labels);
+}
+
+static void note_activity(struct object_metrics *job, struct queue *queue) {
+    const struct queue_identity *identity = queue_identity(queue);
+    uint64_t capacity = (uint64_t)lround(queue_consumer_capacity(queue) * 1000), timestamp;
+    note(job, &job->groups[CAPACITIES], identity->vhost_name, "queue", identity->name,
+         (uint64_t[]){capacity, capacity});
+    if (queue_head_timestamp(queue, &timestamp))
+        note(job, &job->groups[HEADS], identity->vhost_name, "queue", identity->name, &timestamp);
+}
+
 static void note_queue(void *context, struct queue *queue) {
     struct object_metrics *job = context;
     struct queue_counts counts = queue_counts(queue);
@@ -185,6 +228,10 @@ static void note_queue(void *context, struct queue *queue) {
     const struct queue_identity *identity = queue_identity(queue);
     note(job, &job->groups[QUEUES], identity->vhost_name, "queue", identity->name, values);
     if (job->per_object)
+        note_activity(job, queue);
+    if (job->scrape.endpoint == ENDPOINT_DETAILED)
+        note_info(job, queue);
+    else if (job->per_object)
         drop_metrics_note_queue(job->drops, queue);
 }
 
@@ -252,6 +299,12 @@ static void replace_sums(struct object_metrics *job) {
     }
 }
 
+static bool includes_vhost(void *context, struct amqp_bytes vhost) {
+    const json_t *vhosts = ((const struct object_metrics *)context)->scrape.vhosts;
+    return vhosts == NULL || (vhost.size > 0 && json_object_getn(vhosts, (const char *)vhost.data,
+                                                                 vhost.size) != NULL);
+}
+
 /* Returns whether all is noted. */
 static bool note_some(struct object_metrics *job) {
     if (!walk_step(job->walk, WALK_STEP_SIZE))
@@ -260,9 +313,11 @@ static bool note_some(struct object_metrics *job) {
         struct session *session = name_cursor_take(&job->sessions);
         if (session == NULL)
             return true;
+        done += 1 + session_info(session)->channel_count;
+        if (!includes_vhost(job, session_info(session)->vhost))
+            continue;
         note_connection(job, session_info(session));
         session_each_channel(session, note_channel, job);
-        done += 1 + session_info(session)->channel_count;
     }
     return false;
 }
@@ -276,45 +331,60 @@ bool object_metrics_write(struct object_metrics *job, struct evbuffer *out, size
         if (!job->per_object)
             replace_sums(job);
     }
+    bool is_detailed = job->scrape.endpoint == ENDPOINT_DETAILED;
     size_t done = 0;
     for (; job->group < GROUP_COUNT; job->group++, job->family = 0) {
         const struct group *group = &job->groups[job->group];
         for (; job->family < group->family_count; job->family++, job->object = 0) {
             const struct family *family = &group->families[job->family];
+            struct family shown = *family;
+            char name[96];
+            if (is_detailed && !detailed_includes(job->scrape.families, family->name))
+                continue;
+            if (is_detailed) {
+                snprintf(name, sizeof name, "rabbitmq_detailed%s", strchr(family->name, '_'));
+                shown.name = name;
+            }
             for (; job->object < group->count; job->object++) {
                 if (done++ == count)
                     return false;
                 if (job->object == 0)
-                    write_family(out, family);
+                    write_family(out, &shown);
                 const uint64_t *values = values_of(group, job->object);
-                write_sample(out, family->name,
+                write_sample(out, shown.name,
                              (const char *)job->labels.data + values[group->family_count],
-                             (double)values[job->family] / (is_age(family) ? 1e3 : 1));
+                             (double)values[job->family] /
+                                 (group->in_thousandths || is_age(family) ? 1e3 : 1));
             }
         }
     }
-    return drop_metrics_write(job->drops, out, count - done);
+    return is_detailed || drop_metrics_write(job->drops, out, count - done);
 }
 
-struct object_metrics *object_metrics_new(const struct node *node, bool per_object) {
+struct object_metrics *object_metrics_new(const struct node *node, struct scrape scrape) {
     struct object_metrics *job = must_malloc(sizeof *job);
     *job = (struct object_metrics){
         .node = node,
-        .per_object = per_object,
+        .scrape = scrape,
+        .per_object = scrape.endpoint != ENDPOINT_AGGREGATED,
         .drops = drop_metrics_new(node->broker),
-        .groups = {[QUEUES] = {queue_families, .family_count = ARRAY_COUNT(queue_families)},
-                   [EXCHANGES] = {exchange_families,
-                                  .family_count = ARRAY_COUNT(exchange_families)},
-                   [CHANNELS] = {channel_families, .family_count = ARRAY_COUNT(channel_families)},
-                   [CONNECTIONS] = {connection_families,
-                                    .family_count = ARRAY_COUNT(connection_families)}},
+#define FAMILIES(table) .families = (table), .family_count = ARRAY_COUNT(table)
+        .groups = {[QUEUES] = {FAMILIES(queue_families), .is_summed = true},
+                   [CAPACITIES] = {FAMILIES(capacity_families), .in_thousandths = true},
+                   [HEADS] = {FAMILIES(head_families)},
+                   [INFOS] = {FAMILIES(info_families)},
+                   [EXCHANGES] = {FAMILIES(exchange_families)},
+                   [CHANNELS] = {FAMILIES(channel_families), .is_summed = true},
+                   [CONNECTIONS] = {FAMILIES(connection_families), .is_summed = true}},
+#undef FAMILIES
     };
-    for (size_t i = 0; i < GROUP_COUNT && !per_object; i++) {
-        if (i != EXCHANGES)
+    for (size_t i = 0; i < GROUP_COUNT && !job->per_object; i++) {
+        if (job->groups[i].is_summed)
             add_object(job, &job->groups[i], bytes_of(""));
     }
     job->walk = walk_new(
-        broker_topology(node->broker), (struct walk_scope){0},
+        broker_topology(node->broker),
+        (struct walk_scope){.includes = includes_vhost, .context = job},
         (struct walk_plan){.queue = note_queue, .exchange = note_exchange, .context = job});
     sessions_open_cursor(node->sessions, &job->sessions);
     return job;

@@ -159,6 +159,17 @@ def test_sighup_takes_a_good_new_certificate_and_keeps_connections(broker, amqps
     channel.sync()
 
 
+def test_the_health_check_tells_when_the_certificate_expires(broker):
+    def check(within):
+        return broker.http("GET", f"/api/health/checks/certificate-expiration/{within}")
+
+    # openssl makes it valid for 30 days.
+    assert [check(within).status for within in ("29/days", "4/weeks", "5/weeks", "1/eons")] == [
+        200, 200, 503, 400]
+    assert [each["subject"] for each in check(f"{2**62}/years").json()["expired"]] == [
+        "/O=shop/CN=server"]
+
+
 def test_sighup_without_tls_changes_nothing(start_broker):
     broker = start_broker()
     broker.process.send_signal(signal.SIGHUP)

@@ -77,8 +77,12 @@ static void add_binding_if_to(void *context, const struct binding_spec *binding,
         add_binding(context, binding, stored);
 }
 
+/* A monitor asks for the bindings of each queue that it has listed, and one may be gone by then. */
 static bool list_queue_bindings(struct request *request) {
     struct listing *listing = new_listing(request);
+    request->queue = vhost_queue_named(request->vhost, request_variable(request, "queue"));
+    if (request->queue == NULL || queue_describe(request->queue).hidden)
+        return listing_reply(listing);
     add_implied_binding(listing, request->queue);
     if (many_bindings_end_at_queue(request->queue))
         listing_walk(listing, (struct walk_plan){.binding = add_binding_if_to});
@@ -245,7 +249,7 @@ static bool delete_binding(struct request *request) {
 }
 
 const struct api_route bindings_routes[] = {
-    {GET, QUEUE("/bindings", list_queue_bindings)},
+    {GET, API("queues/:vhost/:queue/bindings", list_queue_bindings), .monitored = true},
     {GET, EXCHANGE("/bindings/source", list_bindings_from)},
     {GET, EXCHANGE("/bindings/destination", list_bindings_to)},
     {GET, API("bindings", list_bindings)},

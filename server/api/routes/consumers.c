@@ -90,7 +90,7 @@ static bool list_consumers(struct request *request) {
 
 const struct api_route consumers_routes[] = {
     {GET, API("consumers", list_consumers)},
-    {GET, API("consumers/:vhost", list_consumers)},
+    {GET, API("consumers/:vhost", list_consumers), .monitored = true},
     {GET, QUEUE("/consumers", list_consumers)},
     {.pattern = NULL},
 };

@@ -76,7 +76,7 @@ static bool change_user_limit(struct request *request) {
 
 const struct api_route limits_routes[] = {
     {GET, API("vhost-limits", list_vhost_limits)},
-    {GET, API("vhost-limits/:vhost", list_vhost_limits)},
+    {GET, API("vhost-limits/:vhost", list_vhost_limits), .monitored = true},
     {PUT, API("vhost-limits/:vhost/:limit", change_vhost_limit), ADMINISTRATOR},
     {DELETE, API("vhost-limits/:vhost/:limit", change_vhost_limit), ADMINISTRATOR},
     {GET, API("user-limits", list_user_limits)},

@@ -1,5 +1,7 @@
 /* The nodes: the overview, their stats and their health. */
+#include <openssl/ssl.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "server/api/census.h"
@@ -246,6 +248,33 @@ static bool list_nothing(struct request *request) {
     return listing_reply(listing_new(request, NULL));
 }
 
+/* Of RabbitMQ's parts, `binary` stands for the messages and buffers. A standby's memory is not
+ * known here, and "not_available" is RabbitMQ's word for that. */
+static bool get_memory(struct request *request) {
+    struct row row = {.name = request_variable(request, "node")};
+    if (!bytes_are(row.name, request->node->name)) {
+        json_t *other = render_node(request, &row);
+        bool exists = other != NULL;
+        json_decref(other);
+        return exists ? reply_object(request, json_pack("{ss}", "memory", "not_available"))
+                      : reply_not_found(request);
+    }
+    uint64_t resident = process_stats().resident_bytes;
+    uint64_t messages = min_u64(broker_stats(request->broker)->memory_used, resident);
+    return reply_object(request,
+                        json_pack("{s{sI sI ss s{sI}}}", "memory", "binary", (json_int_t)messages,
+                                  "other_system", (json_int_t)(resident - messages), "strategy",
+                                  "rss", "total", "rss", (json_int_t)resident));
+}
+
+static bool get_version(struct request *request) {
+    return reply_json(request, STATUS_OK, json_string(RABBITMQ_VERSION));
+}
+
+static bool get_auth(struct request *request) {
+    return reply_json(request, STATUS_OK, json_pack("{sb}", "oauth_enabled", false));
+}
+
 /* Health */
 
 static json_t *healthy(void) {
@@ -351,6 +380,79 @@ static bool check_protocol(struct request *request) {
     return reply_healthy(request);
 }
 
+static bool check_cluster_size(struct request *request) {
+    if (request->node->cluster == NULL)
+        return reply_healthy(request);
+    struct cluster_report report = request_cluster_report(request);
+    for (size_t i = 0; i < CLUSTER_SIZE; i++) {
+        if (report.nodes[i].role == NODE_UNREACHABLE)
+            return reply_unhealthy(request, "a node cannot be reached", "node",
+                                   bytes_to_json(member_name(request, &report.nodes[i])));
+    }
+    return reply_healthy(request);
+}
+
+static bool check_named_node(struct request *request) {
+    struct amqp_bytes name = request_variable(request, "node");
+    if (bytes_are(name, request->node->name))
+        return check_serving(request);
+    if (request->node->cluster == NULL)
+        return reply_not_found(request);
+    struct cluster_report report = request_cluster_report(request);
+    for (size_t i = 0; i < CLUSTER_SIZE; i++) {
+        if (bytes_equal(member_name(request, &report.nodes[i]), name))
+            return report.nodes[i].role == NODE_UNREACHABLE
+                       ? reply_unhealthy(request, "the node cannot be reached", "details", NULL)
+                       : reply_healthy(request);
+    }
+    return reply_not_found(request);
+}
+
+static void note_if_expired(json_t *expired, const X509 *certificate, time_t by) {
+    const ASN1_TIME *end = X509_get0_notAfter(certificate);
+    struct tm date;
+    char subject[256], text[32];
+    if (X509_cmp_time(end, &by) > 0 || ASN1_TIME_to_tm(end, &date) != 1)
+        return;
+    strftime(text, sizeof text, "%F %T", &date);
+    X509_NAME_oneline(X509_get_subject_name(certificate), subject, sizeof subject);
+    json_array_append_new(expired, json_pack("{so ss}", "subject", bytes_to_json(bytes_of(subject)),
+                                             "expires_on", text));
+}
+
+/* Looks at the certificate and the chain that are being served, whatever their file holds now. */
+static bool check_certificates(struct request *request) {
+    static const struct {
+        const char *name;
+        int64_t days;
+    } units[] = {{"days", 1}, {"weeks", 7}, {"months", 30}, {"years", 365}};
+    enum { DAYS_MAX = 1000000, SECONDS_A_DAY = 86400 };
+    int64_t within, days = 0;
+    for (size_t i = 0; i < ARRAY_COUNT(units); i++) {
+        if (bytes_are(request_variable(request, "unit"), units[i].name))
+            days = units[i].days;
+    }
+    if (days == 0 ||
+        !parse_integer((const char *)request_variable(request, "within").data, &within) ||
+        within < 0)
+        return request_refuse(request, "give a number of days, weeks, months or years");
+    SSL_CTX *tls = *request->node->tls;
+    if (tls == NULL)
+        return reply_healthy(request);
+    time_t by = time(NULL) + (within < DAYS_MAX / days ? within * days : DAYS_MAX) * SECONDS_A_DAY;
+    json_t *expired = json_array();
+    STACK_OF(X509) *chain = NULL;
+    SSL_CTX_get0_chain_certs(tls, &chain);
+    note_if_expired(expired, SSL_CTX_get0_certificate(tls), by);
+    for (int i = 0; i < sk_X509_num(chain); i++)
+        note_if_expired(expired, sk_X509_value(chain, i), by);
+    if (json_array_size(expired) > 0)
+        return reply_unhealthy(request, "a certificate expires within that time", "expired",
+                               expired);
+    json_decref(expired);
+    return reply_healthy(request);
+}
+
 const struct api_route node_routes[] = {
     {GET, API("overview", get_overview)},
     {GET, API("cluster-name", get_cluster_name)},
@@ -366,6 +468,23 @@ const struct api_route node_routes[] = {
     {CHECK("below-node-connection-limit", check_connection_limit), ON_STANDBY},
     {CHECK("port-listener/:port", check_port), ON_STANDBY},
     {CHECK("protocol-listener/:protocols", check_protocol), ON_STANDBY},
+    {CHECK("metadata-store/initialized", check_serving), ON_STANDBY},
+    {CHECK("metadata-store/initialized/with-data", check_serving), ON_STANDBY},
+    {CHECK("quorum-queues-without-elected-leaders/all-vhosts", check_serving), ON_STANDBY},
+    {CHECK("quorum-queues-without-elected-leaders/all-vhosts/pattern/:pattern", check_serving),
+     ON_STANDBY},
+    {CHECK("quorum-queues-without-elected-leaders/vhost/:name", check_serving), ON_STANDBY},
+    {CHECK("quorum-queues-without-elected-leaders/vhost/:name/pattern/:pattern", check_serving),
+     ON_STANDBY},
+    {CHECK("reached-target-cluster-size", check_cluster_size), ON_STANDBY},
+    {CHECK("certificate-expiration/:within/:unit", check_certificates), ON_STANDBY},
+    {GET, API("healthchecks/node", check_serving), MONITORING, ON_STANDBY},
+    {GET, API("healthchecks/node/:node", check_named_node), MONITORING},
+    {GET, API("nodes/:node/memory", get_memory), MONITORING},
+    {GET, API("version", get_version), ON_STANDBY},
+    {GET, API("auth", get_auth), ON_STANDBY},
+    {GET, API("deprecated-features", list_nothing)},
+    {GET, API("deprecated-features/used", list_nothing)},
     {GET, API("extensions", list_nothing)},
     {GET, API("feature-flags", list_nothing)},
     {.pattern = NULL},

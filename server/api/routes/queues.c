@@ -1,3 +1,5 @@
+#include <time.h>
+
 #include "server/api/listing.h"
 #include "server/api/principal.h"
 #include "server/api/routes/cluster.h"
@@ -7,8 +9,11 @@
 #include "server/api/stats.h"
 #include "server/broker/backlog/groups.h"
 #include "server/broker/jobs/job.h"
+#include "server/broker/queue/activity.h"
 #include "server/broker/queue/drops.h"
 #include "server/definitions/specs.h"
+
+enum { IDLE_AFTER_MS = 5000 };
 
 static struct queue *queue_of_row(const struct request *request, const struct row *row) {
     struct vhost *vhost = topology_vhost_named(request_topology(request), row->vhost);
@@ -51,6 +56,31 @@ static void put_oldest_unacked(struct queue *queue, const struct queue_counts *c
         set_count(object, "oldest_unacked_age_ms", queue_oldest_unacked_ms(queue));
     else
         json_object_set_new(object, "oldest_unacked_age_ms", json_null());
+}
+
+static void put_activity(const struct request *request, struct queue *queue, json_t *object) {
+    json_t *capacity = json_real(queue_consumer_capacity(queue));
+    json_object_set(object, "consumer_capacity", capacity);
+    json_object_set_new(object, "consumer_utilisation", capacity);
+    uint64_t timestamp, active_at = queue_active_at(queue);
+    if (queue_head_timestamp(queue, &timestamp))
+        set_count(object, "head_message_timestamp", min_u64(timestamp, INT64_MAX));
+    else
+        json_object_set_new(object, "head_message_timestamp", json_null());
+    if (active_at + IDLE_AFTER_MS > broker_now(request->broker))
+        return;
+    char text[32];
+    strftime(text, sizeof text, "%FT%T",
+             gmtime_r(&(time_t){(time_t)(active_at / 1000)}, &(struct tm){0}));
+    json_object_set_new(object, "idle_since",
+                        json_sprintf("%s.%03u+00:00", text, (unsigned)(active_at % 1000)));
+}
+
+static void put_delivery_limit(const struct queue_settings *settings, json_t *object) {
+    if (settings->delivery_limit != QUEUE_UNSET)
+        set_count(object, "delivery_limit", settings->delivery_limit);
+    else if (settings->quorum)
+        set_text(object, "delivery_limit", "unlimited");
 }
 
 static bool find_number(struct request *request, const struct row *row, const char *field,
@@ -131,6 +161,8 @@ static json_t *render_queue(struct request *request, const struct row *row) {
         set_count(object, "messages_finished", counts.finished);
         set_count(object, "message_bytes_finished", counts.finished_bytes);
     }
+    put_activity(request, queue, object);
+    put_delivery_limit(queue_settings(queue), object);
     json_object_set_new(object, "dropped_by_reason", drops_by_reason(queue));
     stats_put_queue(request->stats, queue, &counts, object);
     samples_add_queue(request, queue, &counts);

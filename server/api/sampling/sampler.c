@@ -241,8 +241,9 @@ static void sample_clients(evutil_socket_t fd, short what, void *context) {
 
 static uint64_t client_traffic(const struct node *node) {
     const struct session_totals *totals = sessions_totals(node->sessions);
-    return totals->bytes_received + totals->bytes_sent + 2 * totals->connections_opened -
-           totals->connections;
+    struct queue_churn queues = topology_queue_churn(broker_topology(node->broker));
+    return queues.declared + queues.deleted + totals->bytes_received + totals->bytes_sent +
+           2 * totals->connections_opened - totals->connections;
 }
 
 static void notice_traffic(struct schedule *schedule, const struct node *node,

@@ -71,6 +71,7 @@ struct series traffic_series(const struct session_info *info) {
 
 struct series churn_series(const struct node *node) {
     const struct session_totals *totals = sessions_totals(node->sessions);
+    struct queue_churn queues = topology_queue_churn(broker_topology(node->broker));
     return (struct series){
         key_of(NODE_SUBJECT, CHURN),
         .values = {
@@ -78,6 +79,9 @@ struct series churn_series(const struct node *node) {
             {"connection_closed", totals->connections_opened - totals->connections},
             {"channel_created", totals->channels_opened},
             {"channel_closed", totals->channels_opened - totals->channels},
+            {"queue_declared", queues.declared},
+            {"queue_created", queues.created},
+            {"queue_deleted", queues.deleted},
         }};
 }
 

@@ -129,6 +129,23 @@ struct tally backlog_excess(const struct backlog *backlog) {
     return backlog->waiting != NULL ? backlog->waiting->queued : (struct tally){0};
 }
 
+const struct message *backlog_oldest_ready(struct backlog *backlog) {
+    struct subqueue *oldest = NULL;
+    for (size_t i = 0; i < backlog->subqueue_count; i++) {
+        struct subqueue *subqueue = backlog->subqueues[i];
+        if (subqueue_delivers(subqueue) && subqueue->queued.count > 0 &&
+            (oldest == NULL || subqueue_oldest_at(subqueue) < subqueue_oldest_at(oldest)))
+            oldest = subqueue;
+    }
+    const struct entry *entry = oldest != NULL ? subqueue_peek(oldest) : NULL;
+    if (oldest != NULL && entry == NULL && !backlog->has_read_oldest) {
+        backlog->has_read_oldest = true;
+        subqueue_forget_oldest(oldest);
+        backlog->events->wake(backlog->queue);
+    }
+    return entry != NULL ? entry->message : NULL;
+}
+
 void backlog_refresh_ages(struct backlog *backlog) {
     if (backlog->groups != NULL)
         groups_refresh(backlog->groups);

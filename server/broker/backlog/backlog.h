@@ -92,6 +92,9 @@ struct backlog_counts backlog_counts(struct backlog *backlog);
 struct tally backlog_ready(const struct backlog *backlog);
 /* Those that wait for room. */
 struct tally backlog_excess(const struct backlog *backlog);
+/* Of the next ready messages of its subqueues, the oldest. NULL if there is none, or if it is not
+ * in memory; that starts a read, but only once, so that a monitor cannot keep the reader busy. */
+const struct message *backlog_oldest_ready(struct backlog *backlog);
 /* Reads what it must for `oldest_enqueued_at` to be true. The queue is woken to call it again. */
 void backlog_refresh_ages(struct backlog *backlog);
 

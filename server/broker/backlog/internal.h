@@ -106,6 +106,7 @@ struct backlog {
     uint64_t id;
     uint32_t references; /* its queue, batches and reads */
     bool stored, has_written, may_expire, has_stale_age, is_closed;
+    bool has_read_oldest; /* for backlog_oldest_ready */
 
     struct subqueue **subqueues; /* the ready ones, highest first */
     size_t subqueue_count;

@@ -45,6 +45,7 @@ static void channel_free(struct channel *channel) {
 void channel_close(struct channel *channel) {
     struct channels *all = channel->all;
     channel->is_closed = true;
+    all->publishes.publishers -= channel->counters.published > 0;
     pending_reset(all, &channel->publish);
     confirms_close(channel);
     bool is_empty = channel_begin_close(channel);

@@ -62,6 +62,7 @@ uint64_t channels_memory(const struct channels *channels) {
 
 void channels_report(const struct channels *channels, struct broker_stats *stats) {
     stats->messages = channels->counters;
+    stats->publishes = channels->publishes;
     stats->consumers = channels->consumer_count;
     stats->memory_used += channels->transaction_memory;
 }

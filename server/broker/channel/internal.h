@@ -6,12 +6,13 @@
 #include "server/broker/channel/channels.h"
 #include "server/broker/channel/unacked_table.h"
 #include "server/broker/channel/unacked_times.h"
+#include "server/broker/queue/activity.h"
 #include "server/broker/queue/delivery.h"
 #include "server/broker/queue/enqueue.h"
 
 #define COUNT_MESSAGE(channel, queue, counter)                                                     \
     ((channel)->all->counters.counter++, (channel)->counters.counter++,                            \
-     queue_counters(queue)->counter++)
+     queue_note_activity(queue)->counter++)
 
 TAILQ_HEAD(consumer_list, consumer);
 
@@ -121,6 +122,7 @@ struct channels {
     uint64_t transaction_memory;
     uint64_t nacks_left;
     uint64_t consumer_count;
+    struct publish_counters publishes;
     struct message_counters counters;
 };
 

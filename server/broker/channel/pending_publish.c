@@ -55,6 +55,18 @@ bool pending_has_warm_keys(struct pending_publish *pending) {
     return pending->probe == NULL;
 }
 
+static void count_publish(struct channel *channel, uint64_t size) {
+    struct publish_counters *counters = &channel->all->publishes;
+    size_t bucket = 0;
+    while (bucket < SIZE_BOUND_COUNT && size > size_bounds[bucket])
+        bucket++;
+    counters->by_size[bucket]++;
+    counters->bytes += size;
+    counters->with_confirms += channel->confirms.selected;
+    counters->publishers += channel->counters.published++ == 0;
+    channel->all->counters.published++;
+}
+
 struct enqueue_result publish_to(struct channel *channel, const struct targets *targets,
                                  struct message *message, bool mandatory) {
     struct channels *all = channel->all;
@@ -62,8 +74,7 @@ struct enqueue_result publish_to(struct channel *channel, const struct targets *
         targets_enqueue(targets, &(struct arrival){.message = message,
                                                    .after_commit = channel->transaction != NULL});
     queues_credit_work(all->queues, result.accepted);
-    all->counters.published++;
-    channel->counters.published++;
+    count_publish(channel, message->body.size);
     all->counters.routed += result.accepted;
     if (result.accepted + result.duplicates + result.refused > 0)
         return result;

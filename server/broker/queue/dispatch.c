@@ -167,6 +167,9 @@ static void work(struct queue *queue) {
     set_catching_up(queue, !has_delivered_all || waiting_are_wanted);
     if (minds_when_it_delivers(queue))
         backlogs_make_moves_matter(all->backlogs);
+    queue_set_congested(queue, queue->consumer_count > 0 &&
+                                   backlog_ready(queue->backlog).count > 0 &&
+                                   !queue_has_consumer_with_room(queue));
     backlog_refresh_ages(queue->backlog);
     next = min_u64(next, queue_release_due(queue));
     next = min_u64(next, trim_history(queue));

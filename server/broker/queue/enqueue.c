@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "protocol/properties.h"
+#include "server/broker/queue/activity.h"
 #include "server/broker/queue/dedup_key.h"
 #include "server/broker/queue/internal.h"
 
@@ -162,7 +163,7 @@ void queue_enqueue(struct queue *queue, struct arrival arrival, struct enqueue_r
         return;
     if (queue->identity->stored && !arrival.durable && !queue->has_warned)
         warn_of_transient(queue);
-    queue->counters.published++;
+    queue_note_activity(queue)->published++;
     result->short_lived += !is_full && drops_at_once(queue, arrival.message);
     if (is_full || follows_waiting(queue, &arrival)) {
         arrival.terms.group = queue_group_of(queue, arrival.message);

@@ -9,6 +9,13 @@
 
 TAILQ_HEAD(run_queue, queue);
 
+/* A queue is congested while it has ready messages and consumers, but none with room. */
+struct congestion {
+    uint64_t since; /* its last change, on the steady clock */
+    float share;    /* of the time before that */
+    bool is_congested;
+};
+
 struct queue {
     struct queues *all;
     const struct queue_identity *identity; /* NULL once it is deleted */
@@ -32,7 +39,8 @@ struct queue {
     size_t consumer_count;
     uint64_t expected_returns;
 
-    uint64_t used_at;
+    uint64_t used_at, active_at;
+    struct congestion congestion;
     struct timer timer;
     struct run_queue *run_queue; /* the one that it is in, or NULL */
     TAILQ_ENTRY(queue) run_link;
@@ -163,3 +171,7 @@ static inline bool queue_has_demand(const struct queue *queue) {
 static inline bool queue_is_making_room(const struct queue *queue) {
     return !queue->is_held_back && queue_has_demand(queue);
 }
+
+/* activity.c */
+
+void queue_set_congested(struct queue *queue, bool is_congested);

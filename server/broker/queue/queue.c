@@ -87,6 +87,7 @@ struct queue *queue_new(struct queues *queues, const struct queue_identity *iden
     struct backlog_settings first = backlog_settings_of(settings, 0);
     queue->backlog = backlog_new(queues->backlogs, identity->id, identity->stored, &first,
                                  &backlog_events, queue);
+    queue->active_at = queues->clock->now;
     queue_touch(queue);
     queue_configure(queue, settings);
     return queue;

@@ -63,10 +63,23 @@ static inline void histogram_add(struct histogram *histogram, uint64_t value) {
     }
 }
 
+enum { SIZE_BOUND_COUNT = 8 };
+
+/* RabbitMQ's, by whose labels its dashboards pick the buckets. */
+static const uint64_t size_bounds[SIZE_BOUND_COUNT] = {100,     1000,     10000,    100000,
+                                                       1000000, 10000000, 50000000, 100000000};
+
+struct publish_counters {
+    uint64_t publishers; /* open channels that have published */
+    uint64_t with_confirms, bytes;
+    uint64_t by_size[SIZE_BOUND_COUNT + 1];
+};
+
 /* Each part of the broker fills in its own when broker_stats asks. */
 struct broker_stats {
     uint64_t unacked; /* in all queues */
     struct message_counters messages;
+    struct publish_counters publishes;
     uint64_t dead_lettered[DEATH_COUNT];
     struct drop_counts drops;
     uint64_t duplicates, damaged, compactions;

@@ -27,6 +27,7 @@ struct topology {
     const struct broker_options *options;
     struct name_index vhosts, parameters;
     struct topology_counts counts;
+    struct queue_churn churn;
     bool changed;   /* a stored change was made since `batch` was taken */
     bool syncing;   /* `batch` was not yet seen on disk */
     uint64_t batch; /* has the stored changes */

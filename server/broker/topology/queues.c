@@ -63,6 +63,7 @@ void queue_remove(struct declared_queue *declared) {
     bindings_remove_all(&declared->destination.bindings);
     name_index_remove(&vhost->queues, &declared->entry);
     topology->counts.queues -= !declared->hidden;
+    topology->churn.deleted += !declared->hidden;
     vhost->queue_count -= !declared->hidden;
     if (declared->owner != NULL)
         LIST_REMOVE(declared, owner_link);
@@ -187,6 +188,7 @@ struct queue *vhost_declare_queue(struct vhost *vhost, const struct queue_spec *
         if (!check_redeclare(declared, spec, owner, error))
             return NULL;
         queue_touch(declared->queue);
+        vhost->topology->churn.declared++;
         return declared->queue;
     }
     if (!queue_spec_check(&vhost->spec, spec, error) ||
@@ -195,7 +197,13 @@ struct queue *vhost_declare_queue(struct vhost *vhost, const struct queue_spec *
         (spec->durable && !spec->exclusive &&
          !disk_admits_definition(vhost->topology->committer, error)))
         return NULL;
+    vhost->topology->churn.declared++;
+    vhost->topology->churn.created++;
     return create(vhost, spec, owner);
+}
+
+struct queue_churn topology_queue_churn(const struct topology *topology) {
+    return topology->churn;
 }
 
 struct queue *vhost_declare_reply_queue(struct vhost *vhost, struct queue_owner *owner) {

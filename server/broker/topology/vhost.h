@@ -10,12 +10,18 @@ struct topology;
 
 enum { NAME_SIZE_MAX = 255 };
 
+/* Since the start. A declaration counts whether or not its queue was there. */
+struct queue_churn {
+    uint64_t declared, created, deleted;
+};
+
 struct topology_counts {
     uint64_t vhosts, queues, exchanges, bindings, policies, parameters;
 };
 
 /* Every vhost's built-in exchanges and the hidden reply queues are counted nowhere. */
 struct topology_counts topology_counts(const struct topology *topology);
+struct queue_churn topology_queue_churn(const struct topology *topology);
 /* Fails with a text that names the limit if that many more would pass one. */
 bool topology_has_room(const struct topology *topology, struct topology_counts more,
                        struct amqp_error *error);

@@ -31,7 +31,7 @@ def statuses(api, paths):
 
 
 def test_every_route_needs_a_login_and_a_tag(api):
-    paths = [*all_paths(), "/metrics", "/metrics/per-object"]
+    paths = [*all_paths(), "/metrics", "/metrics/per-object", "/metrics/detailed"]
     assert statuses(api.acting_as(None), paths) == {401}
     assert statuses(api.add_user(tags=""), paths) == {401}
 

@@ -80,3 +80,40 @@ def test_only_the_metrics_port_needs_no_login_and_it_has_nothing_else(start_brok
     scraper = Api(f"http://127.0.0.1:{port}", login=None)
     assert scrape(scraper, "/metrics/per-object")["rabbitmq_identity_info"] == 1
     assert [scraper.status("GET", path) for path in ("/", "/api/overview")] == [404, 404]
+
+
+def test_publishers_and_the_sizes_of_their_messages(broker):
+    api, plain, confirming = Api(broker.http_url), broker.channel(), broker.channel(confirm=True)
+    plain.declare_queue("q")
+    plain.declare_queue("q")
+    plain.publish("q", b"x" * 100)
+    plain.call("queue.delete", queue="q")
+    confirming.put("q", b"x" * 101, b"")
+    broker.channel().close()
+    assert_has(scrape(api), rabbitmq_global_publishers=2,
+               rabbitmq_global_messages_received_confirm_total=2,
+               rabbitmq_message_size_bytes_sum=201, rabbitmq_message_size_bytes_count=3,
+               rabbitmq_queues_declared_total=2, rabbitmq_queues_created_total=1,
+               rabbitmq_queues_deleted_total=1)
+    assert [scrape(api, le=bound)["rabbitmq_message_size_bytes_bucket"]
+            for bound in ("100", "1000", "+Inf")] == [2, 3, 3]
+    plain.close()
+    assert scrape(api)["rabbitmq_global_publishers"] == 1
+
+
+def test_the_detailed_endpoint_gives_the_families_and_vhosts_asked_for(api, channel):
+    channel.put(channel.declare_queue("q"), b"1", b"2", timestamp=1000)
+
+    def detailed(query):
+        found = scrape(api, f"/metrics/detailed?{query}", vhost=api.vhost)
+        return {name.removeprefix("rabbitmq_detailed_"): value for name, value in found.items()}
+
+    assert detailed("family=queue_coarse_metrics&family=queue_consumer_count&vhost=$V") == {
+        "queue_messages": 2, "queue_messages_ready": 2, "queue_messages_unacked": 0,
+        "queue_consumers": 0, "queue_info": 1}
+    assert_has(detailed("family=queue_metrics"), queue_head_message_timestamp=1000,
+               queue_consumer_utilisation=0)
+    assert detailed("family=connection_metrics") == {"connection_channels": 1}
+    assert detailed("family=queue_metrics&family=channel_metrics&vhost=other") == {}
+    assert scrape(api, "/metrics/detailed").keys() == {"rabbitmq_identity_info",
+                                                       "rabbitmq_build_info"}
