@@ -26,6 +26,12 @@ void announce_in_log(const struct settings *settings, const struct listener *lis
             log_info("listening for %s on %s port %u", services[kind].purpose,
                      listeners[kind].address, listeners[kind].port);
     }
+    /* Testcontainers for Go waits for this line too, when it has asked for TLS. */
+    const struct listener *tls = &listeners[LISTENER_AMQPS];
+    if (settings->rabbitmq_conf_count > 0 && tls->fd >= 0)
+        log_info(strchr(tls->address, ':') != NULL ? "started TLS (SSL) listener on [%s]:%u"
+                                                   : "started TLS (SSL) listener on %s:%u",
+                 tls->address, tls->port);
     if (settings->test_controls && settings->command == NULL)
         log_warning("test controls are on: an administrator can crash and reset this broker");
     /* Testcontainers waits for these words, which are RabbitMQ's. */

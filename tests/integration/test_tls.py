@@ -227,6 +227,7 @@ def test_with_the_plain_ports_off_only_tls_is_served(start_broker, keys, tmp_pat
     broker = start_from_rabbitmq_conf(start_broker, keys, tmp_path, "")
     assert [broker.url.split(":")[0], broker.http_url.split(":")[0]] == ["amqps", "https"]
     assert broker.log.count("listening for") == 2
+    assert f"started TLS (SSL) listener on 127.0.0.1:{broker.port}\n" in broker.log
     broker.connect(tls=context(keys)).channel().declare_queue("jobs")
 
 
