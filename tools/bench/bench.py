@@ -7,6 +7,7 @@ from pathlib import Path
 import disk
 import failover
 import finding
+import groups
 import history
 import scale
 import stalls
@@ -15,6 +16,7 @@ import throughput
 GROUPS = {group.__name__: group for group in (
     throughput.throughput, throughput.latency, throughput.aging, scale.backlog, scale.pinning,
     scale.idling, scale.starting, scale.growth, scale.delays, stalls.stalls,
+    groups.groups, groups.fairness,
     disk.compaction, disk.writes, failover.cluster, finding.finding, history.history)}
 
 

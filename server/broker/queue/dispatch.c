@@ -159,6 +159,8 @@ static void work(struct queue *queue) {
     if (has_delivered_all) {
         trim(queue);
         next = expire(queue);
+    } else if (queue->settings.rate.interval + queue->settings.group_rate.interval > 0) {
+        all->paced_batch = commit_covering_batch(all->committer);
     }
     bool waiting_are_wanted = backlog_waiting(queue->backlog) != NULL &&
                               backlog_ready(queue->backlog).count == 0 &&

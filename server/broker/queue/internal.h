@@ -58,6 +58,7 @@ struct queues {
 
     /* Queues with something to do: now, in the next turn, and after the next commit. */
     struct run_queue runnable, yielded, throttled;
+    uint64_t paced_batch; /* a delivery that a rate limit allows waits for it */
     uint64_t work_budget; /* the steps of background work left in this turn */
 
     unsigned dead_letter_depth;

@@ -103,7 +103,8 @@ bool queues_have_work(const struct queues *queues) {
 }
 
 bool queues_are_throttled(const struct queues *queues) {
-    return !TAILQ_EMPTY(&queues->throttled);
+    return !TAILQ_EMPTY(&queues->throttled) ||
+           !commit_has_batch(queues->committer, queues->paced_batch);
 }
 
 void queues_stop(struct queues *queues) {

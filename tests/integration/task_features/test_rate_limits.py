@@ -24,6 +24,17 @@ def test_ten_workers_share_one_limit_spread_evenly(broker, channel, declare):
     assert broker.metric("wqd_queue_deliveries_throttled_total") == 20
 
 
+def test_moving_the_clock_gives_each_delivery_its_time(broker, channel):
+    whole = channel.declare_queue(arguments=TEN_AN_HOUR)
+    each = channel.declare_queue(arguments=ONE_AN_HOUR_EACH)
+    for queue in whole, each:
+        channel.put(queue, *["task"] * 40, headers={"tenant": "a"})
+        start_workers(broker, queue, 1)
+    broker.advance(3 * HOUR + 3 * MINUTE)
+    broker.expect(whole, ready=9, unacked=31)
+    broker.expect(each, ready=36, unacked=4)
+
+
 def test_idleness_saves_up_no_burst_and_a_get_counts(broker, channel):
     queue = channel.declare_queue(arguments=TEN_AN_HOUR)
     channel.put(queue, *["task"] * 5)

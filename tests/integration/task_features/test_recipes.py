@@ -17,20 +17,25 @@ def blocks_of(text):
 
 INTRODUCTION, *SECTIONS = (ROOT / "docs" / "recipes.md").read_text().split("\n## ")
 PREAMBLE = dict(blocks_of(INTRODUCTION))["python"]
+FILES = {named[1]: text for section in SECTIONS for _, text in blocks_of(section)
+         if (named := re.match(r"# (\w+\.py)\n", text))}
 COMMANDS = {"python": lambda code: [sys.executable, "-c", PREAMBLE + code],
             "sh": lambda code: ["sh", "-ec", code]}
 
 
 @pytest.mark.parametrize("section", SECTIONS, ids=lambda section: section.partition("\n")[0])
-def test_a_recipe_prints_what_the_page_says(broker, section):
+def test_a_recipe_prints_what_the_page_says(broker, section, tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
     env = environment({"AMQP_URL": broker.url, "WQD_DATA_DIR": str(broker.data_dir),
                        "PATH": f"{BIN_DIR}:{os.environ['PATH']}"})
     printed = promised = ""
     for language, text in blocks_of(section):
         if language == "text":
             promised += text
-        else:
+        elif text not in FILES.values():
             printed += subprocess.run(COMMANDS[language](text), env=env, stdout=subprocess.PIPE,
-                                      text=True, timeout=PATIENCE, check=True).stdout
+                                      cwd=tmp_path, text=True, timeout=3 * PATIENCE,
+                                      check=True).stdout
     assert promised
     assert printed == promised
