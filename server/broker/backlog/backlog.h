@@ -38,6 +38,7 @@ void backlogs_report(const struct backlogs *backlogs, struct broker_stats *stats
 /* backlog.c */
 
 struct backlog;
+struct key_list;
 struct subqueue;
 
 /* What a backlog tells and asks its queue, until backlog_close. */
@@ -49,6 +50,8 @@ struct backlog_events {
     /* A delayed message has left the backlog, and is the queue's to put somewhere in the same
      * batch. Returns whether there is room for another. */
     bool (*due)(void *queue, const struct arrival *arrival);
+    /* Comes before that, to list the deduplication keys that it will look up. */
+    void (*list_due_keys)(void *queue, struct message *message, struct key_list *keys);
     /* A damaged message was set aside. `claimed_id` is 0 if it is not known. */
     void (*damaged)(void *queue, uint16_t subqueue, uint64_t sequence, uint64_t claimed_id);
 };

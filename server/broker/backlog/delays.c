@@ -69,6 +69,13 @@ static void run_release(struct store_read *job, struct view *view) {
     view_scan(view, &release->scan, keep_due, release);
 }
 
+static void list_keys(struct read *read) {
+    const struct backlog *backlog = CONTAINER_OF(read, struct backlog_read, read)->backlog;
+    for (size_t i = 0; i < read->count && !backlog->is_closed; i++)
+        if (read->found[i].message != NULL)
+            backlog->events->list_due_keys(backlog->queue, read->found[i].message, &read->keys);
+}
+
 static void finish_release(struct backlog_read *base) {
     struct release *release = CONTAINER_OF(base, struct release, base);
     const struct read *read = &base->read;
@@ -121,7 +128,9 @@ void backlog_release_due(struct backlog *backlog) {
     struct delays *delays = subqueue->delays;
     struct release *release = must_malloc(sizeof *release);
     *release = (struct release){
-        .base = {.read.job.run = run_release, .backlog = backlog, .done = finish_release},
+        .base = {.read = {.job.run = run_release, .list_keys = list_keys},
+                 .backlog = backlog,
+                 .done = finish_release},
         .scan = {.subqueue = subqueue_id(subqueue),
                  .schedule = delays->schedule,
                  .with_spilled = true,

@@ -22,6 +22,7 @@ enum entry_flag {
     ENTRY_DAMAGED = 1 << 10,
     ENTRY_GROUPED = 1 << 11,
     ENTRY_DEFERRED = 1 << 12, /* see backlog_defer_move */
+    ENTRY_PROBED = 1 << 13,   /* see key_probe_start_for */
 };
 
 /* About the memory that an unacked delivery takes without its body. */

@@ -233,7 +233,7 @@ void pending_begin(struct channels *channels, struct pending_publish *pending,
 /* Writes the body ahead of its message. Returns whether all of it is in a batch. */
 bool pending_stage(struct channels *channels, struct pending_publish *pending);
 /* Whether the targets' deduplication keys are at hand. If not, a read is bringing them. */
-bool pending_has_warm_keys(struct pending_publish *pending);
+bool pending_has_warm_keys(struct pending_publish *pending, const struct targets *targets);
 /* Lets go of its message, its targets and its staged body. */
 void pending_reset(struct channels *channels, struct pending_publish *pending);
 void body_unstage(struct channels *channels, const struct message *message);

@@ -1,7 +1,7 @@
 /* Each step of a publish that may have to wait keeps its result, so that the same call can be made
  * again. */
-#include "server/broker/backlog/key_probe.h"
 #include "server/broker/channel/internal.h"
+#include "server/broker/queue/cold_keys.h"
 
 enum { STAGE_STEP = BATCH_LIMIT / 2 };
 
@@ -48,10 +48,9 @@ bool pending_stage(struct channels *channels, struct pending_publish *pending) {
     return true;
 }
 
-bool pending_has_warm_keys(struct pending_publish *pending) {
+bool pending_has_warm_keys(struct pending_publish *pending, const struct targets *targets) {
     if (!pending->is_probed)
-        pending->is_probed =
-            targets_probe_key(&pending->targets, pending->message, &pending->probe);
+        pending->is_probed = targets_probe_key(targets, pending->message, &pending->probe);
     return pending->probe == NULL;
 }
 

@@ -33,7 +33,7 @@ static bool is_admitted(struct channel *channel, const struct route *route) {
         pending->is_routed = true;
     }
     return disk_admits(all->committer, targets_weight(&pending->targets, message)) &&
-           pending_has_warm_keys(pending) &&
+           pending_has_warm_keys(pending, &pending->targets) &&
            (channel->transaction != NULL || !targets_are_catching_up(&pending->targets, message));
 }
 
@@ -92,6 +92,9 @@ enum outcome channels_import(struct channels *channels, struct queue *queue,
     pending_begin(channels, &channels->import, message);
     if (is_staged(message) ? !pending_stage(channels, &channels->import)
                            : !disk_admits(channels->committer, message_footprint(message)))
+        return OUTCOME_LATER;
+    if (!pending_has_warm_keys(&channels->import,
+                               &(struct targets){&(struct target){queue, 0}, 1, 1}))
         return OUTCOME_LATER;
     bool is_full = queue_is_full(queue, message->body.size);
     if (is_full && queue_is_catching_up(queue))

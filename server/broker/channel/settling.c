@@ -1,15 +1,18 @@
 /* Carrying out an ack, a reject or a nack. */
 #include "server/broker/channel/internal.h"
+#include "server/broker/queue/cold_keys.h"
 
 bool unacked_can_settle(struct channel *channel, const struct unacked *unacked,
                         enum disposition disposition, uint64_t last_tag) {
-    const struct entry *entry = unacked->entry;
-    if (disposition != DISPOSITION_DISCARD || unacked_is_void(unacked) ||
+    struct entry *entry = unacked->entry;
+    if (disposition == DISPOSITION_ACK || unacked_is_void(unacked) ||
         entry_is(entry, ENTRY_DAMAGED) ||
         !queue_settings(entry_queue(entry))->has_dead_letter_exchange)
         return true;
+    if (disposition != DISPOSITION_DISCARD)
+        return entry_return_is_probed(entry);
     if (entry_message(entry) != NULL)
-        return disk_admits_copies(channel->all->committer);
+        return disk_admits_copies(channel->all->committer) && entry_letter_is_probed(entry);
     bodies_fetch(channel, unacked, last_tag);
     return false;
 }

@@ -63,6 +63,29 @@ void reads_start_deferred(struct committer *committer) {
     }
 }
 
+void key_list_touch(const struct key_list *keys, struct view *view) {
+    struct key_record record;
+    for (size_t i = 0; i < keys->count; i++)
+        view_find_key(view, keys->items[i].owner, keys->items[i].spilled, keys->items[i].hash,
+                      &record);
+}
+
+static void touch_keys(struct store_read *job, struct view *view) {
+    key_list_touch(&CONTAINER_OF(job, struct read, job)->keys, view);
+}
+
+static bool goes_back_for_keys(struct committer *committer, struct read *read) {
+    if (read->list_keys == NULL || commit_fatal_error(committer) != NULL)
+        return false;
+    read->list_keys(read);
+    read->list_keys = NULL;
+    if (read->keys.count == 0)
+        return false;
+    read->job.run = touch_keys;
+    store_start_read(committer->store, &read->job);
+    return true;
+}
+
 void reads_collect(struct committer *committer) {
     for (struct store_read *job; (job = store_take_read(committer->store)) != NULL;) {
         struct read *read = CONTAINER_OF(job, struct read, job);
@@ -70,6 +93,8 @@ void reads_collect(struct committer *committer) {
             commit_yields_for_damage(committer);
         if (job->fault.text[0] != '\0')
             fail(committer, job->fault.text);
+        if (goes_back_for_keys(committer, read))
+            continue;
         read->done(read);
         STAILQ_REMOVE(&committer->running_reads, read, read, link);
         for (size_t i = 0; i < read->count; i++) {
@@ -79,6 +104,7 @@ void reads_collect(struct committer *committer) {
             bytes_free(read->found[i].finish);
         }
         free(read->found);
+        free(read->keys.items);
         free(read);
         committer->read_count--;
         commit_note_progress(committer);

@@ -3,11 +3,28 @@
 
 #include "server/broker/commit/commit.h"
 
+/* Deduplication keys that the event thread is about to look up. A zeroed list is empty. */
+struct key_list {
+    struct listed_key {
+        uint64_t owner;
+        bool spilled;
+        struct key_hash hash;
+    } * items;
+    size_t count, capacity;
+};
+
+/* Reader thread: looks each up, only to bring its pages into memory. */
+void key_list_touch(const struct key_list *keys, struct view *view);
+
 /* Begins an allocation, which read_start takes over. `job.run` has `found` to itself until `done`,
  * which is called on the event thread, even if the store has failed meanwhile. */
 struct read {
     struct store_read job;
     void (*done)(struct read *read);
+    /* If set, the event thread calls it between `job.run` and `done`, unless the store has failed.
+     * What it adds to `keys` is touched on the reader thread before `done`. */
+    void (*list_keys)(struct read *read);
+    struct key_list keys; /* freed with the read */
     uint64_t after_batch; /* it runs once this batch is committed */
     uint64_t seen_batch;  /* it sees this one, or a later */
     struct stored_message *found;

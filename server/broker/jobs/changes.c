@@ -2,6 +2,7 @@
 #include "server/broker/backlog/extract.h"
 #include "server/broker/backlog/history.h"
 #include "server/broker/jobs/internal.h"
+#include "server/broker/queue/cold_keys.h"
 #include "server/broker/queue/drops.h"
 #include "server/broker/queue/enqueue.h"
 #include "server/broker/queue/rewrite.h"
@@ -30,6 +31,18 @@ static struct queue *destination(const struct job_request *request,
     return vhost_queue_named(queue_identity(request->queue)->vhost,
                              request->action == JOB_MOVE ? request->target
                                                          : rewrite_last_queue(found->message));
+}
+
+void job_list_keys(const struct job *job, const struct stored_message *found, size_t count,
+                   struct key_list *keys) {
+    const struct job_request *request = &job->request;
+    if (request->action != JOB_MOVE && request->action != JOB_REDRIVE)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        const struct queue *target = destination(request, &found[i]);
+        if (target != NULL && target != request->queue)
+            queue_list_cold_key(target, found[i].message, keys);
+    }
 }
 
 /* Why `target` cannot take the message with no loss, of it or of another; or SKIP_COUNT. */

@@ -68,6 +68,9 @@ void tally_free(struct job *job);
 
 /* Whether the job is about this message. On the reader thread. */
 bool job_picks(const struct job *job, const struct stored_message *found);
+/* Adds the deduplication keys that job_change may find cold. */
+void job_list_keys(const struct job *job, const struct stored_message *found, size_t count,
+                   struct key_list *keys);
 /* Changes messages that `scan` has found, in the order that it found them. Those
  * that have left since are passed over. */
 void job_change(struct job *job, const struct scan *scan, const struct stored_message *found,

@@ -205,6 +205,12 @@ static void note_delayed(struct job *job, const struct slice *slice) {
         backlog_note_lowest_delayed(queue_backlog(request->queue), job->lowest_delayed);
 }
 
+static void list_keys(struct read *read) {
+    const struct job *job = CONTAINER_OF(read, struct slice, read)->job;
+    if (!job->is_over && !queue_is_deleted(job->request.queue))
+        job_list_keys(job, read->found, read->count, &read->keys);
+}
+
 static void finish_slice(struct read *read) {
     struct slice *slice = CONTAINER_OF(read, struct slice, read);
     struct job *job = slice->job;
@@ -264,7 +270,7 @@ static void start_slice(struct job *job) {
     const struct job_request *request = &job->request;
     struct slice *slice = must_malloc(sizeof *slice);
     *slice = (struct slice){
-        .read = {.job.run = run_slice, .done = finish_slice},
+        .read = {.job.run = run_slice, .list_keys = list_keys, .done = finish_slice},
         .job = job,
         .scan = job->scans[job->current],
         .lowest_sequence = UINT64_MAX,

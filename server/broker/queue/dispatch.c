@@ -4,12 +4,14 @@
  * subqueues takes part, a read, its timer or the next turn. */
 #include "server/broker/backlog/groups.h"
 #include "server/broker/backlog/history.h"
+#include "server/broker/queue/cold_keys.h"
 #include "server/broker/queue/internal.h"
 
 /* Takes a ready entry that is not to be delivered. Returns false if that has to wait. */
 static bool drop(struct queue *queue, struct entry *entry, enum death_reason reason) {
-    if (!(queue->settings.has_dead_letter_exchange ? queue_may_route(queue)
-                                                   : queue_may_step(queue)))
+    if (!(queue->settings.has_dead_letter_exchange
+              ? queue_may_route(queue) && entry_letter_is_probed(entry)
+              : queue_may_step(queue)))
         return false;
     subqueue_pop(entry);
     entry_die(entry, reason, (struct last_holder){0});

@@ -48,10 +48,3 @@ bool queue_is_duplicate(struct queue *queue, struct arrival *arrival);
 /* For a transaction: whether it would refuse a message of this size after those planned so far. */
 bool queue_plan(struct queue *queue, uint64_t size);
 void queue_forget_plan(struct queue *queue);
-
-struct key_probe;
-
-/* Starts a probe for the message's deduplication key in the targets where that may be cold, and
- * sets `*running` as key_probe_start does. Returns false if none is needed. */
-bool targets_probe_key(const struct targets *targets, const struct message *message,
-                       struct key_probe **running);

@@ -116,6 +116,11 @@ void queue_append_retry(struct queue *queue, const struct arrival *arrival);
 /* Whether it is full, and neither a consumer nor a dead-letter exchange would take the excess. */
 bool queue_turns_away(struct queue *queue, struct message *message);
 
+/* cold_keys.c */
+
+/* The backlog's event. */
+void queue_list_due_keys(void *context, struct message *message, struct key_list *keys);
+
 /* dead_letter.c */
 
 enum letter_fate {

@@ -31,7 +31,12 @@ static void on_damaged(void *context, uint16_t subqueue, uint64_t sequence, uint
 }
 
 static const struct backlog_events backlog_events = {
-    .wake = on_wake, .has_demand = has_demand, .due = queue_take_due, .damaged = on_damaged};
+    .wake = on_wake,
+    .has_demand = has_demand,
+    .due = queue_take_due,
+    .list_due_keys = queue_list_due_keys,
+    .damaged = on_damaged,
+};
 
 static struct backlog_settings backlog_settings_of(const struct queue_settings *settings,
                                                    size_t consumer_count) {

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "server/broker/backlog/history.h"
+#include "server/broker/queue/cold_keys.h"
 #include "server/broker/queue/internal.h"
 
 void queue_ack(struct entry *entry, struct last_holder holder) {
@@ -52,6 +53,12 @@ void queue_expect_return(struct queue *queue, bool is_expected) {
         queue_wake(queue);
 }
 
+/* A deferred move forgets the last holder, which a history is worth a cold lookup for. */
+static bool may_die_now(struct queue *queue, struct entry *entry) {
+    return disk_admits_copies(queue->all->committer) &&
+           (history_is_kept(queue->backlog) || entry_letter_is_probed(entry));
+}
+
 static void requeue(struct entry *entry, enum retry_type kind, bool is_failure,
                     struct last_holder holder) {
     struct queue *queue = entry_queue(entry);
@@ -62,7 +69,7 @@ static void requeue(struct entry *entry, enum retry_type kind, bool is_failure,
     if (!counts || !(entry_is_poison(entry) || queue->settings.retry_type & kind))
         subqueue_put_back(entry);
     else if (entry_message(entry) != NULL &&
-             (!multiplies(queue, entry) || disk_admits_copies(queue->all->committer)))
+             (!multiplies(queue, entry) || may_die_now(queue, entry)))
         move_on(queue, entry, holder);
     else
         backlog_defer_move(entry);
@@ -80,7 +87,8 @@ void queue_hand_back(struct entry *entry, struct last_holder holder) {
 
 void queue_move_deferred(struct queue *queue) {
     for (struct entry *entry; (entry = backlog_first_deferred(queue->backlog)) != NULL;) {
-        if (!(multiplies(queue, entry) ? queue_may_route(queue) : queue_may_step(queue)))
+        if (!(multiplies(queue, entry) ? queue_may_route(queue) && entry_letter_is_probed(entry)
+                                       : queue_may_step(queue)))
             return;
         backlog_pop_deferred(queue->backlog);
         move_on(queue, entry, (struct last_holder){0});
