@@ -35,6 +35,30 @@ void name_index_remove(struct name_index *index, struct name_entry *entry) {
     HASH_DEL(index->first, entry);
 }
 
+static void move_last_after(struct name_entry *last, struct name_entry *earlier) {
+    struct name_entry *before = last->hh.prev, *after = earlier->hh.next;
+    if (before == earlier)
+        return;
+    before->hh.next = NULL;
+    last->hh.tbl->tail = &before->hh;
+    last->hh.prev = earlier;
+    last->hh.next = after;
+    earlier->hh.next = after->hh.prev = last;
+}
+
+void name_index_replace(struct name_index *index, struct name_entry *old, struct name_entry *entry,
+                        struct amqp_bytes key) {
+    name_index_add(index, entry, key);
+    if (old == NULL)
+        return;
+    move_last_after(entry, old);
+    for (struct name_cursor *cursor = index->cursors; cursor != NULL; cursor = cursor->sibling) {
+        if (cursor->last == old)
+            cursor->last = entry;
+    }
+    name_index_remove(index, old);
+}
+
 void *name_index_find(const struct name_index *index, struct amqp_bytes key) {
     struct name_entry *found = NULL;
     HASH_FIND(hh, index->first, address_of(key), (unsigned)key.size, found);

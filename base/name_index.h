@@ -19,6 +19,10 @@ struct name_index {
 /* `key` is not in the index yet, and stays where it is until the entry is removed. */
 void name_index_add(struct name_index *index, struct name_entry *entry, struct amqp_bytes key);
 void name_index_remove(struct name_index *index, struct name_entry *entry);
+/* `entry` takes the place of `old`, which has the same key, in the order and in every cursor.
+ * If `old` is NULL, it is only added. */
+void name_index_replace(struct name_index *index, struct name_entry *old, struct name_entry *entry,
+                        struct amqp_bytes key);
 /* NULL if there is none. */
 void *name_index_find(const struct name_index *index, struct amqp_bytes key);
 size_t name_index_count(const struct name_index *index);

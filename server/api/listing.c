@@ -33,6 +33,8 @@ static struct listing_job *job_of(struct listing *listing) {
 static void end_listing(void *context) {
     struct listing_job *job = context;
     name_cursor_close(&job->listing.cursor);
+    if (job->listing.notes != NULL)
+        job->listing.free_notes(job->listing.notes);
     ranking_free(&job->ranking);
     pattern_free(job->pattern);
     buffer_free(&job->aliases);

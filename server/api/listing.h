@@ -22,6 +22,8 @@ struct listing {
     /* Optional: adds the rows of the next thing at `cursor`, or returns false at its end. */
     bool (*add_next)(struct listing *listing);
     struct name_cursor cursor;
+    void *notes; /* what the handler keeps from step to step */
+    void (*free_notes)(void *notes);
     bool rows_have_names; /* the fields `name` and `vhost` are the row's */
     bool keep_order;
     bool is_searched; /* without a search, aliases may be left out */

@@ -90,6 +90,10 @@ const struct user *auth_user_named(struct auth *auth, struct amqp_bytes name);
 typedef void user_visitor(void *context, const struct user *user);
 
 void auth_each_user(struct auth *auth, user_visitor *visit, void *context);
+/* The same over several turns. Each auth_visit_next_ function returns false at the end. */
+struct name_cursor;
+void auth_open_user_cursor(struct auth *auth, struct name_cursor *cursor);
+bool auth_visit_next_user(struct name_cursor *cursor, user_visitor *visit, void *context);
 
 /* Logins */
 
@@ -143,6 +147,9 @@ void auth_delete_vhost(struct auth *auth, struct vhost *vhost);
 typedef void permission_visitor(void *context, const struct permission_spec *permission);
 
 void auth_each_permission(struct auth *auth, permission_visitor *visit, void *context);
+void auth_open_permission_cursor(struct auth *auth, struct name_cursor *cursor);
+bool auth_visit_next_permission(struct name_cursor *cursor, permission_visitor *visit,
+                                void *context);
 
 /* A user in a vhost. Set the first three, whose bytes are lent, and zero the rest. It holds nothing
  * to free, and notices changed permissions by itself, so a connection keeps one for life. */
@@ -189,6 +196,10 @@ typedef void topic_permission_visitor(void *context, const struct topic_permissi
 
 void auth_each_topic_permission(struct auth *auth, const struct topic_permission_spec *filter,
                                 topic_permission_visitor *visit, void *context);
+void auth_open_topic_permission_cursor(struct auth *auth, struct name_cursor *cursor);
+bool auth_visit_next_topic_permission(struct name_cursor *cursor,
+                                      const struct topic_permission_spec *filter,
+                                      topic_permission_visitor *visit, void *context);
 
 /* Both give 403 if it is refused. The keys in the headers CC and BCC count as routing keys. */
 bool access_check_topic_publish(const struct access *access, struct amqp_bytes exchange,

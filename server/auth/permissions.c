@@ -83,9 +83,10 @@ static void permission_delete(struct auth *auth, struct permission *permission) 
 static void permission_add(struct auth *auth, struct permission *permission) {
     struct amqp_bytes key = buffer_bytes(&permission->key);
     struct permission *old = name_index_find(&auth->permissions, key);
+    name_index_replace(&auth->permissions, old != NULL ? &old->entry : NULL, &permission->entry,
+                       key);
     if (old != NULL)
-        permission_remove(auth, old);
-    name_index_add(&auth->permissions, &permission->entry, key);
+        permission_free(old);
     auth->generation++;
 }
 
@@ -174,6 +175,18 @@ void auth_each_permission(struct auth *auth, permission_visitor *visit, void *co
     struct permission *permission;
     NAME_INDEX_FOREACH (permission, &auth->permissions)
         visit(context, &permission->spec);
+}
+
+void auth_open_permission_cursor(struct auth *auth, struct name_cursor *cursor) {
+    name_cursor_open(cursor, &auth->permissions);
+}
+
+bool auth_visit_next_permission(struct name_cursor *cursor, permission_visitor *visit,
+                                void *context) {
+    const struct permission *permission = name_cursor_take(cursor);
+    if (permission != NULL)
+        visit(context, &permission->spec);
+    return permission != NULL;
 }
 
 static struct permission *current_permission(struct access *access) {

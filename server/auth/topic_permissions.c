@@ -110,9 +110,10 @@ static void permission_remove(struct auth *auth, struct topic_permission *permis
 /* It takes the place of one for the same user, vhost and exchange. */
 static void permission_add(struct auth *auth, struct topic_permission *permission) {
     struct topic_permission *old = find(auth, &permission->spec);
+    name_index_replace(&auth->topic_permissions, old != NULL ? &old->entry : NULL,
+                       &permission->entry, permission->key);
     if (old != NULL)
-        permission_remove(auth, old);
-    name_index_add(&auth->topic_permissions, &permission->entry, permission->key);
+        permission_free(old);
 }
 
 void topic_permissions_free(struct auth *auth) {
@@ -200,6 +201,19 @@ void auth_each_topic_permission(struct auth *auth, const struct topic_permission
     NAME_INDEX_FOREACH (permission, &auth->topic_permissions)
         if (is_selected(filter, &permission->spec))
             visit(context, &permission->spec);
+}
+
+void auth_open_topic_permission_cursor(struct auth *auth, struct name_cursor *cursor) {
+    name_cursor_open(cursor, &auth->topic_permissions);
+}
+
+bool auth_visit_next_topic_permission(struct name_cursor *cursor,
+                                      const struct topic_permission_spec *filter,
+                                      topic_permission_visitor *visit, void *context) {
+    const struct topic_permission *permission = name_cursor_take(cursor);
+    if (permission != NULL && is_selected(filter, &permission->spec))
+        visit(context, &permission->spec);
+    return permission != NULL;
 }
 
 /* NULL if none restricts the user there. */

@@ -190,3 +190,14 @@ void auth_each_user(struct auth *auth, user_visitor *visit, void *context) {
     NAME_INDEX_FOREACH (account, &auth->accounts)
         visit(context, &account->user);
 }
+
+void auth_open_user_cursor(struct auth *auth, struct name_cursor *cursor) {
+    name_cursor_open(cursor, &auth->accounts);
+}
+
+bool auth_visit_next_user(struct name_cursor *cursor, user_visitor *visit, void *context) {
+    const struct account *account = name_cursor_take(cursor);
+    if (account != NULL)
+        visit(context, &account->user);
+    return account != NULL;
+}

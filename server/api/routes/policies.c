@@ -69,12 +69,29 @@ static void add_change(void *context, const struct policy_change *change) {
     listing_add(listing, listing->request->vhost_name, change->name);
 }
 
+static void preview_queue(void *context, struct queue *queue) {
+    const struct listing *listing = context;
+    policy_preview_queue(listing->notes, queue);
+}
+
+static void preview_exchange(void *context, struct exchange *exchange) {
+    const struct listing *listing = context;
+    policy_preview_exchange(listing->notes, exchange);
+}
+
+static void free_preview(void *preview) {
+    policy_preview_free(preview);
+}
+
 static bool preview_policy(struct request *request) {
-    struct listing *listing = listing_new(request, NULL);
     struct policy_spec spec;
-    return read_body(request, &spec) &&
-           vhost_preview_policy(request->vhost, &spec, add_change, listing, &request->error) &&
-           listing_reply(listing);
+    if (!read_body(request, &spec))
+        return false;
+    struct listing *listing = listing_new(request, NULL);
+    listing->notes = policy_preview_new(&spec, add_change, listing, &request->error);
+    listing->free_notes = free_preview;
+    listing_walk(listing, (struct walk_plan){.queue = preview_queue, .exchange = preview_exchange});
+    return listing->notes != NULL && listing_reply(listing);
 }
 
 const struct api_route policies_routes[] = {

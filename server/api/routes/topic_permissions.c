@@ -27,12 +27,18 @@ static bool has_any(const struct request *request, struct amqp_bytes exchange) {
     return found;
 }
 
+static bool add_next_permission(struct listing *listing) {
+    struct topic_permission_spec filter = names_in_path(listing->request);
+    return auth_visit_next_topic_permission(&listing->cursor, &filter, add_permission, listing);
+}
+
 static bool list_permissions(struct request *request) {
     struct topic_permission_spec filter = names_in_path(request);
     if (filter.user.data != NULL && auth_user_named(request->auth, filter.user) == NULL)
         return reply_not_found(request);
     struct listing *listing = listing_new(request, NULL);
-    auth_each_topic_permission(request->auth, &filter, add_permission, listing);
+    listing->add_next = add_next_permission;
+    auth_open_topic_permission_cursor(request->auth, &listing->cursor);
     return listing_reply(listing);
 }
 

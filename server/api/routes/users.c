@@ -12,35 +12,51 @@ static void add_user(void *context, const struct user *user) {
     listing_add(listing, (struct amqp_bytes){0}, user->name);
 }
 
+static bool add_next_user(struct listing *listing) {
+    return auth_visit_next_user(&listing->cursor, add_user, listing);
+}
+
 static bool list_users(struct request *request) {
     struct listing *listing = listing_new(request, NULL);
-    auth_each_user(request->auth, add_user, listing);
+    listing->add_next = add_next_user;
+    auth_open_user_cursor(request->auth, &listing->cursor);
     return listing_reply(listing);
 }
 
-struct user_walk {
-    struct listing *listing;
-    json_t *permitted; /* a set of names */
-};
+static void free_names(void *names) {
+    json_decref(names);
+}
 
-static void note_permitted(void *context, const struct permission_spec *permission) {
-    const struct user_walk *walk = context;
-    json_object_setn_new_nocheck(walk->permitted, (const char *)permission->user.data,
-                                 permission->user.size, json_true());
+static void note_permitted(void *names, const struct permission_spec *permission) {
+    json_object_setn_new_nocheck(names, (const char *)permission->user.data, permission->user.size,
+                                 json_true());
 }
 
 static void add_unless_permitted(void *context, const struct user *user) {
-    const struct user_walk *walk = context;
-    if (json_object_getn(walk->permitted, (const char *)user->name.data, user->name.size) == NULL)
-        add_user(walk->listing, user);
+    struct listing *listing = context;
+    if (json_object_getn(listing->notes, (const char *)user->name.data, user->name.size) == NULL)
+        add_user(listing, user);
+}
+
+static bool add_next_user_unless_permitted(struct listing *listing) {
+    return auth_visit_next_user(&listing->cursor, add_unless_permitted, listing);
+}
+
+static bool note_next_permission(struct listing *listing) {
+    if (!auth_visit_next_permission(&listing->cursor, note_permitted, listing->notes)) {
+        listing->add_next = add_next_user_unless_permitted;
+        auth_open_user_cursor(listing->request->auth, &listing->cursor);
+    }
+    return true;
 }
 
 static bool list_users_without_permissions(struct request *request) {
-    struct user_walk walk = {listing_new(request, NULL), json_object()};
-    auth_each_permission(request->auth, note_permitted, &walk);
-    auth_each_user(request->auth, add_unless_permitted, &walk);
-    json_decref(walk.permitted);
-    return listing_reply(walk.listing);
+    struct listing *listing = listing_new(request, NULL);
+    listing->notes = json_object();
+    listing->free_notes = free_names;
+    listing->add_next = note_next_permission;
+    auth_open_permission_cursor(request->auth, &listing->cursor);
+    return listing_reply(listing);
 }
 
 static bool get_user(struct request *request) {
@@ -103,12 +119,17 @@ static void add_permission(void *context, const struct permission_spec *permissi
     listing_add(listing, permission->vhost, permission->user);
 }
 
+static bool add_next_permission(struct listing *listing) {
+    return auth_visit_next_permission(&listing->cursor, add_permission, listing);
+}
+
 static bool list_permissions(struct request *request) {
     if (request_variable(request, "user").data != NULL &&
         auth_user_named(request->auth, request_variable(request, "user")) == NULL)
         return reply_not_found(request);
     struct listing *listing = listing_new(request, NULL);
-    auth_each_permission(request->auth, add_permission, listing);
+    listing->add_next = add_next_permission;
+    auth_open_permission_cursor(request->auth, &listing->cursor);
     return listing_reply(listing);
 }
 

@@ -200,21 +200,23 @@ void vhost_each_policy(struct vhost *vhost, enum policy_kind kind, policy_visito
         visit(context, &policy->spec);
 }
 
-struct preview {
-    const struct name_index *policies;
-    struct policy *old, *added;
+struct policy_preview {
+    struct policy *added;
     policy_change_visitor *visit;
     void *context;
 };
 
-static void preview_one(const struct preview *preview, const struct policy *before,
-                        enum policy_subject subject, struct amqp_bytes name) {
+static void preview_one(const struct policy_preview *preview, const struct vhost *vhost,
+                        const struct policy *before, enum policy_subject subject,
+                        struct amqp_bytes name) {
+    const struct policy_spec *spec = &preview->added->spec;
+    bool is_replaced = before != NULL && bytes_equal(before->spec.name, spec->name);
     const struct policy *after = before;
-    if (before != NULL && before == preview->old)
-        after = choose(preview->policies, before, subject, name);
+    if (is_replaced)
+        after = choose(&vhost->policies[spec->kind], before, subject, name);
     if (wins(preview->added, after, subject, name))
         after = preview->added;
-    bool is_restated = before != NULL && before == preview->old && after == preview->added &&
+    bool is_restated = is_replaced && after == preview->added &&
                        value_equivalent((struct amqp_value){'F', before->spec.definition},
                                         (struct amqp_value){'F', after->spec.definition});
     if (after == before || is_restated)
@@ -224,23 +226,32 @@ static void preview_one(const struct preview *preview, const struct policy *befo
                                                              after != NULL ? &after->spec : NULL});
 }
 
-bool vhost_preview_policy(struct vhost *vhost, const struct policy_spec *spec,
-                          policy_change_visitor *visit, void *context, struct amqp_error *error) {
+struct policy_preview *policy_preview_new(const struct policy_spec *spec,
+                                          policy_change_visitor *visit, void *context,
+                                          struct amqp_error *error) {
     struct policy *added = policy_spec_check(spec, error) ? policy_new(spec, error) : NULL;
     if (added == NULL)
-        return false;
-    const struct name_index *policies = &vhost->policies[spec->kind];
-    struct preview preview = {policies, name_index_find(policies, spec->name), added, visit,
-                              context};
-    struct declared_queue *queue;
-    NAME_INDEX_FOREACH (queue, &vhost->queues)
-        if (!queue->hidden)
-            preview_one(&preview, policy_of(queue, spec->kind), queue_policy_subject(queue),
-                        queue->identity.name);
-    struct exchange *exchange;
-    NAME_INDEX_FOREACH (exchange, &vhost->exchanges)
-        if (exchange != vhost->default_exchange)
-            preview_one(&preview, exchange->policy, POLICY_EXCHANGES, exchange->spec.name);
-    policy_free(added);
-    return true;
+        return NULL;
+    struct policy_preview *preview = must_malloc(sizeof *preview);
+    *preview = (struct policy_preview){added, visit, context};
+    return preview;
+}
+
+void policy_preview_free(struct policy_preview *preview) {
+    policy_free(preview->added);
+    free(preview);
+}
+
+void policy_preview_queue(const struct policy_preview *preview, const struct queue *queue) {
+    const struct declared_queue *declared = queue_declaration(queue);
+    preview_one(preview, declared->identity.vhost, policy_of(declared, preview->added->spec.kind),
+                queue_policy_subject(declared), declared->identity.name);
+}
+
+void policy_preview_exchange(const struct policy_preview *preview,
+                             const struct exchange *exchange) {
+    if (exchange != exchange->vhost->default_exchange &&
+        preview->added->spec.kind == POLICY_ORDINARY)
+        preview_one(preview, exchange->vhost, exchange->policy, POLICY_EXCHANGES,
+                    exchange->spec.name);
 }

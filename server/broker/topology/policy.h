@@ -6,6 +6,9 @@
 
 #include "server/broker/topology/vhost.h"
 
+struct exchange;
+struct queue;
+
 enum policy_kind { POLICY_ORDINARY, POLICY_OPERATOR, POLICY_KIND_COUNT };
 
 struct policy_spec {
@@ -47,6 +50,14 @@ struct policy_change {
 
 typedef void policy_change_visitor(void *context, const struct policy_change *change);
 
-/* Visits the queues and exchanges that vhost_put_policy would change, and changes nothing. */
-bool vhost_preview_policy(struct vhost *vhost, const struct policy_spec *spec,
-                          policy_change_visitor *visit, void *context, struct amqp_error *error);
+/* Tells what vhost_put_policy would change, one thing at a time, and changes nothing. */
+struct policy_preview;
+
+/* NULL if `spec` is invalid. */
+struct policy_preview *policy_preview_new(const struct policy_spec *spec,
+                                          policy_change_visitor *visit, void *context,
+                                          struct amqp_error *error);
+void policy_preview_free(struct policy_preview *preview);
+/* Each calls `visit` if that thing would change. */
+void policy_preview_queue(const struct policy_preview *preview, const struct queue *queue);
+void policy_preview_exchange(const struct policy_preview *preview, const struct exchange *exchange);
