@@ -47,6 +47,9 @@ static void examine(void *context, struct queue *queue) {
         note(job, queue, PAUSED, counts.ready);
     else if (counts.consumers == 0)
         note(job, queue, NO_CONSUMER, counts.ready);
+    uint64_t held_ms = counts.unacked > 0 ? queue_oldest_unacked_ms(queue) : 0;
+    if (held_ms >= LONG_UNACKED_MS)
+        note(job, queue, LONG_UNACKED, held_ms);
 
     struct queue_state state = state_of_queue(queue, &counts);
     if (state.ready == 0 && state.dropped == 0)

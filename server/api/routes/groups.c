@@ -163,7 +163,7 @@ struct purge_job {
     struct job *running; /* NULL once it has finished */
     struct amqp_bytes key;
     json_t *result;
-    bool failed;
+    bool failed, dry_run;
 };
 
 static void end_purge(void *context) {
@@ -187,7 +187,7 @@ static void note_purged(void *context, const struct job_result *result) {
     request->error = result->error;
     job->result = result->failed ? error_to_json(&result->error) : json_object();
     job_result_to_json(result, job->result);
-    if (result->done > 0)
+    if (result->done > 0 && !job->dry_run)
         log_change(request, job->key, "purged", result->done);
     request_continue(request, send_purged);
 }
@@ -203,6 +203,12 @@ static bool purge_group(struct request *request) {
                                 .filter.group = group_id_of(job->key),
                                 .finished = note_purged,
                                 .context = request};
+    order.dry_run = job->dry_run = request_flag(request, "dry_run");
+    const char *as_of = request_query(request, "as_of");
+    if (as_of != NULL && *as_of == '\0')
+        return request_refuse(request, "'as_of' is empty");
+    if (as_of != NULL)
+        order.as_of = bytes_of(as_of);
     job->running = job_start(broker_jobs(request->broker), &order);
     return request_await_callback(request);
 }

@@ -3,6 +3,7 @@
 #include "server/api/principal.h"
 #include "server/api/routes/node.h"
 #include "server/api/routes/table.h"
+#include "server/broker/queue/queues.h"
 
 static const char *const access_names[ACCESS_KIND_COUNT] = {
     [ACCESS_CONFIGURE] = "configure", [ACCESS_WRITE] = "write", [ACCESS_READ] = "read"};
@@ -14,6 +15,7 @@ static bool get_status(struct request *request) {
     set_count(status, "boot", boot);
     set_count(status, "now", broker_now(request->broker));
     set_flag(status, "clustered", request->node->cluster != NULL);
+    set_flag(status, "draining", queues_are_draining(broker_queues(request->broker)));
     json_object_set_new(status, "alarms", alarm_names(broker_alarms(request->broker)));
     json_object_set_new(status, "access_version",
                         json_sprintf("%u.%ju.%ju", boot, (uintmax_t)auth_generation(request->auth),

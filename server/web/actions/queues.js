@@ -44,6 +44,15 @@ function waitingIn(queue) {
   return queue.messages_ready + queue.messages_delayed + queue.messages_parked;
 }
 
+export const PURGE_EFFECT = "The ready, delayed and parked messages are gone for good. Unacked " +
+  "ones stay, and so does whatever arrives from now on.";
+
+/** @param {{done: number}} outcome */
+export function reportPurge({ done }) {
+  if (done > 0) notify(`Purged ${counted(done, "message")}.`);
+  else notify("Nothing was purged: the messages had gone meanwhile.", "warning");
+}
+
 /** @param {Place} queue */
 export async function purge(queue) {
   /** @type {Queue} */
@@ -51,17 +60,11 @@ export async function purge(queue) {
   if (waitingIn(now) === 0) return notify("Nothing to purge: no message is waiting.", "warning");
   return ask({
     title: `Purge ${counted(waitingIn(now), "message")}?`,
-    content: [describeScope(queue, {}), h("p", { class: "soft" },
-      "The ready, delayed and parked messages are gone for good. Unacked ones stay, and so does " +
-      "whatever arrives from now on.")],
+    content: [describeScope(queue, {}), h("p", { class: "soft" }, PURGE_EFFECT)],
     verb: "Purge",
     destroys: true,
-    async submit() {
-      const query = { as_of: now.as_of };
-      const { done } = await request("DELETE", pathOf(queue, "contents"), { query });
-      if (done > 0) notify(`Purged ${counted(done, "message")}.`);
-      else notify("Nothing was purged: the messages had gone meanwhile.", "warning");
-    },
+    submit: () => request("DELETE", pathOf(queue, "contents"), { query: { as_of: now.as_of } })
+      .then(reportPurge),
   });
 }
 

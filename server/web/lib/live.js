@@ -20,7 +20,7 @@ import { loadIdentity } from "./identity.js";
  * @property {number} boot
  * @property {boolean} clustered
  * @property {string[]} alarms
- * @property {boolean} [draining]
+ * @property {boolean} draining
  * @property {string} access_version
  */
 

@@ -21,7 +21,8 @@ export function filterForm(search, place) {
   /** @type {[string, string][]} */
   const states = STATES.map(({ state, label }) => [state, label]);
   const controls = {
-    state: select([["", "Any"], ...states]),
+    state: select([["", place ? "Any but finished" : "Any"], ...states,
+      ["finished", "Finished"]]),
     grep: input(),
     header: hinted("name=value"),
     property: hinted("message_id=job-77"),
@@ -44,8 +45,8 @@ export function filterForm(search, place) {
 
   const rest = h("div", { class: "filters" },
     field("JSON field", controls.field), field("Id", controls.id),
-    field("Since", controls.since),
-    field("Until", controls.until));
+    !onlyDelayed && field("Group", controls.group), field("Since", controls.since),
+    field("Until", controls.until), !onlyDelayed && field("Outcome", controls.outcome));
   rest.hidden =
     !["field", "id", "group", "since", "until", "outcome"].some((key) => query.get(key));
   const more = h("button", { type: "button", class: "quiet", "aria-expanded": `${!rest.hidden}` },

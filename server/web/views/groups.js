@@ -1,13 +1,14 @@
 // The groups of a queue, longest first.
 
+import { PURGE_EFFECT, reportPurge } from "../actions/queues.js";
+import { describeScope } from "../actions/repairs.js";
 import { pathOf, request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { counted, duration, visible } from "../lib/format.js";
-import { fullName } from "../lib/identity.js";
+import { counted, duration } from "../lib/format.js";
 import { action, ask, notify } from "../ui/dialog.js";
 import { listingCard } from "../ui/listing.js";
 import { actionColumn } from "../ui/table.js";
-import { badge, figure, link, soft } from "../ui/widgets.js";
+import { badge, figure, inline, link, soft } from "../ui/widgets.js";
 
 /** @typedef {import("../lib/types.js").Place} Place */
 
@@ -26,6 +27,8 @@ const HOLDS = {
   backoff: "a retry's wait",
   concurrency: "its concurrency",
   group_rate_limit: "its rate limit",
+  paused: "its pause",
+  queue_paused: "the queue's pause",
   rate_limit: "the queue's rate limit",
 };
 
@@ -33,19 +36,18 @@ const HOLDS = {
  * @param {Place} queue
  * @param {Group} group
  */
-function purgeGroup(queue, { key, messages_ready: ready }) {
+async function purgeGroup(queue, { key }) {
+  /** @param {import("../lib/api.js").Query} query */
+  const send = (query) =>
+    request("POST", pathOf(queue, "groups", "purge"), { query, body: { group: key } });
+  const trial = await send({ dry_run: true });
+  if (trial.done === 0) return notify("Nothing to purge: no message is waiting.", "warning");
   return ask({
-    title: `Purge the group ${visible(key)} of ${fullName(queue)}?`,
-    content: [h("p", { class: "soft" },
-      `It has ${counted(ready, "ready message")}. All but its unacked ones are gone for good.`)],
+    title: `Purge ${counted(trial.done, "message")}?`,
+    content: [describeScope(queue, { group: key }), h("p", { class: "soft" }, PURGE_EFFECT)],
     verb: "Purge",
     destroys: true,
-    async submit() {
-      const { done } =
-        await request("POST", pathOf(queue, "groups", "purge"), { body: { group: key } });
-      if (done > 0) notify(`Purged ${counted(done, "message")}.`);
-      else notify("Nothing was purged: the group has no waiting message.", "warning");
-    },
+    submit: () => send({ as_of: trial.as_of }).then(reportPurge),
   });
 }
 
@@ -65,11 +67,11 @@ export function groupsCard(queue) {
 
   /** @type {import("../ui/table.js").Column<Group>[]} */
   const columns = [
-    { heading: "Group",
-      cell: ({ key }) => key ? link(key, pathOf(queue), { group: key }) : soft("(no group)") },
+    { heading: "Group", cell: ({ key, paused }) => inline(
+      key ? link(key, pathOf(queue), { group: key }) : soft("(no group)"),
+      paused && badge("paused", "amber")) },
     { heading: "Held back by", minor: true,
-      cell: ({ held_back_by: cause }) =>
-        cause === "paused" ? badge("paused", "amber") : cause && (HOLDS[cause] ?? cause) },
+      cell: ({ held_back_by: cause }) => cause && (HOLDS[cause] ?? cause) },
     { heading: "Ready", number: true, cell: (group) => figure(group.messages_ready) },
     { heading: "Unacked", number: true, minor: true,
       cell: (group) => figure(group.messages_unacknowledged) },

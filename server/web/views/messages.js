@@ -19,7 +19,7 @@ import { messageRow } from "./message.js";
 
 const PAGE_SIZE = 25;
 const FRESH_MS = 3000;
-const EVERY_STATE = STATES.map(({ state }) => state);
+const EVERY_STATE = [...STATES.map(({ state }) => state), "finished"];
 
 /** @param {Place} [place] Without one, every queue and delaying exchange is searched. */
 export function messageBrowser(place) {
@@ -138,7 +138,7 @@ export function searchView() {
   const { element, load, showAge } = messageBrowser();
   void load();
   const head = h("div", { class: "head" }, h("h1", {}, "Messages"),
-    soft("Queues and delaying exchanges, as far as you may read them"));
+    soft("Queues, delaying exchanges and history, as far as you may read them"));
   return { title: "Messages", content: [head, element], refresh: async () => showAge(),
     changed: load };
 }

@@ -15,7 +15,7 @@ from .waiting import PATIENCE, wait_until
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--disable-dev-shm-usage",
          "--no-first-run", "--no-proxy-server", "--disable-background-networking",
          "--disable-component-update", "--disable-sync",
-         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*"]
 
 AXE = ROOT / "server/web/node_modules/axe-core/axe.min.js"
 SCRIPT = "<script>window.ran=1</script><img src=x onerror=window.ran=1>"
