@@ -186,6 +186,12 @@ static enum outcome import(struct client *client, struct amqp_error *error) {
     return outcome;
 }
 
+/* It was last seen waiting for room, which ready messages that are held back may still take up. */
+static bool may_lack_room(const struct copy *copy) {
+    return copy->sighting.state == MESSAGE_DELAYED && copy->sighting.due_at == 0 &&
+           queue_counts(queue_of(copy->family, SIDE_WORK)).ready > 0;
+}
+
 static enum outcome get(struct client *client, struct amqp_error *error) {
     const struct call *call = &client->call;
     struct delivery delivery;
@@ -197,11 +203,12 @@ static enum outcome get(struct client *client, struct amqp_error *error) {
         take_delivery(client, call->family, call->side, call->no_ack, &delivery);
     else if (!queue_settings(queue_of(call->family, call->side))->paused)
         EACH_COPY (copy)
-            REQUIRE(copy->family != call->family || copy->fate.holder != NULL ||
-                        copy->fate.places != (call->side == SIDE_WORK ? QUEUED : DEAD) ||
-                        copy->fate.not_before != 0 ||
-                        (call->side == SIDE_WORK && may_be_held_back(copy)),
-                    "a get did not find " COPY_FORMAT, COPY_ARGS(copy));
+            REQUIRE(
+                copy->family != call->family || copy->fate.holder != NULL ||
+                    copy->fate.places != (call->side == SIDE_WORK ? QUEUED : DEAD) ||
+                    copy->fate.not_before != 0 ||
+                    (call->side == SIDE_WORK && (may_be_held_back(copy) || may_lack_room(copy))),
+                "a get did not find " COPY_FORMAT, COPY_ARGS(copy));
     return outcome;
 }
 
