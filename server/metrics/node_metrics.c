@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "server/broker/queue/queues.h"
 #include "server/broker/topology/parameters.h"
+#include "server/cluster/cluster.h"
 #include "server/metrics/format.h"
 #include "server/metrics/metrics.h"
 #include "server/session/sessions.h"
@@ -138,6 +139,16 @@ static void write_process(struct evbuffer *out) {
                  process.cpu_seconds);
 }
 
+static void write_disk(struct evbuffer *out, struct disk_usage disk, uint64_t reserve) {
+    const struct metric metrics[] = {
+        {{"rabbitmq_disk_space_available_bytes", "Free space on the disk"}, disk.free},
+        {{"rabbitmq_disk_space_available_limit_bytes", "The disk reserve"}, reserve},
+        {{"wqd_disk_file_bytes", "The size of the store's file"}, disk.file},
+        {{"wqd_disk_live_bytes", "The part of that file in use"}, disk.live},
+    };
+    write_metrics(out, metrics, ARRAY_COUNT(metrics), "");
+}
+
 static void write_resources(const struct node *node, struct evbuffer *out,
                             const struct broker_stats *stats) {
     const struct session_totals *totals = sessions_totals(node->sessions);
@@ -162,11 +173,7 @@ static void write_resources(const struct node *node, struct evbuffer *out,
         {{"rabbitmq_alarms_free_disk_space_watermark", "1 while the disk blocks publishers"},
          (alarms & ALARM_DISK) != 0},
         {{"rabbitmq_resident_memory_limit_bytes", "The memory budget"}, stats->memory_limit},
-        {{"rabbitmq_disk_space_available_bytes", "Free space on the disk"}, stats->disk_free_bytes},
-        {{"rabbitmq_disk_space_available_limit_bytes", "The disk reserve"}, stats->disk_reserve},
         {{"wqd_memory_used_bytes", "Memory counted against the budget"}, stats->memory_used},
-        {{"wqd_disk_file_bytes", "The size of the store's file"}, stats->disk_file_bytes},
-        {{"wqd_disk_live_bytes", "The part of that file in use"}, stats->disk_live_bytes},
         {{"wqd_compactions_total", "Times that the file was shrunk"}, stats->compactions},
         {{"wqd_draining", "1 while a drain has stopped all deliveries"},
          queues_are_draining(broker_queues(node->broker))},
@@ -200,6 +207,11 @@ void node_metrics_write(const struct node *node, enum metrics_endpoint endpoint,
     write_messages(out, &stats);
     write_sizes(out, &stats);
     write_resources(node, out, &stats);
+    write_disk(out,
+               (struct disk_usage){.free = stats.disk_free_bytes,
+                                   .file = stats.disk_file_bytes,
+                                   .live = stats.disk_live_bytes},
+               stats.disk_reserve);
     write_process(out);
 }
 
@@ -208,5 +220,7 @@ void standby_metrics_write(const struct node *node, enum metrics_endpoint endpoi
     write_identity(node, out, endpoint);
     if (endpoint == ENDPOINT_DETAILED)
         return;
+    write_disk(out, replica_state(cluster_replica(node->cluster))->disk,
+               node->settings->disk_reserve);
     write_process(out);
 }

@@ -24,6 +24,7 @@ def test_every_node_tells_who_leads_and_who_is_in_sync(steady_cluster):
         assert node.api("GET", "/cluster")["node"] == node.name
         assert_has(node.metrics(), wqd_cluster_leader=node is leader, wqd_cluster_serving=1,
                    wqd_cluster_nodes_in_sync=3, wqd_cluster_etcd_up=1)
+        assert node.metrics()["rabbitmq_disk_space_available_bytes"] > 0
         assert node.check("is-in-service") == node.check("node-is-quorum-critical") == 200
     assert_has(standby.api("GET", "/queues/%2F/jobs"), leader=leader.name, members=names,
                online=names)
