@@ -129,10 +129,21 @@ static bool read_json(struct request *request) {
     return request->json != NULL;
 }
 
+/* A standby answers these routes itself, and passes one on only if it could not check the password.
+ * The leader's health and metrics must not be taken for that standby's. */
+static bool was_meant_for_standby(struct request *request) {
+    struct credentials given;
+    return request->forwarded_peer != NULL && request->route->on_standby &&
+           principal_basic_credentials(request, &given);
+}
+
 bool route_to_handler(struct request *request) {
     const struct api_route *route = request->route;
     if (!route->open && !principal_check_role(request, route->role))
         return false;
+    if (was_meant_for_standby(request))
+        return reply_error(request, STATUS_UNAVAILABLE, "catching_up",
+                           "this node is catching up, and does not have that user yet");
     if (route->test && !request->settings->test_controls)
         return reply_error(request, STATUS_FORBIDDEN, "forbidden",
                            "the test controls are off; use `wqd run` or --test-controls");

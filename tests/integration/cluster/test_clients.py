@@ -68,6 +68,8 @@ def test_a_node_that_is_copying_passes_clients_on_under_their_own_address(new_cl
         assert joiner.http("GET", path).status == 401
         forged = {"Wqd-Forwarded": "0 127.0.0.1", "X-Forwarded-For": "127.0.0.1"}
         assert joiner.http("GET", path, headers=forged).status == 401
+    for path in ("/metrics", "/api/cluster"):
+        assert joiner.http("GET", path, auth=("app", "secret")).status == 503
     [own] = [each for each in joiner.status()["nodes"] if each["name"] == joiner.name]
     assert not own["in_sync"], "the copy was over too soon for this test"
 
