@@ -3,8 +3,10 @@
 #include "server/replication/state.h"
 
 enum {
-    /* With this much on its way to a standby that is catching up, slices and batches wait. */
-    WINDOW = 4 << 20,
+    /* With this much on its way to a standby that is catching up, slices and batches wait. Slices
+     * take only half of it unasked, so that light traffic does not wait for that standby's disk. */
+    WINDOW = 8 << 20,
+    SLICE_DEBT_MAX = 1 << 20,
     BACKLOG_MAX = 32 << 20,
     /* Slices must outrun the batches, or the end of a growing store is never reached. */
     SLICE_BYTES_PER_BATCH_BYTE = 2,
@@ -89,7 +91,8 @@ bool knows_more(const struct replicator *node, size_t index) {
 static bool wants_slice(const struct replicator *node, size_t index) {
     const struct feed *feed = &node->peers[index].feed;
     bool batch_waits = node->leadership.stage == STAGE_WAITING;
-    return feed->catch_up != NULL && backlog(feed) < WINDOW && !knows_more(node, index) &&
+    uint64_t window = feed->slices_owed > SLICE_DEBT_MAX ? WINDOW : WINDOW / 2;
+    return feed->catch_up != NULL && backlog(feed) < window && !knows_more(node, index) &&
            (!feed->has_begun || !batch_waits || feed->slices_owed > 0);
 }
 
