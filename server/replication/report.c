@@ -80,8 +80,10 @@ struct cluster_report replicator_report(const struct replicator *node) {
         if (report.nodes[i].role == NODE_LEADER)
             report.leader = i;
     }
+    /* A node in sync has every commit, however old its last status is. */
     for (size_t i = 0; i < CLUSTER_SIZE; i++)
-        report.nodes[i].behind = newest - report.nodes[i].position.number;
+        if (!report.nodes[i].is_in_sync)
+            report.nodes[i].behind = newest - report.nodes[i].position.number;
     /* Without etcd no node can be taken out of the set. */
     report.is_quorum_critical = report.nodes[node->self].is_in_sync &&
                                 (report.in_sync_count < CLUSTER_SIZE || !report.etcd_answers);
