@@ -17,7 +17,9 @@ static void put_proposal(struct replicator *node) {
     FOR_EACH_PEER (i, node)
         if (node->next_swap_us != node->proposed_us && peer_is_fresh(node, i))
             world->send(world->context, i, &message);
-    node->next_swap_us = node->now_us + beats(node, 1) / 2;
+    /* Ever more seldom, or the repeats would keep an overloaded etcd from answering any of them. */
+    uint64_t pause_us = min_u64((node->now_us - node->proposed_us) / 8, beats(node, BEATS_FRESH));
+    node->next_swap_us = node->now_us + max_u64(pause_us, beats(node, 1) / 2);
 }
 
 void ask_etcd(struct replicator *node) {

@@ -31,8 +31,7 @@ def test_a_slow_empty_node_joins_under_load_though_its_link_breaks(start_cluster
     cluster = start_cluster("--guest-from-anywhere", network=network)
     leader, joiner, other = cluster.roles()
     joiner.wipe()
-    leader.api("POST", "/definitions", {
-        "queues": [{"vhost": "/", "name": f"queue-{number}"} for number in range(7000)]})
+    leader.add_queues(7000)
     leader.channel().put("queue-0", *[bytes(100_000)] * 160)
     copies = joiner.full_copies
     with Traffic(cluster) as traffic:

@@ -126,8 +126,7 @@ def test_any_two_nodes_start_cold_in_either_order(cluster):
 
 def test_a_long_recovery_takes_one_election(cluster):
     count = 20_000
-    cluster.leader().api("POST", "/definitions", {
-        "queues": [{"vhost": "/", "name": f"queue-{number}"} for number in range(count)]})
+    cluster.leader().add_queues(count)
     leader = cluster.leader()
     terms = cluster.terms
     leader.kill()

@@ -4,10 +4,11 @@ import contextlib
 import json
 import random
 import socket
+import tarfile
 
 import pytest
 
-from support import BIN_DIR, PATIENCE, Broker, run_program, wait_until
+from support import BIN_DIR, PATIENCE, ROOT, Broker, run_program, wait_until
 from support.cluster import PEER_PORT
 from support.traffic import Traffic
 
@@ -41,6 +42,18 @@ def test_a_lone_broker_becomes_a_cluster_and_leaves_it_again(new_cluster, alone)
     alone(first, "--leave-cluster").stop()
     assert not (first.data_dir / "etcd").exists()
     assert alone(first).channel().drain_bodies("jobs") == [b"from before", b"from the cluster"]
+
+
+def test_a_store_of_the_release_seeds_a_cluster(new_cluster):
+    cluster = new_cluster()
+    seed = cluster.nodes[1]
+    with tarfile.open(ROOT / "tests/integration/old_stores/format-1-crashed.tar.xz") as archive:
+        archive.extractall(seed.data_dir.parent)
+    cluster.start()
+    cluster.assert_stores_equal()
+    seed.wipe()
+    assert cluster.leader().channel().drain_bodies("states") == [
+        b"urgent", b"returned", b"held", b"fresh"]
 
 
 def test_two_stores_with_data_form_no_cluster_and_lose_nothing(new_cluster, alone):

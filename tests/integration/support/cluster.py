@@ -118,6 +118,13 @@ class Node(Broker):
         samples = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
         return {name: float(value) for name, value in samples}
 
+    def add_queues(self, count):
+        """In small imports, since a leader does nothing else during one."""
+        for first in range(0, count, 250):
+            self.api("POST", "/definitions", {"queues": [
+                {"vhost": "/", "name": f"queue-{number}"}
+                for number in range(first, min(count, first + 250))]})
+
     def stored_bodies(self, queue):
         """What its own disk holds."""
         return [message["payload"].encode() for message in self.dump(queue)]
