@@ -20,7 +20,8 @@ def median_ms(broker: Broker, commands: list[list[str]]) -> str:
     times = []
     for words in commands:
         began, cpu = time.perf_counter(), broker.cpu_seconds()
-        broker.control(*words)
+        if not broker.control(*words):
+            raise SystemExit(f"{words} found nothing")
         times.append((time.perf_counter() - began, broker.cpu_seconds() - cpu))
     wall, cpu = (median(column) * 1000 for column in zip(*times))
     return f"{wall:.1f} ms, with {cpu:.2f} ms of the broker's CPU"
@@ -41,13 +42,13 @@ def cancelling(broker: Broker, count: int) -> str:
 
 def opening(broker: Broker, count: int) -> str:
     fill(broker.url, "deep", count, 200)
-    return median_ms(broker, [["messages", "deep", "--id", f"1-{number}", "--body"]
+    return median_ms(broker, [["messages", "deep", "--id", f"1-{number}", "--json"]
                               for number in random.Random(1).sample(range(100, count), TRIES)])
 
 
 def removing_unacked(broker: Broker, count: int) -> str:
     worker = holding(broker, count)
-    figure = median_ms(broker, [["remove", "held", "--state", "unacked", "--json"]])
+    figure = median_ms(broker, [["remove", "held", "--state", "unacked"]])
     worker.close()
     return figure
 
