@@ -34,9 +34,9 @@ const struct replicas *cluster_replicas(struct cluster *cluster);
 /* Whether that broker may write to its clients now. */
 bool cluster_holds_lease(const struct cluster *cluster);
 
-/* For a `struct shared_passwords`. What is noted on one node is soon known on all. */
-bool cluster_knows_password(void *cluster, struct amqp_bytes hash_and_password);
-void cluster_note_password(void *cluster, struct amqp_bytes hash_and_password);
+/* For a `struct shared_passwords` whose context is the cluster. One node tells the others. */
+bool cluster_knows_password(void *context, struct amqp_bytes hash_and_password);
+void cluster_note_password(void *context, struct amqp_bytes hash_and_password);
 
 /* An operator's wish, which whoever runs the broker takes and carries out. NO_NODE is none. */
 void cluster_request_handover(struct cluster *cluster, size_t successor);

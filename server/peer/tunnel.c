@@ -71,7 +71,7 @@ static struct lane *add_lane(struct tunnel *tunnel, uint64_t number) {
 }
 
 static void remove_lane(struct tunnel *tunnel, struct lane *lane) {
-    HASH_DEL(tunnel->lanes, lane);
+    HASH_DEL(tunnel->lanes, lane); // NOLINT(clang-analyzer-unix.Malloc): it misreads uthash
     free(lane);
 }
 
@@ -205,8 +205,9 @@ void tunnel_connect(struct tunnel *tunnel, struct stream stream) {
 void tunnel_free(struct tunnel *tunnel) {
     if (tunnel == NULL)
         return;
-    while (tunnel->lanes != NULL)
-        lose_lane(tunnel, tunnel->lanes);
+    struct lane *lane, *next;
+    HASH_ITER (hh, tunnel->lanes, lane, next)
+        lose_lane(tunnel, lane);
     flush(tunnel);
     framer_free(tunnel->framer);
     event_del(&tunnel->flushing);
