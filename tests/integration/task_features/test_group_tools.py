@@ -91,6 +91,8 @@ def test_a_group_is_a_filter_in_every_state(broker, channel, queue):
     other = channel.declare_queue()
     broker.wqctl("move", queue, other, "--group", "ada", "--limit", "1")
     assert channel.drain_bodies(other) == [b"ada 2"]
+    finished = broker.dump(queue, "--group", "ada", "--state", "finished")
+    assert sorted(message["payload"] for message in finished) == ["ada 1", "ada 2"]
 
 
 def test_a_wrong_call_changes_nothing(broker, channel, queue):

@@ -32,6 +32,7 @@ static struct change *append_to_head(struct fifo *fifo, uint64_t sequence,
     struct entry *entry = entry_arrive(fifo->subqueue, sequence, arrival);
     fifo_push(fifo, entry);
     entry_write(entry);
+    fifo_reserve_arrival(fifo);
     return entry_open_change(entry);
 }
 

@@ -48,6 +48,17 @@ size_t groups_lead(const struct groups *groups) {
                    LEAD_MAX);
 }
 
+/* Its mark then goes to disk with it, and it need not wait for another commit. */
+void fifo_reserve_arrival(struct fifo *fifo) {
+    const struct group *group = fifo->group;
+    const struct groups *groups = group->all;
+    size_t lead = groups_lead(groups);
+    if (lead > LEAD_MIN && groups->backlog->ready.count < lead && groups->rate.interval == 0 &&
+        !group->is_paused && group->backoffs == 0 &&
+        group->taken_count + fifo->head.count <= groups->concurrency)
+        fifo_reserve(fifo, fifo->head.count);
+}
+
 static void prepare(struct group *group, size_t share, bool may_read) {
     const struct groups *groups = group->all;
     struct fifo *fifo = group_first_fifo(group);

@@ -295,6 +295,8 @@ struct entry *fifo_first(struct fifo *fifo, size_t count);
 
 /* Does nothing for those that are not in memory. */
 void fifo_reserve(struct fifo *fifo, size_t count);
+/* Reserves the one that has just come, if consumers are about to reach it. */
+void fifo_reserve_arrival(struct fifo *fifo);
 void group_unreserve(struct group *group);
 /* How many deliveries to be ready for. */
 size_t groups_lead(const struct groups *groups);
