@@ -225,7 +225,7 @@ static void finish_slice(struct read *read) {
     job->current += slice->scan.finished;
     size_t passed = min_u64(read->count, request->offset - job->passed_over);
     job->passed_over += passed;
-    if (request->action == JOB_BROWSE) {
+    if (request->action == JOB_BROWSE && passed < read->count) {
         browse(job, &slice->scan, read->found + passed, read->count - passed);
     } else if (passed < read->count) {
         if (slice->scan.subqueue.number == SUBQUEUE_FINISHED)
