@@ -30,7 +30,10 @@ static bool belongs_to(const json_t *file, const char *list, const json_t *entry
 static bool is_wanted(const struct peer *target, const json_t *file, const char *list,
                       const json_t *entry) {
     const char *vhost = call_text(&target->call, OPT_VHOST, NULL);
-    bool is_user = strcmp(list, "users") == 0 || has_text(entry, "list", "users");
+    /* A remark on what was left out names the user of a permission as it names a user. */
+    bool is_user =
+        strcmp(list, "users") == 0 ||
+        word_is_among(bytes_of(field_text(entry, "list")), "users permissions topic_permissions");
     const char *user = field_text(entry, is_user ? "name" : "user");
     if (peer_made_user(user) || (vhost != NULL && !belongs_to(file, list, entry, vhost)))
         return false;
@@ -109,7 +112,7 @@ json_t *copy_definitions(const struct peer *source, const struct peer *target) {
     json_decref(whole);
     if (file == NULL)
         return NULL;
-    tell_each(field(file, "left_out"), "left out");
+    tell_each(field(file, "left_out"), "note");
     json_object_del(file, "left_out");
     if (json_array_size(field(file, "vhosts")) == 0)
         complain("the source has no vhost '%s'", call_text(&source->call, OPT_VHOST, "/"));
