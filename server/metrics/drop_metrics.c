@@ -64,6 +64,7 @@ void drop_metrics_note_queue(struct drop_metrics *metrics, const struct queue *q
 
 void drop_metrics_note_exchange(struct drop_metrics *metrics, struct exchange *exchange) {
     note_owner(metrics, "exchange", exchange_delay_queue(exchange));
+    note_owner(metrics, "exchange", exchange_key_cache(exchange));
 }
 
 struct drop_metrics *drop_metrics_new(struct broker *broker) {

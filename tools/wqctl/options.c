@@ -25,7 +25,8 @@ const struct option_spec option_specs[OPTION_COUNT] = {
                       .kind = VALUE_DURATION},
     [OPT_COUNT] = {"count", "N", "Stop after N updates", .kind = VALUE_POSITIVE},
     [OPT_TYPE] = {"type", "TYPE",
-                  .help = "direct (the default), fanout, topic, headers, x-delayed-message or "
+                  .help = "direct (the default), fanout, topic, headers, x-delayed-message, "
+                          "x-message-deduplication or "
                           "x-consistent-hash"},
     [OPT_TRANSIENT] = {"transient", .help = "Do not keep it across a restart"},
     [OPT_AUTO_DELETE] = {"auto-delete", .help = "Delete it when its last user leaves"},

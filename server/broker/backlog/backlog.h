@@ -143,3 +143,5 @@ void backlog_release_due(struct backlog *backlog);
 /* Whether a message with this deduplication key is in the backlog, or was acked within the window.
  */
 bool backlog_has_key(struct backlog *backlog, struct key_hash key);
+/* Opens a window for a key that no message holds. */
+void backlog_keep_key(struct backlog *backlog, struct key_hash key, uint64_t window_ms);

@@ -59,8 +59,15 @@ void dedup_claim(struct subqueue *subqueue, struct key_hash key, uint64_t sequen
 
 void dedup_release(struct backlog *backlog, struct key_hash key, bool acked) {
     uint64_t window_ms = backlog->settings.deduplication_window_ms;
+    if (acked && window_ms > 0)
+        backlog_keep_key(backlog, key, window_ms);
+    else
+        change_key(backlog, key, NULL);
+}
+
+void backlog_keep_key(struct backlog *backlog, struct key_hash key, uint64_t window_ms) {
     struct key_record record = {.open_until = time_after(backlog->all->clock->now + 1, window_ms)};
-    change_key(backlog, key, acked && window_ms > 0 ? &record : NULL);
+    change_key(backlog, key, &record);
 }
 
 void dedup_committed(struct backlogs *backlogs, uint64_t batch) {

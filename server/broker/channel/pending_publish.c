@@ -75,7 +75,9 @@ struct enqueue_result publish_to(struct channel *channel, const struct targets *
     queues_credit_work(all->queues, result.accepted);
     count_publish(channel, message->body.size);
     all->counters.routed += result.accepted;
-    if (result.accepted + result.duplicates + result.refused > 0)
+    /* As with RabbitMQ's plugin, a duplicate that an exchange finds is returned if it is mandatory.
+     */
+    if (result.accepted + result.duplicates + result.refused > (mandatory ? result.filtered : 0))
         return result;
     if (mandatory) {
         all->counters.returned++;

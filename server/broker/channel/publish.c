@@ -93,8 +93,9 @@ enum outcome channels_import(struct channels *channels, struct queue *queue,
     if (is_staged(message) ? !pending_stage(channels, &channels->import)
                            : !disk_admits(channels->committer, message_footprint(message)))
         return OUTCOME_LATER;
-    if (!pending_has_warm_keys(&channels->import,
-                               &(struct targets){&(struct target){queue, 0}, 1, 1}))
+    if (!pending_has_warm_keys(
+            &channels->import,
+            &(struct targets){.items = &(struct target){.queue = queue}, .count = 1}))
         return OUTCOME_LATER;
     bool is_full = queue_is_full(queue, message->body.size);
     if (is_full && queue_is_catching_up(queue))

@@ -32,14 +32,14 @@ static void list_letter_keys(const struct queue *queue, const struct message *me
         route.routing_key = settings->dead_letter_key;
     queue->all->router->route(queue->identity->vhost, settings->dead_letter_exchange, &route,
                               &targets);
-    for (size_t i = 0; i < targets.count; i++)
+    for (size_t i = 0; i < targets.count + targets.cache_count; i++)
         queue_list_cold_key(targets.items[i].queue, message, keys);
     free(targets.items);
 }
 
 static void list_keys(const struct targets *targets, const struct message *message,
                       struct key_list *keys) {
-    for (size_t i = 0; i < targets->count; i++) {
+    for (size_t i = 0; i < targets->count + targets->cache_count; i++) {
         const struct queue *queue = targets->items[i].queue;
         queue_list_cold_key(queue, message, keys);
         if (queue->settings.overflow == OVERFLOW_REJECT_PUBLISH_DLX && queue->identity != NULL &&

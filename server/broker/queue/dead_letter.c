@@ -4,6 +4,7 @@
 
 #include "server/broker/backlog/history.h"
 #include "server/broker/queue/internal.h"
+#include "server/broker/queue/key_cache.h"
 #include "server/broker/queue/rewrite.h"
 
 /* A full queue may dead-letter a dead letter that it refuses, and so on: this many times. */
@@ -21,6 +22,8 @@ static void drop_cycles(struct targets *targets, const struct message *letter) {
         else
             targets->items[kept++] = targets->items[i];
     }
+    for (size_t i = 0; i < targets->cache_count; i++)
+        targets->items[kept + i] = targets->items[targets->count + i];
     targets->count = kept;
 }
 
@@ -35,14 +38,23 @@ static bool has_taker(const struct targets *targets, struct message *letter) {
 static bool enqueue_letter(const struct targets *targets, const struct arrival *letter,
                            struct buffer *went_to) {
     size_t named = 0;
+    struct arrival arrival = *letter;
+    struct enqueue_result all = {0};
+    if (targets->cache_count > 0 && !key_caches_admit(targets, &arrival, &all))
+        return true;
     bool is_taken = false;
     for (size_t i = 0; i < targets->count; i++) {
         struct target *target = &targets->items[i];
-        struct enqueue_result result = targets_enqueue(&(struct targets){target, 1, 1}, letter);
+        struct enqueue_result result =
+            targets_enqueue(&(struct targets){.items = target, .count = 1}, &arrival);
+        all.accepted += result.accepted;
+        all.refused += result.refused;
         is_taken |= result.accepted + result.duplicates + result.diverted > 0;
         if (went_to != NULL && result.accepted > 0 && named++ < FINISH_DESTINATIONS_MAX)
             put_short_string(went_to, target->queue->identity->name);
     }
+    if (targets->cache_count > 0)
+        key_caches_remember(targets, letter->message, &all);
     return is_taken;
 }
 

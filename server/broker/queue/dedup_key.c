@@ -4,11 +4,14 @@
 #include "protocol/table.h"
 
 bool dedup_key_of(const struct message *message, struct key_hash *key) {
+    return dedup_key_in(properties_headers(message->properties), key);
+}
+
+bool dedup_key_in(struct amqp_bytes headers, struct key_hash *key) {
     struct amqp_value value;
     struct amqp_bytes text;
     int64_t number;
-    if (!table_find(properties_headers(message->properties), "x-deduplication-header", &value) ||
-        value.type == 'V')
+    if (!table_find(headers, "x-deduplication-header", &value) || value.type == 'V')
         return false;
     if (value_to_text(value, &text)) {
         *key = key_hash_of(text);

@@ -6,3 +6,4 @@
 
 /* False if the message has none. */
 bool dedup_key_of(const struct message *message, struct key_hash *key);
+bool dedup_key_in(struct amqp_bytes headers, struct key_hash *key);

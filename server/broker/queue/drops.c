@@ -73,7 +73,9 @@ static struct drop_counts *counts_to_change(struct queue *queue) {
 }
 
 void queue_count_drops(struct queue *queue, enum drop_reason reason, uint64_t count) {
-    if (count == 0)
+    /* What a key cache drops, other than a duplicate, is a key. */
+    bool is_key_cache = queue->exchange != NULL && queue->settings.deduplicate;
+    if (count == 0 || (is_key_cache && reason != DROP_DUPLICATE))
         return;
     counts_to_change(queue)->dropped[reason] += count;
     queue->all->drops.dropped[reason] += count;

@@ -10,9 +10,9 @@ static void route_due(struct queue *delay_queue, const struct arrival *waited) {
     arrival.message->enqueued_at = all->clock->now;
     struct route route = route_of(arrival.message);
     all->router->route_due(delay_queue->exchange, &route, &all->due_targets);
-    targets_enqueue(&all->due_targets, &arrival);
+    struct enqueue_result result = targets_enqueue(&all->due_targets, &arrival);
     message_release(arrival.message);
-    queue_count_drops(delay_queue, DROP_UNROUTABLE, all->due_targets.count == 0);
+    queue_count_drops(delay_queue, DROP_UNROUTABLE, all->due_targets.count + result.filtered == 0);
 }
 
 bool queue_take_due(void *context, const struct arrival *arrival) {

@@ -5,6 +5,7 @@
 #include "server/broker/queue/activity.h"
 #include "server/broker/queue/dedup_key.h"
 #include "server/broker/queue/internal.h"
+#include "server/broker/queue/key_cache.h"
 
 struct route route_of(const struct message *message) {
     return (struct route){
@@ -186,6 +187,13 @@ static void delay(const struct target *target, const struct arrival *arrival,
 struct enqueue_result targets_enqueue(const struct targets *targets,
                                       const struct arrival *arrival) {
     struct enqueue_result result = {0};
+    struct arrival keyed;
+    if (targets->cache_count > 0) {
+        keyed = *arrival;
+        arrival = &keyed;
+        if (!key_caches_admit(targets, &keyed, &result))
+            return result;
+    }
     size_t deleted = 0;
     for (size_t i = 0; i < targets->count; i++) {
         const struct target *target = &targets->items[i];
@@ -199,5 +207,7 @@ struct enqueue_result targets_enqueue(const struct targets *targets,
     /* With no queue left at all, it is unroutable. */
     if (deleted < targets->count)
         targets->items[0].queue->all->drops.dropped[DROP_QUEUE_DELETED] += deleted;
+    if (targets->cache_count > 0)
+        key_caches_remember(targets, arrival->message, &result);
     return result;
 }

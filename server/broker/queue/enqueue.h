@@ -7,6 +7,7 @@
 /* What became of a message's copies. */
 struct enqueue_result {
     size_t accepted, durable, duplicates, refused;
+    size_t filtered;    /* duplicates that an exchange found, before any queue */
     size_t diverted;    /* refused, and dead-lettered for it */
     size_t short_lived; /* accepted, and at once past a length limit or a TTL */
     size_t not_stored;  /* persistent, and accepted where a restart will lose it */

@@ -21,7 +21,7 @@ struct queue {
     const struct queue_identity *identity; /* NULL once it is deleted */
     struct queue_settings settings;
     struct backlog *backlog;
-    struct exchange *exchange; /* if this is its delay queue */
+    struct exchange *exchange; /* if this is its delay queue or its key cache */
     uint32_t references;       /* its declaration, unacked deliveries, jobs and routes */
     bool has_warned;
     bool had_timed_consumer; /* one with a timeout of its own */

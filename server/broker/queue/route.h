@@ -6,13 +6,19 @@
 /* Where a message goes: a queue or, with a delay, the delay queue of an exchange on its way. */
 struct target {
     struct queue *queue;
-    uint64_t delay_ms;
+    union {
+        uint64_t delay_ms;
+        uint64_t key_ttl_ms; /* for a key cache: the message's own, or 0 */
+    };
+    bool is_duplicate; /* for a key cache: the routing found the key there, and went no further */
 };
 
 /* No target occurs twice. The caller zeroes it once, reuses it and frees `items`. */
 struct targets {
     struct target *items;
     size_t count, capacity;
+    uint32_t cache_count;   /* after those `count`, the key caches of the exchanges on the way */
+    bool first_cache_leads; /* all the rest lies behind it, so it is asked only at the enqueueing */
 };
 
 struct route {

@@ -1,15 +1,20 @@
 /* A message's targets, between its routing and its enqueueing. */
 #include "server/broker/queue/internal.h"
 
+static size_t with_caches(const struct targets *targets) {
+    return targets->count + targets->cache_count;
+}
+
 void targets_retain(const struct targets *targets) {
-    for (size_t i = 0; i < targets->count; i++)
+    for (size_t i = 0; i < with_caches(targets); i++)
         queue_retain(targets->items[i].queue);
 }
 
 void targets_release(struct targets *targets) {
-    for (size_t i = 0; i < targets->count; i++)
+    for (size_t i = 0; i < with_caches(targets); i++)
         queue_release(targets->items[i].queue);
-    targets->count = 0;
+    targets->count = targets->cache_count = 0;
+    targets->first_cache_leads = false;
 }
 
 uint64_t targets_weight(const struct targets *targets, const struct message *message) {

@@ -14,6 +14,16 @@ bool text_to_integer(struct amqp_bytes text, int64_t *number) {
     return text.size > 0 && (size_t)(end - copy.text) == text.size;
 }
 
+uint64_t positive_number(struct amqp_bytes table, const char *name) {
+    struct amqp_value value;
+    struct amqp_bytes text;
+    int64_t number = 0;
+    bool is_number = table_find(table, name, &value) &&
+                     (value_to_integer(value, &number) ||
+                      (value_to_text(value, &text) && text_to_integer(text, &number)));
+    return is_number && number > 0 ? (uint64_t)number : 0;
+}
+
 bool text_to_double(struct amqp_bytes text, double *number) {
     struct value_text copy = value_show((struct amqp_value){'S', text});
     char *end = NULL;

@@ -11,6 +11,8 @@ enum { ARGUMENTS_SIZE_MAX = 128 * 1024 };
 /* A whole decimal number with an optional sign. One that is too large becomes the largest. */
 bool text_to_integer(struct amqp_bytes text, int64_t *number);
 bool text_to_double(struct amqp_bytes text, double *number);
+/* A whole number above 0 in the table, as a number or as text. 0 if there is none. */
+uint64_t positive_number(struct amqp_bytes table, const char *name);
 
 struct value_text {
     char text[NAME_SIZE_MAX + 1];
@@ -51,6 +53,7 @@ struct queue_settings queue_settings_of(const struct declared_queue *declared);
 /* exchange_types.c */
 
 bool exchange_delays(const struct exchange_spec *spec);
+bool exchange_deduplicates(const struct exchange_spec *spec);
 /* False if the type, or the `x-delayed-type`, is none that routes. */
 bool exchange_routing_kind(const struct exchange_spec *spec, enum routing_kind *kind);
 bool exchange_arguments_check(struct resource resource, const struct exchange_spec *spec,

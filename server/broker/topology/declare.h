@@ -128,6 +128,8 @@ struct exchange_description {
 };
 
 struct exchange_description exchange_describe(const struct exchange *exchange);
+/* Counts the duplicates that it drops. NULL unless it is an x-message-deduplication exchange. */
+struct queue *exchange_key_cache(const struct exchange *exchange);
 /* Holds what it delays. NULL unless it is an x-delayed-message exchange. */
 struct queue *exchange_delay_queue(const struct exchange *exchange);
 

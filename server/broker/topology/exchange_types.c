@@ -3,6 +3,7 @@
 #include "server/broker/topology/arguments.h"
 
 #define DELAYED_TYPE "x-delayed-message"
+#define DEDUPLICATING_TYPE "x-message-deduplication"
 
 static const char *const routing_names[] = {
     [ROUTING_DIRECT] = "direct",   [ROUTING_FANOUT] = "fanout",          [ROUTING_TOPIC] = "topic",
@@ -12,7 +13,8 @@ static const char *const routing_names[] = {
 const char *exchange_type_name(size_t index) {
     if (index < ARRAY_COUNT(routing_names))
         return routing_names[index];
-    return index == ARRAY_COUNT(routing_names) ? DELAYED_TYPE : NULL;
+    index -= ARRAY_COUNT(routing_names);
+    return index == 0 ? DELAYED_TYPE : index == 1 ? DEDUPLICATING_TYPE : NULL;
 }
 
 bool exchange_type_check(struct amqp_bytes type, struct amqp_error *error) {
@@ -27,7 +29,15 @@ bool exchange_delays(const struct exchange_spec *spec) {
     return bytes_are(spec->type, DELAYED_TYPE);
 }
 
+bool exchange_deduplicates(const struct exchange_spec *spec) {
+    return bytes_are(spec->type, DEDUPLICATING_TYPE);
+}
+
 bool exchange_routing_kind(const struct exchange_spec *spec, enum routing_kind *kind) {
+    if (exchange_deduplicates(spec)) {
+        *kind = ROUTING_FANOUT;
+        return true;
+    }
     struct amqp_bytes name =
         exchange_delays(spec) ? table_text(spec->arguments, "x-delayed-type") : spec->type;
     for (size_t i = 0; i < ARRAY_COUNT(routing_names); i++) {
@@ -56,6 +66,21 @@ static bool check_hashing(struct resource resource, struct amqp_bytes arguments,
     return true;
 }
 
+static bool check_cache(struct resource resource, struct amqp_bytes arguments,
+                        struct amqp_error *error) {
+    static const char number[] = "\"expected a whole number above 0\"";
+    struct amqp_value value;
+    if (positive_number(arguments, "x-cache-size") == 0)
+        return fail_invalid_argument(resource, "x-cache-size", number, error);
+    if (table_find(arguments, "x-cache-ttl", &value) &&
+        positive_number(arguments, "x-cache-ttl") == 0)
+        return fail_invalid_argument(resource, "x-cache-ttl", number, error);
+    return !table_find(arguments, "x-cache-persistence", &value) ||
+           word_is_among(table_text(arguments, "x-cache-persistence"), "memory disk") ||
+           fail_invalid_argument(resource, "x-cache-persistence", "\"expected memory or disk\"",
+                                 error);
+}
+
 bool exchange_arguments_check(struct resource resource, const struct exchange_spec *spec,
                               struct amqp_error *error) {
     enum routing_kind kind;
@@ -64,6 +89,7 @@ bool exchange_arguments_check(struct resource resource, const struct exchange_sp
                          "Invalid argument, 'x-delayed-type' must be an existing exchange type");
     return arguments_check_size(resource, spec->arguments, error) &&
            argument_check_exchange_name(resource, spec->arguments, "alternate-exchange", error) &&
+           (!exchange_deduplicates(spec) || check_cache(resource, spec->arguments, error)) &&
            (kind != ROUTING_HASH || check_hashing(resource, spec->arguments, error));
 }
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "server/broker/queue/key_cache.h"
 #include "server/broker/topology/arguments.h"
 
 #define TEXT(literal)                                                                              \
@@ -65,17 +66,24 @@ void exchange_apply_policy(struct exchange *exchange) {
 
 void exchange_start(struct exchange *exchange) {
     exchange_apply_policy(exchange);
-    if (!exchange_delays(&exchange->spec))
-        return;
-    exchange->delay_identity = (struct queue_identity){
+    const struct exchange_spec *spec = &exchange->spec;
+    struct queues *queues = exchange->vhost->topology->queues;
+    exchange->identity = (struct queue_identity){
         .id = exchange->id,
         .vhost = exchange->vhost,
         .vhost_name = exchange->vhost->spec.name,
-        .name = exchange->spec.name,
-        .stored = exchange->spec.durable,
+        .name = spec->name,
+        .stored = spec->durable,
     };
-    exchange->delay_queue =
-        delay_queue_new(exchange->vhost->topology->queues, &exchange->delay_identity, exchange);
+    if (exchange_delays(spec))
+        exchange->delay_queue = delay_queue_new(queues, &exchange->identity, exchange);
+    if (!exchange_deduplicates(spec))
+        return;
+    exchange->identity.stored &=
+        bytes_are(table_text(spec->arguments, "x-cache-persistence"), "disk");
+    exchange->key_cache = key_cache_new(queues, &exchange->identity, exchange,
+                                        positive_number(spec->arguments, "x-cache-size"),
+                                        positive_number(spec->arguments, "x-cache-ttl"));
 }
 
 static void exchange_remove(struct exchange *exchange) {
@@ -88,6 +96,8 @@ static void exchange_remove(struct exchange *exchange) {
         record_delete(topology, exchange->id);
     if (exchange->delay_queue != NULL)
         (topology->unloading ? queue_unload : queue_delete)(exchange->delay_queue);
+    if (exchange->key_cache != NULL)
+        (topology->unloading ? queue_unload : queue_delete)(exchange->key_cache);
     bytes_free(exchange->spec.name);
     bytes_free(exchange->spec.type);
     bytes_free(exchange->spec.arguments);
@@ -211,6 +221,10 @@ struct exchange_description exchange_describe(const struct exchange *exchange) {
         .published_out = exchange->published_out,
         .delayed = exchange->delay_queue != NULL ? queue_counts(exchange->delay_queue).delayed : 0,
     };
+}
+
+struct queue *exchange_key_cache(const struct exchange *exchange) {
+    return exchange->key_cache;
 }
 
 struct queue *exchange_delay_queue(const struct exchange *exchange) {

@@ -83,12 +83,14 @@ struct exchange {
     struct policy *policy;
     bool has_alternate;
     struct amqp_bytes alternate;
-    struct queue_identity delay_identity;
-    struct queue *delay_queue; /* for x-delayed-message, after exchange_start */
+    struct queue_identity identity; /* of either queue */
+    struct queue *key_cache;        /* for x-message-deduplication, after exchange_start */
+    struct queue *delay_queue;      /* for x-delayed-message, after exchange_start */
     uint64_t published_in, published_out;
     struct exchange *next_to_route;
     struct exchange *next_doomed;
     bool doomed;
+    bool found_duplicate; /* in the last routing that came here */
 };
 
 struct binding {
@@ -149,7 +151,7 @@ struct declared_queue *queue_declaration(const struct queue *queue);
 void exchanges_add_built_in(struct vhost *vhost);
 struct exchange *exchange_add(struct vhost *vhost, uint64_t id, const struct exchange_spec *spec,
                               enum routing_kind kind);
-/* Chooses its policy and, if it delays, gives it its delay queue. */
+/* Chooses its policy and, gives it its delay queue or its key cache. */
 void exchange_start(struct exchange *exchange);
 void exchange_apply_policy(struct exchange *exchange);
 /* Deleting one exchange can take a chain of auto-delete ones along, however long, so they are

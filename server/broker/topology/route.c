@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "server/broker/queue/dedup_key.h"
+#include "server/broker/queue/key_cache.h"
 #include "server/broker/topology/arguments.h"
 #include "server/broker/topology/matching.h"
 #include "server/broker/topology/paths.h"
@@ -15,7 +17,9 @@ struct routing {
     uint64_t number;
     bool due;                 /* the message has had its delay */
     struct exchange *pending; /* reached, and not yet routed through */
-    bool matched;             /* the current exchange found a binding */
+    struct exchange
+        *keyed;   /* routed through, and with a cache for the message's key; latest first */
+    bool matched; /* the current exchange found a binding */
 };
 
 static void add_target(struct targets *targets, struct target target) {
@@ -123,6 +127,37 @@ static uint64_t delay_of(struct amqp_bytes headers) {
     return 0;
 }
 
+/* Where it can, it leaves the question to the enqueueing. By then the key's page is in memory, and
+ * an earlier message with that key may have left its transaction. */
+static bool is_known_duplicate(struct routing *routing, struct exchange *exchange) {
+    struct key_hash key;
+    if (exchange->key_cache == NULL || !dedup_key_in(routing->route->headers, &key))
+        return false;
+    bool leads = routing->keyed == NULL && routing->pending == NULL &&
+                 routing->targets->count == 0 && !exchange->has_alternate;
+    routing->targets->first_cache_leads |= leads;
+    exchange->found_duplicate = !leads && key_cache_has(exchange->key_cache, key);
+    exchange->next_to_route = routing->keyed;
+    routing->keyed = exchange;
+    routing->targets->cache_count++;
+    return exchange->found_duplicate;
+}
+
+static void add_key_caches(const struct routing *routing) {
+    struct targets *targets = routing->targets;
+    uint64_t ttl_ms = positive_number(routing->route->headers, "x-cache-ttl");
+    for (size_t i = 0; i < targets->cache_count; i++)
+        add_target(targets, (struct target){0});
+    for (struct exchange *exchange = routing->keyed; exchange != NULL;
+         exchange = exchange->next_to_route)
+        targets->items[--targets->count] = (struct target){
+            exchange->key_cache, .key_ttl_ms = ttl_ms, .is_duplicate = exchange->found_duplicate};
+}
+
+static void empty(struct targets *targets) {
+    *targets = (struct targets){targets->items, .capacity = targets->capacity};
+}
+
 static void route_through(struct routing *routing, struct exchange *exchange) {
     uint64_t delay_ms =
         exchange->delay_queue != NULL && !routing->due ? delay_of(routing->route->headers) : 0;
@@ -132,7 +167,8 @@ static void route_through(struct routing *routing, struct exchange *exchange) {
         return;
     }
     routing->matched = false;
-    follow_bindings(routing, exchange);
+    if (!is_known_duplicate(routing, exchange))
+        follow_bindings(routing, exchange);
     if (routing->matched || !exchange->has_alternate)
         return;
     struct exchange *alternate = vhost_exchange_named(routing->vhost, exchange->alternate);
@@ -142,7 +178,7 @@ static void route_through(struct routing *routing, struct exchange *exchange) {
 
 static void find_targets(struct exchange *start, const struct route *route, bool due,
                          struct targets *targets) {
-    targets->count = 0;
+    empty(targets);
     struct routing routing = {
         .vhost = start->vhost,
         .route = route,
@@ -160,6 +196,8 @@ static void find_targets(struct exchange *start, const struct route *route, bool
         routing.pending = exchange->next_to_route;
         route_through(&routing, exchange);
     }
+    if (routing.keyed != NULL)
+        add_key_caches(&routing);
 }
 
 static void route_from(struct exchange *start, const struct route *route, bool due,
@@ -171,7 +209,7 @@ static void route_from(struct exchange *start, const struct route *route, bool d
 
 bool vhost_route(struct vhost *vhost, struct amqp_bytes exchange, const struct route *route,
                  struct targets *targets) {
-    targets->count = 0;
+    empty(targets);
     struct exchange *start = vhost_exchange_named(vhost, exchange);
     if (start == NULL)
         return false;

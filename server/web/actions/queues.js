@@ -85,13 +85,15 @@ export function addExchange() {
   const name = input("", { required: true });
   const vhost = vhostField(vhostNames("configure"));
   const type =
-    select(["direct", "topic", "fanout", "headers", "x-consistent-hash", "x-delayed-message"]);
+    select(["direct", "topic", "fanout", "headers", "x-consistent-hash", "x-delayed-message",
+      "x-message-deduplication"]);
   const durable = choice("Durable", { checked: true, help: "It outlives a restart." });
   const autoDelete = choice("Auto-delete", { help: "It goes with its last binding." });
   const internal = choice("Internal", { help: "Only other exchanges feed it." });
   const settings = settingsEditor("exchange");
   type.addEventListener("change", () => {
     if (type.value === "x-delayed-message") settings.require("x-delayed-type");
+    if (type.value === "x-message-deduplication") settings.require("x-cache-size");
   });
   return ask({
     title: "Add an exchange",

@@ -83,6 +83,8 @@ const TOPICS = {
   "Exchanges": [
     ["alternate-exchange", "Alternate exchange", "text", "Takes what matches no binding.",
       ["exchange", "policy"]],
+    ["x-cache-size", "Keys remembered", "count",
+      "How many keys an x-message-deduplication exchange remembers.", ["exchange"]],
     ["x-delayed-type", "Routes as", ["direct", "topic", "fanout", "headers", "x-consistent-hash"],
       "How an x-delayed-message exchange routes a message once it is due.", ["exchange"]],
     ["hash-header", "Hashed header", "text",
