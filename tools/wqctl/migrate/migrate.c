@@ -65,23 +65,26 @@ static void move_all(struct mover *mover, struct backlogs *backlogs, bool follow
 }
 
 /* RabbitMQ's figures are a few seconds old, so they may show the deliveries of a run just killed.
- */
+ * And a quorum queue counts this run's consumer until it has worked off the last acks. */
 static bool may_be_stale(const struct backlogs *backlogs) {
     for (size_t i = 0; i < backlogs->count; i++) {
         const struct backlog *backlog = &backlogs->items[i];
-        if (can_move(backlog) && backlog->consumers == 0 && backlog->moved == 0 &&
+        if (can_move(backlog) && (backlog->consumers > 0) == (backlog->moved > 0) &&
             field_count(backlog->queue, "messages_unacknowledged") > 0)
             return true;
     }
     return false;
 }
 
-static bool list_what_remains(const struct peer *source, struct backlogs *backlogs,
+static bool list_what_remains(struct mover *mover, struct backlogs *backlogs,
                               const json_t *copied) {
+    const struct peer *source = mover->source;
     for (int waited = 0; list_queues(source, backlogs, copied); waited++) {
         if (source->is_wqd || waited == STATISTICS_WAIT_S || !may_be_stale(backlogs))
             return true;
         sleep(1);
+        count_all(mover, backlogs);
+        mover_disconnect(mover);
     }
     return false;
 }
@@ -100,7 +103,7 @@ static bool migrate_backlogs(struct peer *source, struct peer *target, const jso
         move_all(&mover, &backlogs, call_has(&source->call, OPT_FOLLOW));
     mover_disconnect(&mover);
 
-    bool sound = dry_run || list_what_remains(source, &backlogs, copied);
+    bool sound = dry_run || list_what_remains(&mover, &backlogs, copied);
     for (size_t i = 0; i < backlogs.count; i++)
         sound = sound && !backlogs.items[i].failed;
     bool emptied = report_counts(source, &backlogs, copied);
