@@ -24,12 +24,18 @@ def test_a_client_that_does_not_read_holds_up_no_other_and_loses_nothing(cluster
 def test_what_a_client_sent_before_it_hung_up_is_acted_on(cluster):
     leader, standby, _ = cluster.roles()
     channel = standby.channel()
-    channel.declare_queue("jobs")
+    address = channel.client.socket.getsockname()
+
+    def is_listed():
+        return address in [(each["peer_host"], each["peer_port"])
+                           for each in leader.api("GET", "/connections")]
+
+    assert is_listed()
     for _ in range(200):
         channel.publish("jobs", bytes(10_000))
     channel.client.drop()
     leader.channel().wait_for_count("jobs", 200)
-    wait_until(lambda: len(leader.api("GET", "/connections")) == 1, "its connection to end")
+    wait_until(lambda: not is_listed(), "its connection to end")
 
 
 @pytest.mark.parametrize("lose", ["kill", "freeze"])
