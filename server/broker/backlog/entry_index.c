@@ -38,12 +38,18 @@ void entry_index_free(struct entry_index *index) {
     free(index);
 }
 
+static unsigned hash_of(struct page_name name) {
+    uint64_t key = name.number ^ (uint64_t)name.subqueue->number << 48;
+    return (unsigned)(key * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
 static struct index_page *page_of(struct entry_index *index, const struct subqueue *subqueue,
                                   uint64_t sequence) {
     struct page_name name = {subqueue, sequence / PAGE_ENTRIES};
     const struct index_page *last = index->last_used;
     if (last == NULL || last->name.subqueue != subqueue || last->name.number != name.number)
-        HASH_FIND(hh, index->pages, &name, sizeof name, index->last_used);
+        HASH_FIND_BYHASHVALUE(hh, index->pages, &name, sizeof name, hash_of(name),
+                              index->last_used);
     return index->last_used;
 }
 
@@ -52,7 +58,7 @@ void entry_index_add(struct entry_index *index, struct entry *entry) {
     if (page == NULL) {
         page = must_calloc(1, sizeof *page);
         page->name = (struct page_name){entry->subqueue, entry->sequence / PAGE_ENTRIES};
-        HASH_ADD(hh, index->pages, name, sizeof page->name, page);
+        HASH_ADD_BYHASHVALUE(hh, index->pages, name, sizeof page->name, hash_of(page->name), page);
     }
     struct entry **slot = &page->entries[entry->sequence % PAGE_ENTRIES];
     page->count += *slot == NULL;
