@@ -9,6 +9,7 @@ from pathlib import Path
 from bulk import Bulk, Queue, encode_publish
 from pika.spec import Confirm
 from rig import MIB, Broker, Figures, fill, finish_load, new_broker, start_load, wait_until
+from stalls import measure
 
 GIB = 1 << 30
 
@@ -18,7 +19,13 @@ def live_bytes(broker: Broker) -> int:
 
 
 def has_thread(broker: Broker, name: str) -> bool:
+    time.sleep(0.1)
     return name in subprocess.getoutput(f"cat /proc/{broker.process.pid}/task/*/comm")
+
+
+def compact(broker: Broker) -> None:
+    broker.control("compact")
+    wait_until(lambda: not has_thread(broker, "wqd-remover"))
 
 
 def compaction(parent: Path, _: str | None) -> Figures:
@@ -32,17 +39,14 @@ def compaction(parent: Path, _: str | None) -> Figures:
         busy = start_load(broker.url, "-u busy -y 0 -f persistent -s 1000 -r 10000 -c 1000")
         quiet = start_load(broker.url, "-f persistent -s 200 -r 200 -c 100 -q 100 -y 0")
         began = time.perf_counter()
-        broker.control("compact")
+        cpu_wait, _cpu = measure(broker, lambda: compact(broker))
         seconds = time.perf_counter() - began
-        wait_until(lambda: not has_thread(broker, "wqd-remover"))
-        freed = time.perf_counter() - began
         for process in busy, quiet:
             process.send_signal(signal.SIGINT)
         wait = max(finish_load(each)["latency_ms"]["confirm"]["max"] for each in (busy, quiet))
         yield "2 GiB live of 8, compacted under 10,000 publishes a second", (
-            f"{before:,.0f} to {broker.disk_mib():,.0f} MiB in {seconds:.1f} s, "
-            f"freed after {freed:.1f} s")
-        yield "the slowest confirm meanwhile", f"{wait:.1f} ms"
+            f"{before:,.0f} to {broker.disk_mib():,.0f} MiB in {seconds:.1f} s")
+        yield "the slowest confirm meanwhile", f"{wait:.1f} ms; {cpu_wait * 1000:.0f} ms of CPU"
 
 
 def written_mib(broker: Broker) -> float:
