@@ -12,7 +12,7 @@ struct request_state {
     struct waiter waiter;
     request_step *next_step;
     uint64_t batch; /* what the reply waits for */
-    bool answered, importing;
+    bool answered, importing, outlives_client;
     LIST_ENTRY(request_state) link;
 };
 
@@ -53,8 +53,19 @@ static void free_request(void *context) {
     evbuffer_free(request->out);
     json_decref(request->json);
     pool_free(&request->pool);
-    http_request_free(request->http);
+    if (request->http != NULL)
+        http_request_free(request->http);
     free(state);
+}
+
+static void lose_client(void *context) {
+    struct request_state *state = context;
+    if (!state->outlives_client) {
+        free_request(state);
+        return;
+    }
+    http_request_free(state->request.http);
+    state->request.http = NULL;
 }
 
 struct requests *requests_new(struct event_base *base, void (*set_time)(void *context),
@@ -113,7 +124,7 @@ void requests_begin(struct requests *requests, const struct request *given, requ
     state->request.content_type = "application/json";
     state->request.out = evbuffer_new();
     LIST_INSERT_HEAD(&requests->list, state, link);
-    http_request_watch(given->http, free_request, state);
+    http_request_watch(given->http, lose_client, state);
     run_step(state);
 }
 
@@ -144,6 +155,16 @@ bool request_may_import(struct request *request) {
         if (state->importing && &state->request != request)
             return false;
     }
+    return true;
+}
+
+bool request_outlive_client(struct request *request) {
+    const struct request_state *state;
+    LIST_FOREACH (state, &state_of(request)->all->list, link) {
+        if (state->outlives_client)
+            return false;
+    }
+    state_of(request)->outlives_client = true;
     return true;
 }
 
@@ -207,7 +228,8 @@ static struct http_reply reply_of(const struct request *request) {
 
 bool reply_end(struct request *request) {
     state_of(request)->answered = true;
-    http_reply_end(request->http, reply_of(request));
+    if (request->http != NULL)
+        http_reply_end(request->http, reply_of(request));
     return true;
 }
 

@@ -83,6 +83,9 @@ void request_clear_vhost(struct request *request);
 /* The broker holds one waiting import at a time, so a request says while it is that one. */
 void request_set_importing(struct request *request, bool importing);
 bool request_may_import(struct request *request);
+/* Has its steps go on if the client leaves, when `http` becomes NULL. They may then only reply at
+ * once, with no headers. One request at a time can: false while another does. */
+bool request_outlive_client(struct request *request);
 
 /* Zeroed state that lives as long as the request. `end` may be NULL. */
 void *request_new_job(struct request *request, size_t size, void (*end)(void *job));

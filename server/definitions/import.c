@@ -1,5 +1,6 @@
 #include "server/definitions/import.h"
 
+#include <stdlib.h>
 #include <uthash.h>
 
 #include "base/memory.h"
@@ -12,7 +13,10 @@ struct import {
     struct auth *auth;
     struct amqp_error error;
     struct report *report;
-    bool applying;
+    const json_t *file;
+    enum list list; /* with `index`, the next entry */
+    size_t index;
+    bool applying, has_a_list;
     struct pool pool;
     struct planned *planned; /* what the check has seen and the broker lacks */
     struct topology_counts more;
@@ -68,6 +72,18 @@ static struct planned *plan(struct import *import, enum definition_kind kind,
     return planned;
 }
 
+/* The spec may point into a vhost, which can change before the next step. */
+static void plan_vhost(struct import *import, struct planned *planned, struct vhost_spec spec) {
+    struct amqp_bytes *texts[] = {&spec.name, &spec.description, &spec.tags,
+                                  &spec.default_queue_type, &spec.limits};
+    for (size_t i = 0; i < ARRAY_COUNT(texts); i++) {
+        struct buffer copy = {0};
+        put_bytes(&copy, *texts[i]);
+        *texts[i] = pool_keep_buffer(&import->pool, copy);
+    }
+    planned->vhost = spec;
+}
+
 /* As the entries so far leave it; NULL if there is none. */
 static const struct vhost_spec *vhost_to_be(const struct import *import, struct amqp_bytes name) {
     const struct planned *planned =
@@ -121,7 +137,8 @@ static bool take_vhost(struct import *import, struct entry *entry) {
         return false;
     if (!import->applying) {
         import->more_permissions += old == NULL;
-        plan(import, DEFINITION_VHOST, entry, old != NULL, &import->more.vhosts)->vhost = spec;
+        plan_vhost(import, plan(import, DEFINITION_VHOST, entry, old != NULL, &import->more.vhosts),
+                   spec);
         return vhost_spec_check(&spec, &import->error);
     }
     return editor_put_vhost(&import->options->editor, &spec, &import->error);
@@ -179,7 +196,8 @@ static bool check_queue_limit(struct import *import, const struct entry *entry) 
     struct entry of_vhost = {.name = entry->vhost_name};
     struct vhost_spec spec = *vhost_to_be(import, entry->vhost_name);
     struct planned *vhost = plan(import, DEFINITION_VHOST, &of_vhost, true, &import->more.vhosts);
-    vhost->vhost = spec;
+    if (vhost->vhost.name.size == 0)
+        plan_vhost(import, vhost, spec);
     return vhost_has_room(entry->vhost, ++vhost->new_queues, entry->name, &import->error);
 }
 
@@ -312,34 +330,32 @@ static bool take_entry(struct import *import, enum list list, struct entry *entr
     return takers[list](import, entry);
 }
 
-static void take_list(struct import *import, enum list list, const json_t *entries) {
-    if (!json_is_array(entries) && !json_is_null(entries))
-        report_fault(import->report, NULL, "'%s' must be a list", list_forms[list].key);
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        json_t *object = json_array_get(entries, i);
-        struct entry entry = {.fields = {.object = object,
-                                         .pool = &import->pool,
-                                         .depth_max = import->options->depth_max,
-                                         .error = &import->error}};
-        if (!json_is_null(object) && !take_entry(import, list, &entry))
-            report_fault(import->report, &(struct place_in_file){list, i, object, entry.vhost_name},
-                         "%s", import->error.text);
-    }
+static void take_one(struct import *import, json_t *object) {
+    struct entry entry = {.fields = {.object = object,
+                                     .pool = &import->pool,
+                                     .depth_max = import->options->depth_max,
+                                     .error = &import->error}};
+    if (!json_is_null(object) && !take_entry(import, import->list, &entry))
+        report_fault(import->report,
+                     &(struct place_in_file){import->list, import->index, object, entry.vhost_name},
+                     "%s", import->error.text);
 }
 
-static void take_file(struct import *import, const json_t *file) {
-    bool has_a_list = false;
-    for (enum list list = 0; list < LIST_COUNT; list++) {
-        const json_t *entries = json_object_get(file, list_forms[list].key);
-        has_a_list = has_a_list || entries != NULL;
-        if (entries != NULL)
-            take_list(import, list, entries);
+/* Returns false at the end of the file. */
+static bool take_next(struct import *import) {
+    for (; import->list < LIST_COUNT; import->list++, import->index = 0) {
+        const char *key = list_forms[import->list].key;
+        const json_t *entries = json_object_get(import->file, key);
+        import->has_a_list = import->has_a_list || entries != NULL;
+        if (entries != NULL && !json_is_array(entries) && !json_is_null(entries))
+            report_fault(import->report, NULL, "'%s' must be a list", key);
+        if (import->index < json_array_size(entries)) {
+            take_one(import, json_array_get(entries, import->index));
+            import->index++;
+            return true;
+        }
     }
-    if (!has_a_list && json_object_size(file) > 0)
-        report_fault(import->report, NULL,
-                     "it has no list of definitions, such as 'queues' or 'users'");
-    HASH_CLEAR(hh, import->planned);
-    pool_free(&import->pool);
+    return false;
 }
 
 static void log_report(const struct report *report) {
@@ -349,22 +365,58 @@ static void log_report(const struct report *report) {
         log_warning("definitions: skipped %s", report_text(json_array_get(report->unsupported, i)));
 }
 
+static enum import_progress end_check(struct import *import) {
+    struct report *report = import->report;
+    if (!import->has_a_list && json_object_size(import->file) > 0)
+        report_fault(report, NULL, "it has no list of definitions, such as 'queues' or 'users'");
+    if (!topology_has_room(import->topology, import->more, &import->error) ||
+        !auth_has_room(import->auth, import->more_users, import->more_permissions, &import->error))
+        report_fault(report, NULL, "%s", import->error.text);
+    if (json_array_size(report->faults) > 0 ||
+        (!import->options->skip_unsupported && json_array_size(report->unsupported) > 0))
+        return IMPORT_FAILED;
+    if (import->options->check_only)
+        return IMPORT_DONE;
+    HASH_CLEAR(hh, import->planned);
+    import->applying = true;
+    import->list = 0;
+    return IMPORT_APPLYING;
+}
+
+struct import *import_new(const struct import_options *options, const json_t *file,
+                          struct report *report) {
+    struct import *import = must_malloc(sizeof *import);
+    *import = (struct import){.options = options,
+                              .topology = options->editor.topology,
+                              .auth = options->editor.auth,
+                              .report = report,
+                              .file = file};
+    return import;
+}
+
+enum import_progress import_step(struct import *import) {
+    if (take_next(import))
+        return import->applying ? IMPORT_APPLYING : IMPORT_CHECKING;
+    if (!import->applying)
+        return end_check(import);
+    log_report(import->report);
+    return json_array_size(import->report->faults) == 0 ? IMPORT_DONE : IMPORT_FAILED;
+}
+
+void import_free(struct import *import) {
+    if (import == NULL)
+        return;
+    HASH_CLEAR(hh, import->planned);
+    pool_free(&import->pool);
+    free(import);
+}
+
 bool definitions_import(const struct import_options *options, json_t *file, struct report *report) {
-    struct import import = {.options = options,
-                            .topology = options->editor.topology,
-                            .auth = options->editor.auth,
-                            .report = report};
     definitions_sift(file, options->vhost, options->check_only, report);
-    take_file(&import, file);
-    if (!topology_has_room(import.topology, import.more, &import.error) ||
-        !auth_has_room(import.auth, import.more_users, import.more_permissions, &import.error))
-        report_fault(report, NULL, "%s", import.error.text);
-    bool sound = json_array_size(report->faults) == 0 &&
-                 (options->skip_unsupported || json_array_size(report->unsupported) == 0);
-    if (!sound || options->check_only)
-        return sound;
-    import.applying = true;
-    take_file(&import, file);
-    log_report(report);
-    return json_array_size(report->faults) == 0;
+    struct import *import = import_new(options, file, report);
+    enum import_progress progress = IMPORT_CHECKING;
+    while (progress == IMPORT_CHECKING || progress == IMPORT_APPLYING)
+        progress = import_step(import);
+    import_free(import);
+    return progress == IMPORT_DONE;
 }

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+import importing
 import listings
 from bulk import Basic, Bulk, Queue, encode, encode_publish
 from pika.amqp_object import Method
@@ -159,6 +160,7 @@ CASES: tuple[tuple[str, Callable[[Broker, int], Work], int], ...] = (
     ("closing {} single-active consumers", closing_consumers, 20_000),
     ("closing {} exclusive queues", closing_exclusive, 100_000),
     ("committing {} messages of 1,000 bytes", committing, 150_000),
+    *importing.CASES,
     *listings.CASES,
 )
 

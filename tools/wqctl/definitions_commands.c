@@ -58,7 +58,8 @@ static int import_definitions(const struct call *call) {
 const struct command definitions_commands[] = {
     {"definitions export", "", "Print everything but the messages, in RabbitMQ's format",
      .options = OPTION(VHOST) | OPTION(FOR_RABBITMQ), .run = export_definitions},
-    {"definitions import", "[FILE]", "Load such a file or standard input, wholly or not at all",
+    {"definitions import", "[FILE]",
+     "Load such a file or standard input, once all of it is checked",
      .options = OPTION(VHOST) | OPTION(DRY_RUN) | OPTION(SKIP_UNSUPPORTED),
      .run = import_definitions},
     {0},
