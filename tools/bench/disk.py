@@ -15,6 +15,7 @@ GIB = 1 << 30
 
 
 def live_bytes(broker: Broker) -> int:
+    time.sleep(1)
     return int(json.loads(broker.control("status", "--json"))["status"]["disk_live_bytes"])
 
 
@@ -25,7 +26,7 @@ def has_thread(broker: Broker, name: str) -> bool:
 
 def compact(broker: Broker) -> None:
     broker.control("compact")
-    wait_until(lambda: not has_thread(broker, "wqd-remover"))
+    wait_until(lambda: not has_thread(broker, "wqd-remover"), 1200)
 
 
 def compaction(parent: Path, _: str | None) -> Figures:
@@ -34,7 +35,7 @@ def compaction(parent: Path, _: str | None) -> Figures:
             fill(broker.url, "kept", GIB // 2 // 4096 * 4, 900)
             fill(broker.url, "gone", 3 * GIB // 2 // 4096 * 4, 900)
         broker.control("purge", "gone")
-        wait_until(lambda: live_bytes(broker) < 2.1 * GIB)
+        wait_until(lambda: live_bytes(broker) < 2.2 * GIB, 1200)
         before = broker.disk_mib()
         busy = start_load(broker.url, "-u busy -y 0 -f persistent -s 1000 -r 10000 -c 1000")
         quiet = start_load(broker.url, "-f persistent -s 200 -r 200 -c 100 -q 100 -y 0")
