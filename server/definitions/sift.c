@@ -60,6 +60,14 @@ static bool sift_vhost(struct sifter *sifter, json_t *vhost) {
     bool dropped = drop_stream_default(json_object_get(vhost, "metadata"));
     if (drop_stream_default(vhost) || dropped)
         lacks(sifter, "wqd has no streams, so 'stream' cannot be its default queue type");
+    /* Where a file has a setting in both places, RabbitMQ takes that in the metadata. */
+    const char *key;
+    json_t *value;
+    json_object_foreach (json_object_get(vhost, "metadata"), key, value) {
+        if (word_is_among(bytes_of(key), "description tags default_queue_type") &&
+            !json_is_null(value))
+            json_object_del(vhost, key);
+    }
     return true;
 }
 

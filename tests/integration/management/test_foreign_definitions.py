@@ -100,6 +100,12 @@ def test_the_users_of_an_old_export(server, api):
         server.connect(user=odd, password="secret", vhost=api.vhost)
 
 
+def test_a_vhosts_metadata_outweighs_its_other_fields(api):
+    api.post("definitions", vhosts=[{"name": api.vhost, "description": "outer",
+                                     "metadata": {"description": "inner"}}])
+    assert api.get("vhosts/$V")["description"] == "inner"
+
+
 def test_a_vhost_may_bring_more_queues_than_its_limit_but_gets_no_more(api):
     limit = {"component": "vhost-limits", "name": "limits", "value": {"max-queues": 1}}
     for _ in range(2):
