@@ -24,8 +24,13 @@ static bool check_message(struct request *request, const struct message *message
     struct amqp_error *error = &request->error;
     struct amqp_properties properties;
     properties_decode(message->properties, &properties);
-    return publish_check_sizes(settings, message->body.size, message->properties.size, error) &&
-           ((request->roles & any_user) != 0 ||
+    /* The check has RabbitMQ's words, which AMQP clients know. An operator needs the flag. */
+    if (!publish_check_sizes(settings, message->body.size, message->properties.size, error))
+        return message->body.size > settings->max_message_size &&
+               request_refuse(request,
+                              "message size %zu is larger than --max-message-size, %" PRIu64,
+                              message->body.size, settings->max_message_size);
+    return ((request->roles & any_user) != 0 ||
             publish_check_user_id(&properties, request->user, error)) &&
            table_check(properties.headers, settings->max_table_depth, error);
 }
