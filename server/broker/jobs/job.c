@@ -134,11 +134,12 @@ static void plan(struct job *job) {
         update_hold(job);
 }
 
-static void purge_at_once(struct job *job) {
-    struct queue_counts counts = queue_counts(job->request.queue);
-    job->result.matched = job->result.done = counts.ready + counts.delayed + counts.parked;
-    queue_purge(job->request.queue);
-    job->is_over = true;
+/* If it is not done, the job begins again, and sees whether anything has arrived meanwhile. */
+static void purge_all(struct job *job) {
+    struct purged purged = {0};
+    job->is_over = queue_purge_in_steps(job->request.queue, &purged);
+    job->result.matched += purged.all;
+    job->result.done += purged.all;
 }
 
 /* A release that began before the hold must land first, to be found where it goes. */
@@ -158,7 +159,7 @@ static void begin(struct job *job) {
         job->is_over = job->result.failed = true;
     } else if (job->request.action == JOB_PURGE && group_id_is_none(job->request.filter.group) &&
                as_of_is_current(&job->as_of, queue_backlog(job->request.queue))) {
-        purge_at_once(job);
+        purge_all(job);
     } else {
         write_queue(job);
         plan(job);
