@@ -123,6 +123,7 @@ static void track_turn(void *group, size_t index) {
 
 static void place_turn(struct group *group, struct level *level) {
     if (level != NULL && level == group->level) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that heap
         if (level->turns.items[group->turn_index].key != group->stamp)
             heap_change_key(&level->turns, group->turn_index, group->stamp, track_turn);
         return;
