@@ -225,26 +225,6 @@ bool principal_check_topic_publish(struct request *request, const struct message
                                       properties.headers, &request->error);
 }
 
-struct vhost_walk {
-    const struct request *request;
-    vhost_visitor *visit;
-    void *context;
-};
-
-static void visit_if_visible(void *context, struct vhost *vhost) {
-    const struct vhost_walk *walk = context;
-    if (principal_may_see(walk->request, vhost_name(vhost)))
-        walk->visit(walk->context, vhost);
-}
-
-void principal_each_vhost(struct request *request, vhost_visitor *visit, void *context) {
-    struct vhost_walk walk = {request, visit, context};
-    if (request->vhost != NULL)
-        visit(context, request->vhost);
-    else
-        topology_each_vhost(request_topology(request), visit_if_visible, &walk);
-}
-
 static bool is_visible(void *request, struct amqp_bytes vhost) {
     return principal_may_see(request, vhost);
 }

@@ -38,9 +38,8 @@ bool principal_check_declare(struct request *request, enum resource_kind resourc
                              struct amqp_bytes name, struct amqp_bytes arguments);
 bool principal_check_topic_binding(struct request *request, const struct binding_spec *binding);
 bool principal_check_topic_publish(struct request *request, const struct message *message);
-/* Visits the vhost that the path names or, if it names none, all that the principal may see. */
-void principal_each_vhost(struct request *request, vhost_visitor *visit, void *context);
-/* Sets `request->walk` to a walk over the same vhosts. */
+/* Sets `request->walk` to a walk over the vhost that the path names or, if it names none, over all
+ * that the principal may see. */
 void principal_start_walk(struct request *request, struct walk_plan plan);
 /* Makes changes in the principal's name. */
 struct editor principal_editor(struct request *request);

@@ -31,6 +31,7 @@ export function describeSettings(use, table) {
     const units = unitsOf(setting?.kind);
     const label = setting?.label ?? key;
     if (typeof value === "boolean") return [label, value ? "yes" : "no"];
+    if (value === "" && key.endsWith("-exchange")) return [label, "(default)"];
     if (!Number.isInteger(value)) return [label, plain(value) || "(empty)"];
     return [label, units ? exactly(Number(value), units) : count(Number(value))];
   });

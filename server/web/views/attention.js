@@ -71,7 +71,7 @@ export function attentionCard() {
     const [rows, general] = [rowsOf(findings), [...hindrances(), ...ofNodes]];
     queues.show(rows, "");
     update(warnings, ...general.map((text) => h("li", {}, text)));
-    update(calm, rows.length + general.length === 0 && badge("Nothing needs attention", "green"));
+    update(calm, rows.length + general.length === 0 && badge("All is well", "green"));
     const others = describeTheRest(findings);
     update(rest, others && h("footer", {}, soft(`Queues not shown: ${others}.`)));
   }

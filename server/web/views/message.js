@@ -49,7 +49,9 @@ function storyOf(message) {
   const [death] = deathsOf(message);
   if (message.finished_at) return `${outcomeOf(message)}, ${format.relative(message.finished_at)}`;
   if (holder) return `held by ${format.visible(holder.consumer_tag || holder.peer)}`;
-  if (message.state === "delayed" && due) return `due ${format.relative(due)}, ${message.reason}`;
+  if (message.state === "delayed" && due) {
+    return `due ${format.relative(due)}${message.reason === "backoff" ? ", a retry" : ""}`;
+  }
   if (message.reason) return reasonOf(message);
   if (death) return `${format.plain(death.reason)} in ${format.plain(death.queue ?? "?")}`;
   return message.redelivered ? "returned before" : "";

@@ -33,7 +33,7 @@ export function overviewView() {
       tile("Connections", count(overview.object_totals.connections)),
       tile("Consumers", count(overview.object_totals.consumers)));
     charts.show(overview.queue_totals, overview.message_stats);
-    deepest.show(items, "There are no queues yet. A client makes one by declaring it.");
+    deepest.show(items, "There are no queues yet. Add one under Queues, or let a client do it.");
     update(health, ...(overview.status ? healthCards(overview.status) : []));
   }
 
