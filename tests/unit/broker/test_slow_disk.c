@@ -18,7 +18,7 @@
 enum { KIB = 1024, MIB = 1024 * KIB, TURNS = 40 };
 
 static struct store *store;
-static uint64_t now_ms, confirmed, failures;
+static uint64_t now_ms, confirmed, failures, delivered;
 static off_t disk_size;
 static bool reads_fail;
 static struct channel *channels[4];
@@ -74,19 +74,27 @@ static void note_failure(void *context, const struct amqp_error *error) {
     failures++;
 }
 
+static bool note_delivery(void *context, const struct delivery *delivery) {
+    (void)context;
+    delivered = delivery->tag;
+    return true;
+}
+
 static int start(void **state) {
     static const struct store_hooks hooks = {
         .unsynced = true, .threadless = true, .stepped = true, .opened = note_store};
-    static const struct channel_events events = {.confirm = note_confirm, .failed = note_failure};
+    static const struct channel_events events = {
+        .deliver = note_delivery, .confirm = note_confirm, .failed = note_failure};
     if (bare_prepare(state) != 0)
         return 1;
-    now_ms = confirmed = failures = 0;
+    now_ms = confirmed = failures = delivered = 0;
     disk_size = (off_t)1024 * MIB;
     bare_options.hooks = &hooks;
     bare_options.memory_limit = (uint64_t)8 * MIB;
     bare_options.disk_reserve = (uint64_t)4 * MIB;
     bare_options.max_transaction_size = (uint64_t)6 * MIB;
     bare_options.max_unacked = 1000;
+    bare_options.max_consumers = 1;
     bare_open();
     struct vhost_spec spec = {.name = bytes_of("/")};
     struct channel_identity identity = {.vhost =
@@ -371,6 +379,45 @@ static void only_a_change_to_the_same_queue_waits_for_a_long_job(void **state) {
     assert_true(first == MANY && second == 0);
 }
 
+static void given_jobs(const char *headers, int count) {
+    for (int i = 0; i < count; i++)
+        assert_int_equal(publish(channels[0], "", "jobs", headers, 1), OUTCOME_DONE);
+}
+
+static void given_worker(struct queue *queue) {
+    struct consumer_options options = {.tag = bytes_of("worker")};
+    assert_true(channel_consume(channels[1], queue, &options, &refusal));
+    channel_start_consumers(channels[1]);
+}
+
+static void a_removed_message_is_not_read_back_into_its_group(void **state) {
+    (void)state;
+    struct queue *jobs = given_queue("jobs", "{'x-group-header': 'tenant'}");
+    /* These crowd the memory, so that the group gives up its messages once it is idle. */
+    given_fanout("amq.fanout", 14);
+    assert_int_equal(publish(channels[0], "amq.fanout", "", NULL, 60000), OUTCOME_DONE);
+    given_jobs("{'tenant': 'ada'}", 1);
+    given_jobs("{'tenant': 'ada', 'bad': 'yes'}", 1);
+    given_jobs("{'tenant': 'ada'}", 1);
+    settle();
+    uint64_t removed = 0;
+    struct job_request request = {
+        .action = JOB_REMOVE, .queue = jobs, .finished = note_matched, .context = &removed};
+    assert_true(filter_add(&request.filter, "header", "bad=yes", &(struct store_error){0}));
+    job_start(broker_jobs(bare_broker), &request);
+    for (int i = 0; i < TURNS && ready_in("jobs") == 3; i++)
+        run_disk(1);
+    turn_after(1000);
+    given_worker(jobs);
+    for (int i = 0; i < TURNS; i++) {
+        store_step_reader(store);
+        turn_after(1);
+    }
+    settle();
+    assert_int_equal(removed, 1);
+    assert_int_equal(delivered, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_ack_in_a_transaction_sends_no_confirm_early),
@@ -385,6 +432,7 @@ int main(void) {
         TEST(a_step_of_the_wall_clock_times_no_consumer_out),
         TEST(a_key_that_cannot_be_read_stops_the_broker),
         TEST(only_a_change_to_the_same_queue_waits_for_a_long_job),
+        TEST(a_removed_message_is_not_read_back_into_its_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

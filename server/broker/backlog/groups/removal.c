@@ -114,8 +114,11 @@ bool groups_is_cold(const struct subqueue *subqueue, const struct stored_message
     return fifo != NULL && fifo->cold_from <= sequence && sequence < fifo->cold_end;
 }
 
+/* Those before it may be left to the store again, and a read from there must not find it. */
 void groups_note_taken(const struct entry *entry) {
-    membership_of(entry)->fifo->ended++;
+    struct fifo *fifo = membership_of(entry)->fifo;
+    fifo->ended++;
+    fifo->group->readable_after = commit_open(committer_of(entry->subqueue))->number;
 }
 
 /* A job takes them in order, so they are mostly at the top of the heap. */
