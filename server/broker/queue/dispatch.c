@@ -7,6 +7,8 @@
 #include "server/broker/queue/cold_keys.h"
 #include "server/broker/queue/internal.h"
 
+enum { CATCHING_UP_COMMITS_MAX = 16 };
+
 /* Takes a ready entry that is not to be delivered. Returns false if that has to wait. */
 static bool drop(struct queue *queue, struct entry *entry, enum death_reason reason) {
     if (!(queue->settings.has_dead_letter_exchange
@@ -131,7 +133,16 @@ uint64_t queue_finish_get(struct queue *queue) {
 static void set_catching_up(struct queue *queue, bool is_catching_up) {
     if (queue->is_catching_up && !is_catching_up && queue_has_length_limit(&queue->settings))
         commit_note_progress(queue->all->committer);
+    if (!queue->is_catching_up && is_catching_up)
+        queue->catching_up_since = commit_open(queue->all->committer)->number;
     queue->is_catching_up = is_catching_up;
+}
+
+/* Some group can be waiting for the disk at every moment, while another that is held back grows. */
+static bool groups_are_overdue(const struct queue *queue) {
+    return queue->is_catching_up && backlog_is_grouped(queue->backlog) &&
+           commit_has_batch(queue->all->committer,
+                            queue->catching_up_since + CATCHING_UP_COMMITS_MAX);
 }
 
 /* Returns when its history next has something to drop. */
@@ -158,12 +169,13 @@ static void work(struct queue *queue) {
     queue_move_deferred(queue);
     /* What a consumer is waiting for is not dropped for the time that the disk takes. */
     bool has_delivered_all = deliver_all(queue);
-    if (has_delivered_all) {
+    if (has_delivered_all || groups_are_overdue(queue)) {
         trim(queue);
         next = expire(queue);
-    } else if (queue->settings.rate.interval + queue->settings.group_rate.interval > 0) {
-        all->paced_batch = commit_covering_batch(all->committer);
     }
+    if (!has_delivered_all &&
+        queue->settings.rate.interval + queue->settings.group_rate.interval > 0)
+        all->paced_batch = commit_covering_batch(all->committer);
     bool waiting_are_wanted = backlog_waiting(queue->backlog) != NULL &&
                               backlog_ready(queue->backlog).count == 0 &&
                               queue_has_consumer_with_room(queue);

@@ -38,6 +38,7 @@ struct queue {
     const struct consumer_hooks *hooks;
     size_t consumer_count;
     uint64_t expected_returns;
+    uint64_t catching_up_since; /* the batch that was open when `is_catching_up` was set */
 
     uint64_t used_at, active_at;
     struct congestion congestion;

@@ -418,6 +418,30 @@ static void a_removed_message_is_not_read_back_into_its_group(void **state) {
     assert_int_equal(delivered, 2);
 }
 
+/* Two groups ack in alternate commits, so the worker is always waiting for one of them. */
+static void busy_groups_do_not_suspend_the_length_limit(void **state) {
+    (void)state;
+    static const char flood[] = "{'tenant': 'flood'}";
+    struct queue *jobs = given_queue(
+        "jobs", "{'x-group-header': 'tenant', 'x-group-concurrency': 1, 'x-max-length': 200}");
+    given_jobs("{'tenant': 'ada'}", 50);
+    given_jobs("{'tenant': 'ben'}", 50);
+    given_jobs(flood, 1);
+    given_worker(jobs);
+    settle();
+    assert_int_equal(delivered, 3);
+    channel_settle(channels[1], 1, false, DISPOSITION_ACK, &refusal);
+    turn_after(1);
+    channel_settle(channels[1], 2, false, DISPOSITION_ACK, &refusal);
+    given_jobs(flood, 500);
+    for (uint64_t tag = 4; tag < 64; tag++) {
+        run_disk(10);
+        assert_int_equal(delivered, tag);
+        channel_settle(channels[1], tag, false, DISPOSITION_ACK, &refusal);
+    }
+    assert_in_range(queue_counts(jobs).ready_bytes, 100, 200);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_ack_in_a_transaction_sends_no_confirm_early),
@@ -433,6 +457,7 @@ int main(void) {
         TEST(a_key_that_cannot_be_read_stops_the_broker),
         TEST(only_a_change_to_the_same_queue_waits_for_a_long_job),
         TEST(a_removed_message_is_not_read_back_into_its_group),
+        TEST(busy_groups_do_not_suspend_the_length_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
