@@ -41,6 +41,20 @@ bool query_limit(struct request *request, uint64_t *limit) {
            request_refuse(request, "'limit' must be 1 or more");
 }
 
+bool query_dry_run(struct request *request, bool *dry_run) {
+    const char *given = request_query(request, "dry_run");
+    *dry_run = request_flag(request, "dry_run");
+    return given == NULL || *dry_run || strcasecmp(given, "false") == 0 ||
+           request_refuse(request, "'dry_run' must be true or false");
+}
+
+bool query_as_of(struct request *request, struct amqp_bytes *as_of) {
+    const char *given = request_query(request, "as_of");
+    if (given != NULL)
+        *as_of = bytes_of(given);
+    return given == NULL || *given != '\0' || request_refuse(request, "'as_of' is empty");
+}
+
 json_t *position_to_json(const struct job_position *position) {
     const struct place *place = &position->place;
     struct buffer bytes = {0};

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "server/api/job_query.h"
 #include "server/api/job_reply.h"
 #include "server/api/principal.h"
 #include "server/api/routes/table.h"
@@ -192,6 +193,16 @@ static void note_purged(void *context, const struct job_result *result) {
     request_continue(request, send_purged);
 }
 
+/* A filter or a misspelt trial that was ignored would cost the whole group. */
+static bool check_purge_query(struct request *request) {
+    const struct http_parameter *given;
+    for (size_t i = 0; (given = http_target_query(request->target, i)) != NULL; i++)
+        if (strcmp(given->key, "dry_run") != 0 && strcmp(given->key, "as_of") != 0)
+            return request_refuse(request, "a purge takes only 'dry_run' and 'as_of', not '%s'",
+                                  given->key);
+    return true;
+}
+
 static bool purge_group(struct request *request) {
     struct purge_job *job = request_new_job(request, sizeof *job, end_purge);
     if (!read_key(request, &job->key))
@@ -203,12 +214,10 @@ static bool purge_group(struct request *request) {
                                 .filter.group = group_id_of(job->key),
                                 .finished = note_purged,
                                 .context = request};
-    order.dry_run = job->dry_run = request_flag(request, "dry_run");
-    const char *as_of = request_query(request, "as_of");
-    if (as_of != NULL && *as_of == '\0')
-        return request_refuse(request, "'as_of' is empty");
-    if (as_of != NULL)
-        order.as_of = bytes_of(as_of);
+    if (!check_purge_query(request) || !query_dry_run(request, &order.dry_run) ||
+        !query_as_of(request, &order.as_of))
+        return false;
+    job->dry_run = order.dry_run;
     job->running = job_start(broker_jobs(request->broker), &order);
     return request_await_callback(request);
 }

@@ -21,13 +21,6 @@ static void end_repair(void *context) {
     json_decref(job->result);
 }
 
-static bool read_as_of(struct request *request, struct job_request *order) {
-    const char *as_of = request_query(request, "as_of");
-    if (as_of != NULL)
-        order->as_of = bytes_of(as_of);
-    return as_of == NULL || *as_of != '\0' || request_refuse(request, "'as_of' is empty");
-}
-
 static bool end_change(struct request *request) {
     static const char *const deeds[] = {
         [JOB_REMOVE] = "removed", [JOB_MOVE] = "moved",      [JOB_REDRIVE] = "redriven",
@@ -78,12 +71,6 @@ static bool check_states(struct request *request, const struct job_request *orde
 /* NULL, with the error set, if the query is wrong. */
 static struct repair_job *read_change(struct request *request, enum job_action action) {
     struct repair_job *job = new_repair(request, action);
-    const char *dry_run = request_query(request, "dry_run");
-    job->order.dry_run = request_flag(request, "dry_run");
-    if (dry_run != NULL && !job->order.dry_run && strcasecmp(dry_run, "false") != 0) {
-        amqp_fail(&request->error, AMQP_PRECONDITION_FAILED, "'dry_run' must be true or false");
-        return NULL;
-    }
     const char *others[] = {"limit", "dry_run", "as_of", NULL, NULL, NULL};
     if (action == JOB_MOVE)
         others[3] = "target";
@@ -91,10 +78,11 @@ static struct repair_job *read_change(struct request *request, enum job_action a
         others[3] = "in";
         others[4] = "at";
     }
-    return query_subject(request, &job->order.queue) &&
+    return query_dry_run(request, &job->order.dry_run) &&
+                   query_subject(request, &job->order.queue) &&
                    query_filter(request, others, &job->order.filter) &&
-                   query_limit(request, &job->order.limit) && read_as_of(request, &job->order) &&
-                   check_states(request, &job->order)
+                   query_limit(request, &job->order.limit) &&
+                   query_as_of(request, &job->order.as_of) && check_states(request, &job->order)
                ? job
                : NULL;
 }
@@ -202,7 +190,7 @@ static bool purge_queue(struct request *request) {
         return purge_more(request);
     }
     struct repair_job *job = new_repair(request, JOB_PURGE);
-    return read_as_of(request, &job->order) && start_repair(request, job);
+    return query_as_of(request, &job->order.as_of) && start_repair(request, job);
 }
 
 const struct api_route jobs_routes[] = {

@@ -101,7 +101,10 @@ def test_a_wrong_call_changes_nothing(broker, channel, queue):
             (plain, "pause", {"group": "ada"}, "has no groups"),
             (queue, "pause", {}, "'group' must be a key"),
             (queue, "pause", {"group": "k" * 256}, "at most 255 bytes"),
-            (queue, "purge", {"group": ""}, "is empty")]:
+            (queue, "purge", {"group": ""}, "is empty"),
+            (queue, "purge?dry_run=1", {"group": "ada"}, "must be true or false"),
+            (queue, "purge?dry-run=true", {"group": "ada"}, "not 'dry-run'"),
+            (queue, "purge?limit=1", {"group": "ada"}, "not 'limit'")]:
         reply = broker.http("POST", f"/api/queues/%2F/{name}/groups/{deed}", body)
         assert reply.status == 400 and reason in reply.json()["reason"]
     assert broker.http("POST", f"/api/queues/%2F/{queue}/remove?group=").status == 400
