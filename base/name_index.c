@@ -48,8 +48,9 @@ static void move_last_after(struct name_entry *last, struct name_entry *earlier)
 
 void name_index_replace(struct name_index *index, struct name_entry *old, struct name_entry *entry,
                         struct amqp_bytes key) {
+    bool was_empty = index->first == NULL;
     name_index_add(index, entry, key);
-    if (old == NULL)
+    if (was_empty || old == NULL)
         return;
     move_last_after(entry, old);
     for (struct name_cursor *cursor = index->cursors; cursor != NULL; cursor = cursor->sibling) {
