@@ -115,6 +115,16 @@ def test_importing_a_queue_into_itself_ends(broker):
     assert numbers_in(broker, "jobs") == list(range(5))
 
 
+def test_a_queue_that_deduplicates_loses_nothing_by_an_import_into_itself(broker):
+    broker.wqctl("declare", "jobs", "--arg", "x-message-deduplication=true")
+    channel = broker.channel()
+    for key in "abc":
+        channel.put("jobs", key.encode(), headers={"x-deduplication-header": key})
+    result = broker.wqctl("import", "jobs", "--from", broker.url, status=1)
+    assert [body for *_, body in as_received(broker, "jobs")] == [b"a", b"b", b"c"]
+    assert "its own source" in result.stderr
+
+
 def test_a_refused_login_at_the_source_does_not_show_the_password(broker):
     broker.wqctl("declare", "jobs")
     url = f"amqp://guest:hunter2@127.0.0.1:{broker.port}"

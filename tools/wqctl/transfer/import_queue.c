@@ -1,19 +1,32 @@
 #include "tools/wqctl/transfer/import_queue.h"
 
+#include <stdlib.h>
+
 #include "tools/common/terminal.h"
+#include "tools/wqctl/field.h"
 #include "tools/wqctl/interruption.h"
 #include "tools/wqctl/request.h"
 #include "tools/wqctl/transfer/drain.h"
 
-static struct client *connect_to_source(const struct call *call) {
-    return client_open(
-        &(struct client_options){call_text(call, OPT_FROM, ""), .name = "wqctl import"});
+static struct client *connect_to_source(const struct call *call, const char *name) {
+    return client_open(&(struct client_options){call_text(call, OPT_FROM, ""), .name = name});
+}
+
+static bool target_has_connection(const struct call *call, const char *name) {
+    json_t *connections = request_get(call, "vhosts/$V/connections");
+    bool found = false;
+    for (size_t i = 0; i < json_array_size(connections); i++) {
+        const json_t *each = json_array_get(connections, i);
+        found |= strcmp(field_text(each, "client_properties.connection_name"), name) == 0;
+    }
+    json_decref(connections);
+    return found;
 }
 
 /* AMQP tells a queue's properties only by refusing a declare that differs, and names the first
  * difference. Any other refusal leaves the question open. */
 static bool may_be_auto_delete(const struct call *call, const char *queue) {
-    struct client *client = connect_to_source(call);
+    struct client *client = connect_to_source(call, "wqctl import");
     struct amqp_method declare = {
         .id = AMQP_QUEUE_DECLARE, .queue = bytes_of(queue), .durable = true};
     bool may_be = !client_call(client, &declare, AMQP_QUEUE_DECLARE_OK, NULL) &&
@@ -50,11 +63,14 @@ bool import_queue(const struct call *call, struct sink *sink) {
     /* An empty import first, so that nothing is taken there for a queue that is missing here. */
     if (run_route(call) != 0)
         return false;
-    struct source source = {.client = connect_to_source(call)};
+    char name[32];
+    snprintf(name, sizeof name, "wqctl import %08x", arc4random());
+    struct source source = {.client = connect_to_source(call, name)};
     struct drain drain = {.source = &source,
                           .queue = call_text(call, OPT_FROM_QUEUE, sink->queue),
                           .sink = sink,
                           .window = DRAIN_WINDOW};
+    sink->is_source = strcmp(drain.queue, sink->queue) == 0 && target_has_connection(call, name);
     bool complete = drain_ready(call, &drain);
     if (!client_end(source.client) && complete)
         complain("nothing is lost, but the last acks may not have reached the source: %s",

@@ -24,6 +24,11 @@ size_t store_by_import(struct sink *sink, struct amqp_bytes messages, size_t cou
         complain("queue '%s' lets messages expire at once, with a TTL of 0", sink->queue);
         sink->in_doubt = taken > 0;
         taken = 0;
+    } else if (duplicates > 0 && sink->is_source) {
+        /* Each is a duplicate of itself, so its ack would remove the only copy. */
+        complain("queue '%s' is its own source; check the URL", sink->queue);
+        sink->in_doubt = taken > duplicates;
+        taken = 0;
     } else {
         sink->duplicates += duplicates;
         sink->not_stored += field_count(request.reply, "not_stored");

@@ -11,6 +11,7 @@ struct sink {
     const char *vhost, *queue;
 
     const struct call *call; /* for store_by_import: reaches the broker */
+    bool is_source;          /* for store_by_import: the messages come from this very queue */
 
     struct client *client; /* for store_by_publishing: in confirm mode */
     uint64_t *published;   /* on that client so far */
