@@ -76,7 +76,8 @@ def soak(broker: Broker, seconds: float, rate: float, seed: int) -> None:
     idle = sample(broker)
     work = Workload(broker, rate)
     stop_sending, stop_working = threading.Event(), threading.Event()
-    senders = [work.publish, work.publish_in_transaction, lambda rng: misbehave(work, rng)]
+    senders = [work.publish, work.publish_in_transaction, work.operate,
+               lambda rng: misbehave(work, rng)]
     workers = [lambda rng, queue=queue: work.work_a_shift(rng, queue) for queue in QUEUES * 2]
     samples: list[Sample] = []
     with ThreadPoolExecutor(len(senders) + len(workers)) as pool:

@@ -7,7 +7,7 @@ import time
 
 from support import Broker, Channel, Client, Method
 
-QUEUES = ["plain", "retried", "dead", "fleeting"]
+QUEUES = ["plain", "retried", "dead", "fleeting", "tenants"]
 NOISE = random.Random(0).randbytes(6 << 20)
 # In each period the workers first stay away, so that a backlog builds and leaves memory.
 PERIOD_SECONDS, AWAY_SECONDS = 30, 8
@@ -38,6 +38,10 @@ class Workload:
             channel.declare_queue("retried", {
                 "x-delayed-retry-min": 50, "x-delivery-limit": 2,
                 "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"})
+            channel.declare_queue("tenants", {
+                "x-group-header": "tenant", "x-group-concurrency": 2, "x-rate-limit": 2000,
+                "x-poison-detection": "isolate", "x-history-ttl": 20_000,
+                "x-history-max-bytes": 8 << 20})
             channel.declare_exchange(
                 "x-delayed-message", "later", arguments={"x-delayed-type": "direct"})
             channel.bind("plain", "later", "plain")
@@ -55,10 +59,11 @@ class Workload:
         count = rng.randint(1, 60)
         for number in itertools.islice(self.numbers, count):
             self.undone.add(number)
-            queue = rng.choice(["plain", "plain", "retried", "fleeting"])
+            queue = rng.choice(["plain", "plain", "retried", "fleeting", "tenants"])
             delay = rng.randrange(3000) if queue == "plain" and rng.random() < 0.2 else 0
             channel.publish(queue, body_of(number), exchange="later" if delay else "",
-                            headers={"x-delay": delay}, priority=rng.randrange(4),
+                            headers={"x-delay": delay, "tenant": rng.choice([0, 1, number])},
+                            message_id=str(number), priority=rng.randrange(4),
                             delivery_mode=rng.choice([1, 2, 2, 2]))
         time.sleep(2 * count / self.rate)
 
@@ -77,6 +82,16 @@ class Workload:
             for _ in range(20):
                 self.send_some(channel, rng)
                 channel.call("tx.commit")
+
+    def operate(self, rng: random.Random) -> None:
+        """What an operator may do at any time, and that loses no task."""
+        task = f"message_id={rng.choice([0, *self.undone.copy()])}"
+        result = self.broker.wqctl(*rng.choice([
+            ["compact"], ["groups", "tenants"], ["messages", "--property", task],
+            ["messages", "tenants", "--state", "finished"],
+            ["reschedule", "later", "--exchange", "--property", task, "--in", "0s"]]), status=None)
+        assert result.returncode == 0 or result.stderr.startswith("wqctl: no "), result.stderr
+        time.sleep(3)
 
     def handle(self, channel: Channel, queue: str, message: Method, rng: random.Random) -> None:
         number = int(message.body.partition(b",")[0])

@@ -184,6 +184,10 @@ static bool purge_more(struct request *request) {
 }
 
 static bool purge_queue(struct request *request) {
+    /* Whoever sends one of these does not mean to lose everything. */
+    if (request_query(request, "dry_run") != NULL || request_query(request, "group") != NULL)
+        return request_refuse(request, "this purges the whole queue, and takes neither 'dry_run' "
+                                       "nor 'group'; POST to remove does");
     if (request_query(request, "as_of") == NULL) {
         struct purge *purge = request_new_job(request, sizeof *purge, end_purge);
         purge->queue = queue_retain(request->queue);

@@ -108,5 +108,7 @@ def test_a_wrong_call_changes_nothing(broker, channel, queue):
         reply = broker.http("POST", f"/api/queues/%2F/{name}/groups/{deed}", body)
         assert reply.status == 400 and reason in reply.json()["reason"]
     assert broker.http("POST", f"/api/queues/%2F/{queue}/remove?group=").status == 400
+    for query in "group=ada", "dry_run=true":
+        assert broker.http("DELETE", f"/api/queues/%2F/{queue}/contents?{query}").status == 400
     assert broker.api("GET", f"/queues/%2F/{plain}/groups") == []
     broker.expect(queue, ready=6)
