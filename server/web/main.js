@@ -51,7 +51,8 @@ function startSession(reason) {
   identified = false;
   closeDialogs();
   forgetDrafts();
-  void watchBroker(user ? { identified: onIdentified, restarted: notify } : undefined);
+  const restarted = (/** @type {string} */ text) => notify(text, "news");
+  void watchBroker(user ? { identified: onIdentified, restarted } : undefined);
   keepShowing(undefined);
   for (const id of ["notices", "sections", "tabs"]) update(byId(id));
   byId("bar").hidden = !user;

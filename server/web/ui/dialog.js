@@ -7,7 +7,7 @@ import { actions, button } from "./widgets.js";
 
 /** @typedef {import("../lib/dom.js").Child} Child */
 
-const NOTICE_MS = 6000;
+const NOTICE_MS = { done: 6000, news: 60_000 };
 const NOTICES_MAX = 3;
 
 /** @type {Map<string, unknown>} */
@@ -16,9 +16,9 @@ const drafts = new Map();
 let running;
 
 /**
- * A warning stays until it is dismissed.
+ * A warning stays until it is dismissed. News comes unasked, so it waits a while to be seen.
  * @param {string} text
- * @param {"done" | "warning"} kind
+ * @param {"done" | "news" | "warning"} kind
  */
 export function notify(text, kind = "done") {
   const dismiss = () => notice.remove();
@@ -30,7 +30,7 @@ export function notify(text, kind = "done") {
     if (isSame || at <= others.length - NOTICES_MAX) other.remove();
   }
   byId("notices").append(notice);
-  if (kind === "done") setTimeout(dismiss, NOTICE_MS);
+  if (kind !== "warning") setTimeout(dismiss, NOTICE_MS[kind]);
 }
 
 /**

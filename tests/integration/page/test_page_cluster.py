@@ -26,6 +26,7 @@ def test_the_page_outlasts_a_hand_over_and_a_failover_and_names_a_lost_node(clus
 
     page.click(f"Make leader {second.name}")
     page.answer(f"Hand over to {second.name}?", "Hand over")
+    page.see(f"{second.name} has taken over.", ".notice")
     page.see(f"{second.name}\t\nleader", "tr")
     assert cluster.leader() is second
     assert second.channel().count("jobs") == 1
