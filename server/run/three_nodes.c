@@ -35,7 +35,7 @@ static bool are_ports_free(int first, int count) {
 static bool choose_members(struct node_list *members) {
     for (int attempt = 0; attempt < PORT_ATTEMPTS; attempt++) {
         int port = PORT_MIN + (int)arc4random_uniform(PORT_COUNT);
-        char list[64], first[24];
+        char list[96], first[24];
         snprintf(first, sizeof first, "127.0.0.1:%d", port);
         snprintf(list, sizeof list, "%s,127.0.0.1:%d,127.0.0.1:%d", first, port + 2, port + 4);
         if (are_ports_free(port, 2 * NODE_COUNT))

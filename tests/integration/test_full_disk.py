@@ -1,5 +1,7 @@
 """The store on a real file system that fills up, or fails."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from support import Closed
@@ -118,12 +120,15 @@ def assert_each_gets(workers, bodies):
 
 
 def test_expired_messages_that_outgrow_a_full_disk_wait_for_room(start_on_disk):
-    _, broker = start_on_disk(*SMALL_DISK)
+    _, broker = start_on_disk(*SMALL_DISK, "--test-controls")
     producer, workers = producer_with_three_graves(broker)
-    confirmed = fill(producer, 3000)
     broker.api("PUT", "/policies/%2F/expire", {
-        "pattern": "^jobs$", "definition": {"message-ttl": 1}, "apply-to": "queues"})
-    assert_each_gets(workers, confirmed)
+        "pattern": "^jobs$", "definition": {"message-ttl": 600_000}, "apply-to": "queues"})
+    confirmed = fill(producer, 3000)
+    with ThreadPoolExecutor(1) as pool:  # The answer comes only when all have been moved.
+        advance = pool.submit(broker.api, "POST", "/test/advance-clock", {"milliseconds": 600_001})
+        assert_each_gets(workers, confirmed)
+        advance.result()
     assert_unblocked(producer)
 
 

@@ -57,8 +57,8 @@ def test_later_files_and_wqds_own_settings_win(start_with, tmp_path):
                         env={"WQD_DEFAULT_USER": "bob"})
     assert (names(broker, "vhosts"), names(broker, "users")) == (["last"], ["bob"])
     broker.wqctl("declare", "jobs", "--vhost", "last")
-    assert "max size 1000" in broker.wqctl("publish", "jobs", "x" * 1001, "--vhost", "last",
-                                           status=1).stderr
+    assert "--max-message-size, 1000" in broker.wqctl("publish", "jobs", "x" * 1001,
+                                                      "--vhost", "last", status=1).stderr
 
 
 def test_limits_and_a_listeners_own_address(start_with):

@@ -179,3 +179,12 @@ def test_a_broker_is_not_moved_into_itself(broker, way):
     fill(broker, "jobs", range(3))
     assert "--amqp" in Move(broker, broker, way).run(status=1).stderr
     assert numbers_in(broker, "jobs") == [0, 1, 2]
+
+
+def test_a_message_that_the_target_drops_as_a_duplicate_fails_the_run(start_broker):
+    move = Move(start_broker(), start_broker(), "--from")
+    for broker in move.source, move.target:
+        broker.wqctl("declare", "jobs", "--arg", "x-message-deduplication=true")
+        broker.wqctl("publish", "jobs", "task", "--header", "x-deduplication-header=key")
+    said = move.run(status=1).stderr
+    assert "deduplicates" in said and "dropped by the target as duplicates" in said

@@ -113,10 +113,11 @@ def random_acks(broker: Broker, count: int) -> float:
 
 
 def expiring(broker: Broker, count: int) -> float:
+    broker.control("policy", "set", "expire", "aging", '{"message-ttl": 3600000}')
     fill(broker.url, "aging", count, 16)
     client = Bulk(broker.url)
     began = time.perf_counter()
-    broker.control("policy", "set", "expire", "aging", '{"message-ttl": 1}')
+    broker.control("test", "advance-clock", "2h")
     wait_until(lambda: client.count("aging") == 0)
     return time.perf_counter() - began
 
@@ -139,7 +140,7 @@ def growth(parent: Path, _: str | None) -> Figures:
                              ("durable topic bindings", binding, 100_000)):
         seconds = []
         for size in (count // 10, count):
-            with new_broker(parent) as broker:
+            with new_broker(parent, "--test-controls") as broker:
                 seconds.append(job(broker, size))
         yield f"{count // 10:,} and {count:,} {name}", "{:.3f} s and {:.3f} s".format(*seconds)
 

@@ -98,7 +98,7 @@ static bool migrate_backlogs(struct peer *source, struct peer *target, const jso
     /* Through a data directory, AMQP would need a new user. wqd's listing is exact without it. */
     if (!dry_run || source->user != NULL)
         count_all(&mover, &backlogs);
-    report_cautions(source, target, &backlogs);
+    report_cautions(source, &backlogs);
     if (!dry_run)
         move_all(&mover, &backlogs, call_has(&source->call, OPT_FOLLOW));
     mover_disconnect(&mover);

@@ -12,8 +12,7 @@ static void caution(const struct backlog *backlog, bool applies, const char *tex
         complain("note: queue '%s' in vhost '%s' %s", backlog->name, backlog->vhost, text);
 }
 
-void report_cautions(const struct peer *source, const struct peer *target,
-                     const struct backlogs *backlogs) {
+void report_cautions(const struct peer *source, const struct backlogs *backlogs) {
     for (size_t i = 0; i < backlogs->count; i++) {
         const struct backlog *backlog = &backlogs->items[i];
         const json_t *queue = backlog->queue;
@@ -27,7 +26,7 @@ void report_cautions(const struct peer *source, const struct peer *target,
                 "expires, with its messages, unless a consumer comes to the target in time");
         caution(backlog, json_is_false(field(queue, "durable")),
                 "is transient, so a restart of the target loses it");
-        caution(backlog, target->is_other && queue_has_setting(queue, "message-deduplication"),
+        caution(backlog, queue_has_setting(queue, "message-deduplication"),
                 "deduplicates, so the target may drop a message whose key it remembers");
         caution(backlog, !source->is_wqd && backlog_is_fragile(backlog),
                 "drops a message that comes back, so it moves one at a time; stop wqctl only with "
@@ -138,12 +137,13 @@ bool report_counts(const struct peer *source, const struct backlogs *backlogs,
     }
     fflush(stdout);
     advise(readdressed, "went through the default exchange; x-original-* headers keep their route");
-    advise(sum(rows, "duplicates"), "of the moved were dropped by the target as duplicates");
+    bool has_dropped =
+        advise(sum(rows, "duplicates"), "of the moved were dropped by the target as duplicates");
     bool remains = advise(sum(rows, "left"), "ready at the source; see above, or run this again");
     remains |= advise(sum(rows, "unacked"), "unacked at the source; stop its workers first");
     remains |= advise(sum(rows, "delayed"), "delayed at the source; --follow moves them when due");
     remains |=
         advise(sum(rows, "parked"), "parked at the source; `wqctl redrive` makes them ready");
     json_decref(rows);
-    return !remains;
+    return !remains && !has_dropped;
 }

@@ -5,8 +5,8 @@
 #include "tools/wqctl/migrate/peer.h"
 
 /* Before messages move: the queues that need care. */
-void report_cautions(const struct peer *source, const struct peer *target,
-                     const struct backlogs *backlogs);
-/* The closing table. Returns whether the source is left with no message. */
+void report_cautions(const struct peer *source, const struct backlogs *backlogs);
+/* The closing table. Returns whether the source is left with no message, and the target dropped
+ * none. */
 bool report_counts(const struct peer *source, const struct backlogs *backlogs,
                    const json_t *copied);
