@@ -30,14 +30,14 @@ def test_the_others_go_on_without_a_node_whose_disk_is_full(new_cluster, cleanup
 
     disk.fill()
 
-    def has_used_up_its_room():
+    def leader_without_it():
+        """It may come back for a while, until it has used all the room that it had set aside."""
         with contextlib.suppress(Closed):
             others[1].channel().put("jobs", *[bytes(100_000)] * 10)
         nodes = (others[1].status() or {}).get("nodes", [])
-        return any(node["alarms"] == ["disk"] for node in nodes)
+        return any(node["alarms"] == ["disk"] for node in nodes) and cluster.agreed_leader(others)
 
-    wait_until(has_used_up_its_room, "the alarm")
-    channel = cluster.leader(among=others).channel()
+    channel = wait_until(leader_without_it, "the others to go on alone").channel()
     channel.put(channel.declare_queue("later"), *[bytes(100_000)] * 50)
     assert [node.check("local-alarms") for node in others] == [200, 200]
 

@@ -217,7 +217,7 @@ class Cluster:
         return [other for other in self.nodes if other is not node]
 
     @staticmethod
-    def _agreed_leader(nodes):
+    def agreed_leader(nodes):
         expected = {node.name for node in nodes}
         views = [node.status() for node in nodes]
         for view in views:
@@ -230,7 +230,7 @@ class Cluster:
     def leader(self, among=None):
         """Waits until the nodes that run, and only they, are in sync under one that serves."""
         try:
-            return wait_until(lambda: self._agreed_leader(among or self.running), "a leader",
+            return wait_until(lambda: self.agreed_leader(among or self.running), "a leader",
                               timeout=2 * PATIENCE)
         except AssertionError as failure:
             logs = "".join(f"\n--- {node.name}\n{node.log[-3000:]}" for node in self.nodes)
