@@ -31,6 +31,8 @@ bool watermark_allows(const struct entry *entry) {
     activate(subqueue);
     subqueue_enlist(subqueue);
     watermark->awaited_batch = commit_sync(committer_of(subqueue));
+    /* An advance of the clock must not pass a delivery that waits only for the disk. */
+    backlog_note_move(subqueue->backlog, watermark->awaited_batch, 0);
     return false;
 }
 

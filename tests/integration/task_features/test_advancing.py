@@ -42,7 +42,7 @@ def test_a_consumer_times_out_counting_from_the_due_time(broker, channel, own_ti
     queue = channel.declare_queue(arguments={} if own_timeout else timeout)
     broker.channel().consume(queue, arguments=timeout if own_timeout else {})
     send_one_a_minute(channel, queue)
-    broker.advance(HOUR + 10 * MINUTE + MINUTE // 2)
+    broker.advance(HOUR + 10 * MINUTE + 1000)
     broker.expect(queue, ready=11)
 
 
