@@ -39,12 +39,29 @@ void backlogs_set_memory_limit(struct backlogs *backlogs, uint64_t limit) {
     backlogs->memory.held_budget = min_u64(HELD_BUDGET, limit / BUDGET_SHARE);
 }
 
+static const struct group_hooks group_hooks = {
+    .add_subqueue = groups_add_subqueue,
+    .free = groups_free,
+    .committed = groups_committed,
+    .allow = groups_allow,
+    .note_delivery = groups_note_delivery,
+    .append = groups_append,
+    .pop = groups_pop,
+    .put_back = groups_put_back,
+    .note_end = groups_note_end,
+    .note_backoff = groups_note_backoff,
+    .note_cold_end = groups_note_cold_end,
+    .shed = groups_shed,
+    .entry_group = entry_group,
+};
+
 struct backlogs *backlogs_new(struct committer *committer, const struct broker_options *options,
                               struct broker_clock *clock) {
     struct backlogs *backlogs = must_malloc(sizeof *backlogs);
     *backlogs = (struct backlogs){
         .committer = committer,
         .clock = clock,
+        .group_hooks = &group_hooks,
         .participant = {.seal = on_seal, .committed = on_committed},
     };
     TAILQ_INIT(&backlogs->groups.idle);

@@ -83,9 +83,9 @@ struct arrival subqueue_take_cold(struct subqueue *subqueue, const struct stored
     change->flags = (uint16_t)(CHANGE_SETTLED | (found->place.spilled ? CHANGE_SPILLED : 0) |
                                (found->message == NULL ? CHANGE_SET_ASIDE : 0));
     if (subqueue_is_grouped(subqueue->number))
-        groups_note_cold_end(subqueue, found->terms.group, change);
+        group_hooks_of(subqueue)->note_cold_end(subqueue, found->terms.group, change);
     else if (found->terms.blocks_group)
-        groups_note_backoff(subqueue->backlog, found->terms.group, change);
+        group_hooks_of(subqueue)->note_backoff(subqueue->backlog, found->terms.group, change);
     if (subqueue->delays != NULL) {
         bool is_indexed =
             found->message != NULL && properties_have(found->message->properties, AMQP_MESSAGE_ID);

@@ -138,7 +138,7 @@ static struct arrival arrival_of(const struct entry *entry) {
     if (arrival.has_key)
         arrival.key = *entry->key;
     if (entry_is(entry, ENTRY_GROUPED))
-        arrival.terms.group = entry_group(entry);
+        arrival.terms.group = group_hooks_of(entry->subqueue)->entry_group(entry);
     if (arrival.deliveries == 0 && entry_is(entry, ENTRY_REDELIVERED))
         arrival.deliveries = 1;
     return arrival;
@@ -177,12 +177,13 @@ bool entry_is_deliverable(struct entry *entry) {
         }
         entry_set(entry, ENTRY_UNCOMMITTED, false);
     }
-    return entry_is(entry, ENTRY_GROUPED) ? groups_allow(entry) : watermark_allows(entry);
+    return entry_is(entry, ENTRY_GROUPED) ? group_hooks_of(entry->subqueue)->allow(entry)
+                                          : watermark_allows(entry);
 }
 
 void entry_note_delivery(const struct entry *entry) {
     if (entry_is(entry, ENTRY_GROUPED))
-        groups_note_delivery(entry);
+        group_hooks_of(entry->subqueue)->note_delivery(entry);
     else
         watermark_note_delivery(entry);
 }
@@ -248,7 +249,7 @@ static void record_end(struct entry *entry, enum ending ending) {
     if (ending == ENDING_DAMAGED)
         change->flags |= CHANGE_SET_ASIDE;
     if (entry_is(entry, ENTRY_GROUPED)) {
-        groups_note_end(entry, change);
+        group_hooks_of(entry->subqueue)->note_end(entry, change);
         change = entry_open_change(entry);
     }
     if (change->flags & CHANGE_APPEND) {

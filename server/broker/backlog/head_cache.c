@@ -190,7 +190,7 @@ static bool may_evict(const struct entry *entry) {
 /* A subqueue in use keeps its next message: one larger than the budget could never be delivered. */
 static void shed(struct subqueue *subqueue, bool is_in_use) {
     if (subqueue_is_grouped(subqueue->number))
-        groups_shed(subqueue, is_in_use);
+        group_hooks_of(subqueue)->shed(subqueue, is_in_use);
     subqueue->cache.load_size = 0;
     while (subqueue->head.count > (is_in_use && subqueue->returned.count == 0) &&
            may_evict(ring_at(&subqueue->head, subqueue->head.count - 1)))

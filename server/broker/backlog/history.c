@@ -119,7 +119,7 @@ void history_add_entry(const struct entry *entry, struct finish finish) {
         .returns = entry->returns,
     };
     if (entry_is(entry, ENTRY_GROUPED))
-        item.group = entry_group(entry);
+        item.group = group_hooks_of(entry->subqueue)->entry_group(entry);
     add(backlog, item, entry->size, finish);
 }
 

@@ -146,6 +146,7 @@ struct backlogs {
     LIST_HEAD(, subqueue) resident; /* those with a head in memory */
     LIST_HEAD(, subqueue) active;   /* those whose watermark has a lead */
     struct group_cache groups;
+    const struct group_hooks *group_hooks;
     uint64_t sweep_us;
     uint64_t unacked; /* in the backlogs that are not closed */
     uint64_t damaged, acked_before_written;
@@ -162,6 +163,10 @@ static inline struct committer *committer_of(const struct subqueue *subqueue) {
     return subqueue->backlog->all->committer;
 }
 
+static inline const struct group_hooks *group_hooks_of(const struct subqueue *subqueue) {
+    return subqueue->backlog->all->group_hooks;
+}
+
 static inline struct subqueue_id subqueue_id(const struct subqueue *subqueue) {
     return (struct subqueue_id){subqueue->backlog->id, subqueue->number};
 }
@@ -174,7 +179,7 @@ static inline void entry_set(struct entry *entry, enum entry_flag flag, bool on)
     entry->flags = (uint16_t)(on ? entry->flags | flag : entry->flags & ~(unsigned)flag);
 }
 
-/* Each file calls only those above it here, and the hooks of groups/. */
+/* Each file calls only those above it here, and reaches groups/ through its hooks. */
 
 /* references.c */
 

@@ -26,7 +26,7 @@ void backlog_release(struct backlog *backlog) {
         return;
     backlog_each_subqueue(backlog, free_subqueue);
     if (backlog->groups != NULL)
-        groups_free(backlog->groups);
+        backlog->all->group_hooks->free(backlog->groups);
     free((void *)backlog->subqueues);
     free(backlog->history);
     free(backlog);

@@ -79,7 +79,7 @@ struct subqueue *subqueue_restore(struct backlog *backlog, uint16_t number,
         insert_by_number(backlog, subqueue);
     }
     if (subqueue_is_grouped(number))
-        groups_add_subqueue(subqueue);
+        group_hooks_of(subqueue)->add_subqueue(subqueue);
     return subqueue;
 }
 
@@ -131,14 +131,14 @@ void subqueue_append(struct subqueue *subqueue, const struct arrival *arrival, u
     struct tally one = {1, message->body.size};
     uint64_t sequence = subqueue->next_sequence;
     if (subqueue_is_grouped(subqueue->number)) {
-        groups_append(subqueue, sequence, arrival);
+        group_hooks_of(subqueue)->append(subqueue, sequence, arrival);
     } else if (head_admits(subqueue, arrival)) {
         append_to_head(subqueue, sequence, arrival);
     } else {
         struct change *change = subqueue_append_cold(subqueue, sequence, arrival);
         change->time = due_at;
         if (arrival->terms.blocks_group)
-            groups_note_backoff(backlog, arrival->terms.group, change);
+            group_hooks_of(subqueue)->note_backoff(backlog, arrival->terms.group, change);
     }
     subqueue->next_sequence++;
     note_order(subqueue, sequence, message->id);
@@ -180,7 +180,7 @@ void subqueue_pop(struct entry *first) {
     subqueue_count_queued(subqueue, (struct tally){1, first->size}, false);
     subqueue->cache.used_us = subqueue->backlog->all->clock->now_us;
     if (entry_is(first, ENTRY_GROUPED)) {
-        groups_pop(first);
+        group_hooks_of(subqueue)->pop(first);
         return;
     }
     if (subqueue->returned.count > 0)
@@ -198,7 +198,7 @@ void subqueue_pop(struct entry *first) {
 void subqueue_put_back(struct entry *entry) {
     struct subqueue *subqueue = entry->subqueue;
     if (entry_is(entry, ENTRY_GROUPED))
-        groups_put_back(entry);
+        group_hooks_of(entry->subqueue)->put_back(entry);
     else
         entry_heap_push(&subqueue->returned, entry);
     subqueue_count_queued(subqueue, (struct tally){1, entry->size}, true);
@@ -304,7 +304,7 @@ void subqueue_committed(struct subqueue *subqueue, uint64_t batch) {
     subqueue->committed_next = subqueue->sealed_next;
     watermark_committed(subqueue, batch);
     if (subqueue->backlog->groups != NULL)
-        groups_committed(subqueue->backlog->groups, batch);
+        group_hooks_of(subqueue)->committed(subqueue->backlog->groups, batch);
     if (delays != NULL) {
         delays->next_due = min_u64(delays->next_due, delays->sealed_due);
         delays->sealed_due = UINT64_MAX;

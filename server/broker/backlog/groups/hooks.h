@@ -23,6 +23,24 @@ struct group_cache {
     size_t idle_count;
 };
 
+/* Groups are built on entries and subqueues, which therefore reach them only through this. Each
+ * member is the function of that name below. */
+struct group_hooks {
+    void (*add_subqueue)(struct subqueue *subqueue);
+    void (*free)(struct groups *groups);
+    void (*committed)(struct groups *groups, uint64_t batch);
+    bool (*allow)(struct entry *entry);
+    void (*note_delivery)(const struct entry *entry);
+    void (*append)(struct subqueue *subqueue, uint64_t sequence, const struct arrival *arrival);
+    void (*pop)(struct entry *first);
+    void (*put_back)(struct entry *entry);
+    void (*note_end)(struct entry *entry, struct change *change);
+    struct group_id (*entry_group)(const struct entry *entry);
+    void (*note_backoff)(struct backlog *backlog, struct group_id id, struct change *change);
+    void (*note_cold_end)(struct subqueue *subqueue, struct group_id id, struct change *change);
+    void (*shed)(struct subqueue *subqueue, bool is_in_use);
+};
+
 /* groups.c */
 
 /* Reads the summary of its index, if it has one. */
