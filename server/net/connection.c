@@ -23,7 +23,7 @@ struct connection {
     struct session *session;
     int fd; /* -1 for a standby's client */
     SSL *tls;
-    struct lane *lane; /* of such a client, until it is closed */
+    struct substream *substream; /* of such a client, until it is closed */
     bool in_handshake, output_ended;
     bool reading, writing; /* which of the events are added */
     bool read_needs_write;
@@ -102,8 +102,8 @@ static void on_event(evutil_socket_t fd, short what, void *context) {
 
 static enum transfer write_some(struct connection *connection, struct iovec *vectors, size_t count,
                                 size_t *size) {
-    if (connection->lane != NULL) {
-        *size = lane_write(connection->lane, vectors, count);
+    if (connection->substream != NULL) {
+        *size = substream_write(connection->substream, vectors, count);
         return TRANSFER_DONE;
     }
     if (connection->tls != NULL)
@@ -133,7 +133,8 @@ bool connections_release_output(struct connections *connections) {
 }
 
 static bool has_room(const struct connection *connection) {
-    return connection->lane != NULL ? lane_room(connection->lane) > 0 : !connection->writing;
+    return connection->substream != NULL ? substream_room(connection->substream) > 0
+                                         : !connection->writing;
 }
 
 static void send_output(struct connection *connection) {
@@ -152,39 +153,39 @@ static void send_output(struct connection *connection) {
     }
 }
 
-static void on_lane_bytes(void *context, struct amqp_bytes bytes) {
+static void on_substream_bytes(void *context, struct amqp_bytes bytes) {
     struct connection *connection = context;
     loop_set_time(connection->connections->loop);
     session_receive(connection->session, bytes);
 }
 
-static void on_lane_end(void *context) {
+static void on_substream_end(void *context) {
     struct connection *connection = context;
     loop_set_time(connection->connections->loop);
     session_end_input(connection->session);
 }
 
-static void on_lane_refusal(void *context) {
+static void on_substream_refusal(void *context) {
     session_end_output(((struct connection *)context)->session);
 }
 
-static void on_lane_room(void *context) {
+static void on_substream_room(void *context) {
     session_touch(((struct connection *)context)->session);
 }
 
-static void on_lane_closed(void *context) {
+static void on_substream_closed(void *context) {
     struct connection *connection = context;
-    connection->lane = NULL;
-    on_lane_refusal(connection);
-    on_lane_end(connection);
+    connection->substream = NULL;
+    on_substream_refusal(connection);
+    on_substream_end(connection);
 }
 
-static void serve_lane(struct connection *connection, const struct session_needs *needs) {
+static void serve_substream(struct connection *connection, const struct session_needs *needs) {
     if (needs->end_output && !connection->output_ended)
-        lane_end_output(connection->lane);
+        substream_end_output(connection->substream);
     connection->output_ended |= needs->end_output;
     if (needs->input)
-        lane_give_credit(connection->lane);
+        substream_give_credit(connection->substream);
 }
 
 /* Closing with input unread would reset the connection, and could destroy our last words. */
@@ -205,7 +206,7 @@ static void connection_free(struct connection *connection) {
     event_del(&connection->timer);
     session_free(connection->session);
     SSL_free(connection->tls);
-    lane_close(connection->lane);
+    substream_close(connection->substream);
     if (connection->fd >= 0)
         close(connection->fd);
     LIST_REMOVE(connection, link);
@@ -230,8 +231,8 @@ void connection_serve(void *context) {
         connection_free(connection);
         return;
     }
-    if (connection->lane != NULL)
-        serve_lane(connection, &needs);
+    if (connection->substream != NULL)
+        serve_substream(connection, &needs);
     else if (connection->fd >= 0)
         serve_socket(connection, &needs);
     if (needs.timer_ms > 0)
@@ -262,14 +263,15 @@ void connections_add(void *connections, int fd, SSL *tls, const struct session_o
     add(connections, fd, tls, origin)->in_handshake = tls != NULL;
 }
 
-void connections_add_forwarded(struct connections *connections, struct lane *lane,
+void connections_add_forwarded(struct connections *connections, struct substream *substream,
                                const struct session_origin *origin,
                                const struct session_security *security) {
-    static const struct lane_events events = {on_lane_bytes, on_lane_end, on_lane_refusal,
-                                              on_lane_room, on_lane_closed};
+    static const struct substream_events events = {on_substream_bytes, on_substream_end,
+                                                   on_substream_refusal, on_substream_room,
+                                                   on_substream_closed};
     struct connection *connection = add(connections, -1, NULL, origin);
-    connection->lane = lane;
-    lane_listen(lane, &events, connection);
+    connection->substream = substream;
+    substream_listen(substream, &events, connection);
     if (security->protocol != NULL)
         session_secure(connection->session, security);
 }

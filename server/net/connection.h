@@ -15,8 +15,8 @@ bool connections_are_gone(const struct connections *connections);
 
 /* For acceptor_new. */
 void connections_add(void *connections, int fd, SSL *tls, const struct session_origin *origin);
-/* Takes over the lane of a standby's client. */
-void connections_add_forwarded(struct connections *connections, struct lane *lane,
+/* Takes over the substream of a standby's client. */
+void connections_add_forwarded(struct connections *connections, struct substream *substream,
                                const struct session_origin *origin,
                                const struct session_security *security);
 /* If output was held and the loop may write again, returns true, and the next turn sends it. */

@@ -1,4 +1,5 @@
-/* A message on the connection is a run of records: a kind, a lane's number, and a long string. */
+/* A message on the connection is a run of records: a kind, a substream's number, and a long string.
+ */
 #include "server/peer/tunnel.h"
 
 #include <event2/event_struct.h>
@@ -20,11 +21,11 @@ enum record_kind {
     RECORD_CLOSE
 };
 
-struct lane {
+struct substream {
     struct tunnel *tunnel;
     uint64_t number;
     size_t room, credit_owed;
-    const struct lane_events *events;
+    const struct substream_events *events;
     void *context;
     UT_hash_handle hh;
 };
@@ -32,7 +33,7 @@ struct lane {
 struct tunnel {
     struct tunnel_events events;
     struct framer *framer;
-    struct lane *lanes;
+    struct substream *substreams;
     uint64_t last_number;
     struct buffer message;
     struct event flushing, ending;
@@ -51,118 +52,121 @@ static void on_flushing(evutil_socket_t fd, short what, void *context) {
 }
 
 /* The caller adds `size` bytes to what this returns. */
-static struct buffer *begin_record(const struct lane *lane, enum record_kind kind, size_t size) {
-    struct tunnel *tunnel = lane->tunnel;
+static struct buffer *begin_record(const struct substream *substream, enum record_kind kind,
+                                   size_t size) {
+    struct tunnel *tunnel = substream->tunnel;
     if (tunnel->message.size >= MESSAGE_SIZE)
         flush(tunnel);
     if (tunnel->message.size == 0)
         event_active(&tunnel->flushing, EV_TIMEOUT, 0);
     put_u8(&tunnel->message, (uint8_t)kind);
-    put_u64(&tunnel->message, lane->number);
+    put_u64(&tunnel->message, substream->number);
     put_u32(&tunnel->message, (uint32_t)size);
     return &tunnel->message;
 }
 
-static struct lane *add_lane(struct tunnel *tunnel, uint64_t number) {
-    struct lane *lane = must_malloc(sizeof *lane);
-    *lane = (struct lane){.tunnel = tunnel, .number = number, .room = LANE_WINDOW};
-    HASH_ADD(hh, tunnel->lanes, number, sizeof lane->number, lane);
-    return lane;
+static struct substream *add_substream(struct tunnel *tunnel, uint64_t number) {
+    struct substream *substream = must_malloc(sizeof *substream);
+    *substream = (struct substream){.tunnel = tunnel, .number = number, .room = SUBSTREAM_WINDOW};
+    HASH_ADD(hh, tunnel->substreams, number, sizeof substream->number, substream);
+    return substream;
 }
 
-static void remove_lane(struct tunnel *tunnel, struct lane *lane) {
-    HASH_DEL(tunnel->lanes, lane); // NOLINT(clang-analyzer-unix.Malloc): it misreads uthash
-    free(lane);
+static void remove_substream(struct tunnel *tunnel, struct substream *substream) {
+    HASH_DEL(tunnel->substreams,
+             substream); // NOLINT(clang-analyzer-unix.Malloc): it misreads uthash
+    free(substream);
 }
 
-static void lose_lane(struct tunnel *tunnel, struct lane *lane) {
-    void (*closed)(void *context) = lane->events->closed;
-    void *context = lane->context;
-    remove_lane(tunnel, lane);
+static void lose_substream(struct tunnel *tunnel, struct substream *substream) {
+    void (*closed)(void *context) = substream->events->closed;
+    void *context = substream->context;
+    remove_substream(tunnel, substream);
     closed(context);
 }
 
-struct lane *lane_open(struct tunnel *tunnel, struct amqp_bytes details) {
-    struct lane *lane = add_lane(tunnel, ++tunnel->last_number);
-    put_bytes(begin_record(lane, RECORD_OPEN, details.size), details);
-    return lane;
+struct substream *substream_open(struct tunnel *tunnel, struct amqp_bytes details) {
+    struct substream *substream = add_substream(tunnel, ++tunnel->last_number);
+    put_bytes(begin_record(substream, RECORD_OPEN, details.size), details);
+    return substream;
 }
 
-void lane_listen(struct lane *lane, const struct lane_events *events, void *context) {
-    lane->events = events;
-    lane->context = context;
+void substream_listen(struct substream *substream, const struct substream_events *events,
+                      void *context) {
+    substream->events = events;
+    substream->context = context;
 }
 
-void lane_close(struct lane *lane) {
-    if (lane == NULL)
+void substream_close(struct substream *substream) {
+    if (substream == NULL)
         return;
-    begin_record(lane, RECORD_CLOSE, 0);
-    remove_lane(lane->tunnel, lane);
+    begin_record(substream, RECORD_CLOSE, 0);
+    remove_substream(substream->tunnel, substream);
 }
 
-size_t lane_room(const struct lane *lane) {
-    return lane->room;
+size_t substream_room(const struct substream *substream) {
+    return substream->room;
 }
 
-size_t lane_write(struct lane *lane, const struct iovec *vectors, size_t count) {
+size_t substream_write(struct substream *substream, const struct iovec *vectors, size_t count) {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += vectors[i].iov_len;
-    size = min_u64(size, lane->room);
+    size = min_u64(size, substream->room);
     if (size == 0)
         return 0;
-    struct buffer *out = begin_record(lane, RECORD_DATA, size);
+    struct buffer *out = begin_record(substream, RECORD_DATA, size);
     for (size_t i = 0, left = size; left > 0; i++) {
         struct amqp_bytes part = {vectors[i].iov_base, min_u64(vectors[i].iov_len, left)};
         put_bytes(out, part);
         left -= part.size;
     }
-    lane->room -= size;
+    substream->room -= size;
     return size;
 }
 
-void lane_end_output(struct lane *lane) {
-    begin_record(lane, RECORD_END, 0);
+void substream_end_output(struct substream *substream) {
+    begin_record(substream, RECORD_END, 0);
 }
 
-void lane_end_input(struct lane *lane) {
-    begin_record(lane, RECORD_REFUSE, 0);
+void substream_end_input(struct substream *substream) {
+    begin_record(substream, RECORD_REFUSE, 0);
 }
 
-void lane_give_credit(struct lane *lane) {
-    if (lane->credit_owed < LANE_WINDOW / 4)
+void substream_give_credit(struct substream *substream) {
+    if (substream->credit_owed < SUBSTREAM_WINDOW / 4)
         return;
-    put_u32(begin_record(lane, RECORD_CREDIT, 4), (uint32_t)lane->credit_owed);
-    lane->credit_owed = 0;
+    put_u32(begin_record(substream, RECORD_CREDIT, 4), (uint32_t)substream->credit_owed);
+    substream->credit_owed = 0;
 }
 
-static void take_credit(struct lane *lane, struct amqp_bytes payload) {
+static void take_credit(struct substream *substream, struct amqp_bytes payload) {
     struct cursor cursor = cursor_over(payload);
-    bool was_full = lane->room == 0;
-    lane->room += take_u32(&cursor);
+    bool was_full = substream->room == 0;
+    substream->room += take_u32(&cursor);
     if (was_full)
-        lane->events->has_room(lane->context);
+        substream->events->has_room(substream->context);
 }
 
-/* A record may still come for a lane that this end has closed. */
+/* A record may still come for a substream that this end has closed. */
 static void take_record(struct tunnel *tunnel, uint8_t kind, uint64_t number,
                         struct amqp_bytes payload) {
-    struct lane *lane;
-    HASH_FIND(hh, tunnel->lanes, &number, sizeof number, lane);
-    if (lane == NULL) {
+    struct substream *substream;
+    HASH_FIND(hh, tunnel->substreams, &number, sizeof number, substream);
+    if (substream == NULL) {
         if (kind == RECORD_OPEN && tunnel->events.accept != NULL)
-            tunnel->events.accept(tunnel->events.context, add_lane(tunnel, number), payload);
+            tunnel->events.accept(tunnel->events.context, add_substream(tunnel, number), payload);
     } else if (kind == RECORD_DATA) {
-        lane->credit_owed += payload.size;
-        lane->events->receive(lane->context, payload);
+        substream->credit_owed += payload.size;
+        substream->events->receive(substream->context, payload);
     } else if (kind == RECORD_CREDIT) {
-        take_credit(lane, payload);
+        take_credit(substream, payload);
     } else if (kind == RECORD_END) {
-        lane->events->end_input(lane->context);
-    } else if (kind == RECORD_REFUSE && lane->events->end_output != NULL) {
-        lane->events->end_output(lane->context);
+        substream->events->end_input(substream->context);
+    } else if (kind == RECORD_REFUSE && substream->events->end_output != NULL) {
+        substream->events->end_output(substream->context);
     } else if (kind == RECORD_CLOSE) {
-        lose_lane(tunnel, lane);
+        lose_substream(tunnel, substream);
     }
 }
 
@@ -205,9 +209,9 @@ void tunnel_connect(struct tunnel *tunnel, struct stream stream) {
 void tunnel_free(struct tunnel *tunnel) {
     if (tunnel == NULL)
         return;
-    struct lane *lane, *next;
-    HASH_ITER (hh, tunnel->lanes, lane, next)
-        lose_lane(tunnel, lane);
+    struct substream *substream, *next;
+    HASH_ITER (hh, tunnel->substreams, substream, next)
+        lose_substream(tunnel, substream);
     flush(tunnel);
     framer_free(tunnel->framer);
     event_del(&tunnel->flushing);

@@ -97,8 +97,8 @@ static void pass_on(struct client *client) {
         client_free(client);
         return;
     }
-    struct lane *lane = lane_open(tunnel, buffer_bytes(&client->details));
-    client->splice = splice_new(client->all->base, client->stream, lane, client_free, client);
+    struct substream *substream = substream_open(tunnel, buffer_bytes(&client->details));
+    client->splice = splice_new(client->all->base, client->stream, substream, client_free, client);
     buffer_free(&client->details);
 }
 

@@ -11,7 +11,7 @@ enum { LAST_WORDS_S = 30, LINGER_S = 2 };
 
 struct splice {
     struct stream client;
-    struct lane *lane; /* NULL once it is closed */
+    struct substream *substream; /* NULL once it is closed */
     struct event readable, writable, ending;
     struct buffer unsent;
     size_t sent;
@@ -23,7 +23,8 @@ struct splice {
 static size_t room_for_input(const struct splice *splice) {
     if (splice->client_has_ended)
         return 0;
-    return splice->lane != NULL ? min_u64(lane_room(splice->lane), LANE_WINDOW) : LANE_WINDOW;
+    return splice->substream != NULL ? min_u64(substream_room(splice->substream), SUBSTREAM_WINDOW)
+                                     : SUBSTREAM_WINDOW;
 }
 
 static void end_after(struct splice *splice, time_t seconds) {
@@ -39,26 +40,26 @@ static void review(struct splice *splice) {
     if (splice->leader_has_ended && !splice->has_told_client) {
         splice->has_told_client = true;
         stream_end_output(splice->client);
-        if (splice->lane == NULL)
+        if (splice->substream == NULL)
             end_after(splice, LINGER_S);
     }
-    if (splice->lane != NULL)
-        lane_give_credit(splice->lane);
+    if (splice->substream != NULL)
+        substream_give_credit(splice->substream);
     else if (splice->client_has_ended)
         end_after(splice, 0);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
-    static uint8_t input[LANE_WINDOW];
+    static uint8_t input[SUBSTREAM_WINDOW];
     struct splice *splice = context;
     size_t size;
     enum stream_result result = stream_read(splice->client, input, room_for_input(splice), &size);
     splice->client_has_ended = result == STREAM_ENDED;
-    if (splice->lane != NULL) {
-        lane_write(splice->lane, &(struct iovec){input, size}, 1);
+    if (splice->substream != NULL) {
+        substream_write(splice->substream, &(struct iovec){input, size}, 1);
         if (splice->client_has_ended)
-            lane_end_output(splice->lane);
+            substream_end_output(splice->substream);
     }
     review(splice);
 }
@@ -69,8 +70,8 @@ static size_t write_some(struct splice *splice, struct amqp_bytes bytes) {
     size_t size = 0;
     if (!splice->is_unwritable && stream_write(splice->client, bytes, &size) == STREAM_ENDED) {
         splice->is_unwritable = true;
-        if (splice->lane != NULL)
-            lane_end_input(splice->lane);
+        if (splice->substream != NULL)
+            substream_end_input(splice->substream);
     }
     return splice->is_unwritable ? bytes.size : size;
 }
@@ -118,20 +119,22 @@ static void on_room(void *context) {
 
 static void on_closed(void *context) {
     struct splice *splice = context;
-    splice->lane = NULL;
+    splice->substream = NULL;
     end_after(splice, splice->unsent.size > 0 ? LAST_WORDS_S : LINGER_S);
     on_leader_end(splice);
 }
 
-struct splice *splice_new(struct event_base *base, struct stream client, struct lane *lane,
-                          void (*end)(void *context), void *context) {
-    static const struct lane_events events = {on_bytes, on_leader_end, NULL, on_room, on_closed};
+struct splice *splice_new(struct event_base *base, struct stream client,
+                          struct substream *substream, void (*end)(void *context), void *context) {
+    static const struct substream_events events = {on_bytes, on_leader_end, NULL, on_room,
+                                                   on_closed};
     struct splice *splice = must_malloc(sizeof *splice);
-    *splice = (struct splice){.client = client, .lane = lane, .end = end, .context = context};
+    *splice =
+        (struct splice){.client = client, .substream = substream, .end = end, .context = context};
     event_assign(&splice->readable, base, client.fd, EV_READ | EV_PERSIST, on_readable, splice);
     event_assign(&splice->writable, base, client.fd, EV_WRITE | EV_PERSIST, on_writable, splice);
     evtimer_assign(&splice->ending, base, on_ending, splice);
-    lane_listen(lane, &events, splice);
+    substream_listen(substream, &events, splice);
     review(splice);
     return splice;
 }
@@ -139,7 +142,7 @@ struct splice *splice_new(struct event_base *base, struct stream client, struct 
 void splice_free(struct splice *splice) {
     if (splice == NULL)
         return;
-    lane_close(splice->lane);
+    substream_close(splice->substream);
     event_del(&splice->readable);
     event_del(&splice->writable);
     event_del(&splice->ending);

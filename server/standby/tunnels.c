@@ -14,14 +14,14 @@ struct tunnels {
     } slots[CLUSTER_SIZE];
 };
 
-static void accept_client(void *context, struct lane *lane, struct amqp_bytes details) {
+static void accept_client(void *context, struct substream *substream, struct amqp_bytes details) {
     struct connections *connections = ((struct slot *)context)->all->connections;
     struct session_origin origin;
     struct session_security security;
     if (connections != NULL && origin_decode(details, &origin, &security))
-        connections_add_forwarded(connections, lane, &origin, &security);
+        connections_add_forwarded(connections, substream, &origin, &security);
     else
-        lane_close(lane);
+        substream_close(substream);
 }
 
 static void clear(void *context) {

@@ -93,7 +93,7 @@ uint64_t backlogs_sweep(struct backlogs *backlogs) {
         backlogs->sweep_us = backlogs->clock->now_us + SWEEP_INTERVAL_US;
     }
     bool is_needed = groups_sweep(backlogs, false) || !LIST_EMPTY(&backlogs->active) ||
-                     heads_are_crowded(backlogs);
+                     heads_are_over_budget(backlogs);
     return is_needed ? backlogs->sweep_us : UINT64_MAX;
 }
 

@@ -89,7 +89,7 @@ struct entry *fetch_first_of(struct heap *heap) {
     size_t count = 0;
     for (bool more = true; more && count < FETCH_COUNT_MAX && heap->count > 0; count++) {
         first[count] = entry_heap_pop(heap);
-        more = fetch_add(fetch, first[count]) && !heads_are_crowded(fetch->base.backlog->all);
+        more = fetch_add(fetch, first[count]) && !heads_are_over_budget(fetch->base.backlog->all);
     }
     while (count > 0)
         entry_heap_push(heap, first[--count]);

@@ -204,13 +204,14 @@ static void shed(struct subqueue *subqueue, bool is_in_use) {
     }
 }
 
-bool heads_are_crowded(const struct backlogs *backlogs) {
+bool heads_are_over_budget(const struct backlogs *backlogs) {
     return backlogs->memory.heads > backlogs->memory.head_budget / 4 * 3;
 }
 
 void heads_shed(struct backlogs *backlogs) {
     uint64_t budget = backlogs->memory.head_budget;
-    struct subqueue *next = heads_are_crowded(backlogs) ? LIST_FIRST(&backlogs->resident) : NULL;
+    struct subqueue *next =
+        heads_are_over_budget(backlogs) ? LIST_FIRST(&backlogs->resident) : NULL;
     for (struct subqueue *subqueue;
          (subqueue = next) != NULL && backlogs->memory.heads > budget / 2;) {
         next = LIST_NEXT(subqueue, resident_link);

@@ -314,7 +314,7 @@ void head_read_ahead(struct subqueue *subqueue);
 /* Makes the last entry of the head cold. */
 void head_evict_last(struct subqueue *subqueue);
 void heads_shed(struct backlogs *backlogs);
-bool heads_are_crowded(const struct backlogs *backlogs);
+bool heads_are_over_budget(const struct backlogs *backlogs);
 
 /* fetch.c */
 

@@ -45,7 +45,7 @@ bool key_caches_admit(const struct targets *targets, struct arrival *arrival,
     return true;
 }
 
-static void keep_until_crowded_out(struct queue *cache, struct key_hash key) {
+static void keep_until_evicted(struct queue *cache, struct key_hash key) {
     static const uint8_t no_properties[2];
     struct message *holder =
         message_new(&(struct message_parts){.properties = {no_properties, sizeof no_properties}});
@@ -77,6 +77,6 @@ void key_caches_remember(const struct targets *targets, const struct message *me
         if (ttl_ms > 0)
             backlog_keep_key(cache->backlog, key, ttl_ms);
         else
-            keep_until_crowded_out(cache, key);
+            keep_until_evicted(cache, key);
     }
 }
