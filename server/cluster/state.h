@@ -55,7 +55,7 @@ void schedule_turn(struct cluster *cluster);
 struct replicator_world world_of(struct cluster *cluster);
 struct link_events link_events_of(struct cluster *cluster);
 peer_arrival on_arrival;
-void on_view(void *cluster, const struct cluster_view *view);
+void on_view(void *context, const struct cluster_view *view);
 
 /* passwords.c: those that need no slow hash again. */
 void passwords_hear(struct cluster *cluster, struct amqp_bytes fingerprints);

@@ -35,7 +35,7 @@ struct replicator *replicator_new(const struct replicator_options *options, uint
 void replicator_free(struct replicator *node);
 
 void replicator_set_time(struct replicator *node, uint64_t now_us, uint64_t wall_ms);
-void replicator_link_changed(struct replicator *node, size_t peer, bool is_up);
+void replicator_link_changed(struct replicator *node, size_t index, bool is_up);
 void replicator_receive(struct replicator *node, size_t from, const struct peer_message *message);
 /* What etcd had when it answered. */
 void replicator_hear_etcd(struct replicator *node, const struct cluster_view *view);

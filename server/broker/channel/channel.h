@@ -102,7 +102,7 @@ enum disposition {
 
 /* Tag 0 with `multiple` means all. OUTCOME_LATER may leave part of a multiple done. */
 enum outcome channel_settle(struct channel *channel, uint64_t tag, bool multiple,
-                            enum disposition verdict, struct amqp_error *error);
+                            enum disposition disposition, struct amqp_error *error);
 /* basic.recover: requeues everything unacked. */
 void channel_recover(struct channel *channel);
 /* The same for a client that has gone, so each counts as failed. */
