@@ -16,12 +16,14 @@ static bool grant_token(struct request *request) {
     if (!principal_check_role(request, 0))
         return false;
     json_t *reply = describe_principal(request);
-    set_text(reply, "token", tokens_grant(request->tokens, request->user));
+    const json_t *used = json_object_get(request->json, "renewal");
     /* Only the password earns a key, or one that was stolen could outlive its logout. */
     struct renewal_key key;
-    if (!json_is_true(json_object_get(request->json, "remember")) ||
-        json_object_get(request->json, "renewal") != NULL ||
-        !auth_grant_renewal(request->auth, request->user, &key))
+    bool is_new = used == NULL && json_is_true(json_object_get(request->json, "remember")) &&
+                  auth_grant_renewal(request->auth, request->user, &key);
+    const char *renewal = is_new ? key.text : json_is_string(used) ? json_string_value(used) : "";
+    set_text(reply, "token", tokens_grant(request->tokens, request->user, bytes_of(renewal)));
+    if (!is_new)
         return reply_json(request, STATUS_OK, reply);
     set_text(reply, "renewal", key.text);
     return reply_when_stored(request, STATUS_OK, reply);
@@ -44,6 +46,7 @@ static bool post_logout(struct request *request) {
     tokens_end(request->tokens, token);
     if (key == NULL)
         return reply_json(request, STATUS_NO_CONTENT, NULL);
+    tokens_end_renewed(request->tokens, request->user, bytes_of(key));
     auth_end_renewal(request->auth, request->user, bytes_of(key));
     return reply_when_stored(request, STATUS_NO_CONTENT, NULL);
 }

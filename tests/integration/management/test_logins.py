@@ -33,6 +33,19 @@ def test_logging_out_ends_that_token_alone(api):
     assert "token" in user.refusal("POST", "logout")
 
 
+def test_logging_out_with_a_renewal_key_ends_all_its_tokens(api):
+    user = api.add_user("management")
+    name, password = user.login
+    first = user.post("login", username=name, password=password, remember=True)
+    key = first["renewal"]
+    renewed = [user.post("login", username=name, renewal=key) for _ in range(2)]
+    tokens = [{"Authorization": "Bearer " + login["token"]} for login in (*renewed, first)]
+    other = bearer(user)
+    assert api.status("POST", "logout", headers={**tokens[0], "X-Renewal": key}) == 204
+    assert [api.status("GET", "whoami", headers=token) for token in tokens] == [401] * 3
+    assert api.status("GET", "whoami", headers=other) == 200
+
+
 @pytest.mark.parametrize("fields", [
     {"password": ""}, {"password_hash": ""},
     {"password_hash": "", "hashing_algorithm": "rabbit_password_hashing_sha512"},
