@@ -57,6 +57,17 @@ def test_groups_are_counted_with_no_label_for_each(broker, queue):
     assert "ada" not in broker.http("GET", "/metrics/per-object").text
 
 
+def test_a_group_that_is_emptied_in_the_store_is_counted_no_more(broker, queue):
+    def count():
+        return broker.api("GET", f"/queues/%2F/{queue}")["groups"]
+
+    broker.crash()
+    broker.advance(HOUR)
+    wait_until(lambda: count() == 2)
+    broker.wqctl("purge", queue, "--group", "ada")
+    wait_until(lambda: count() == 1)
+
+
 def test_a_paused_group_stays_so_across_a_crash(broker, queue):
     for key in "ada", "yet to come":
         broker.wqctl("pause", queue, "--group", key)

@@ -86,6 +86,16 @@ bool backlog_is_grouped(const struct backlog *backlog) {
     return backlog->groups != NULL && (backlog->groups->is_on || groups_ready(backlog->groups) > 0);
 }
 
+static void read_if_emptied(struct group *group) {
+    for (struct fifo *fifo = group->fifos; fifo != NULL; fifo = fifo->next) {
+        if (!fifo->may_be_empty)
+            continue;
+        fifo->may_be_empty = false;
+        fifo_want(fifo, 1);
+        groups_refill(group->all);
+    }
+}
+
 void groups_committed(struct groups *groups, uint64_t batch) {
     for (struct level *level = groups->levels; level != NULL; level = level->next) {
         uint64_t *stamp = &level->cold_in_batch[batch % 2];
@@ -97,6 +107,7 @@ void groups_committed(struct groups *groups, uint64_t batch) {
          (group = TAILQ_FIRST(&groups->awaiting)) != NULL && group->awaited_batch <= batch;) {
         group_await(group, 0);
         group_update(group);
+        read_if_emptied(group);
     }
 }
 

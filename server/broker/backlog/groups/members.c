@@ -143,6 +143,9 @@ void groups_note_backoff(struct backlog *backlog, struct group_id id, struct cha
 
 void groups_note_cold_end(struct subqueue *subqueue, struct group_id id, struct change *change) {
     struct group *group = group_get(subqueue->backlog->groups, id);
+    struct fifo *fifo = fifo_find(group, subqueue);
+    if (fifo != NULL)
+        fifo->may_be_empty = group->is_loaded;
     group->length -= group->length > 0;
     change->group = record_unseen(group, NULL);
     group->readable_after = group->last_batch;

@@ -144,9 +144,12 @@ void groups_drop_ended(struct subqueue *subqueue) {
     survey_of(subqueue)->expires_at = 0;
     EACH_GROUP (group, subqueue->backlog->groups) {
         struct fifo *fifo = fifo_find(group, subqueue);
-        if (fifo == NULL || fifo->ended == 0)
+        if (fifo == NULL || (fifo->ended == 0 && !fifo->may_be_empty))
             continue;
         drop_ended(fifo);
+        fifo->may_be_empty &= fifo->head.count + fifo->returned.count == 0;
+        if (fifo->may_be_empty)
+            group_await(group, commit_covering_batch(committer_of(subqueue)));
         group_update(group);
     }
 }

@@ -21,7 +21,8 @@ struct fifo {
     struct entry_ring head;
     size_t reserved;              /* the first so many of `head`; see reserve.c */
     uint64_t cold_from, cold_end; /* its cold messages are among these numbers */
-    size_t wanted;                /* from the next read; it is in the list of those if not 0 */
+    bool may_be_empty; /* a job has taken cold ones, and only a read tells what is left */
+    size_t wanted;     /* from the next read; it is in the list of those if not 0 */
     TAILQ_ENTRY(fifo) wanted_link;
 };
 
