@@ -5,6 +5,7 @@ import itertools
 import select
 import signal
 import subprocess
+import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -83,6 +84,7 @@ class Broker(Server):
         self.wrapper = list(wrapper)
         self.process = None
         self._output = []
+        self._reading = threading.Lock()  # A test's threads may all ask for a URL.
 
     @property
     def log(self):
@@ -117,13 +119,14 @@ class Broker(Server):
 
     def output_line(self, index):
         """A line of this start's standard output, waited for if need be."""
-        while len(self._output) <= index:
-            readable, _, _ = select.select([self.process.stdout], [], [], PATIENCE)
-            line = self.process.stdout.readline() if readable else b""
-            if not line:
-                raise AssertionError(f"wqd printed no line {index + 1}; its log:\n{self.log}")
-            self._output.append(line.decode().strip())
-        return self._output[index]
+        with self._reading:
+            while len(self._output) <= index:
+                readable, _, _ = select.select([self.process.stdout], [], [], PATIENCE)
+                line = self.process.stdout.readline() if readable else b""
+                if not line:
+                    raise AssertionError(f"wqd printed no line {index + 1}; its log:\n{self.log}")
+                self._output.append(line.decode().strip())
+            return self._output[index]
 
     def wait_for_log(self, text):
         wait_until(lambda: text in self.log, f"{text!r} in the log")

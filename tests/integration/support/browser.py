@@ -119,7 +119,7 @@ class Page:
         self.run("document.dispatchEvent(new Event('visibilitychange'))")
 
     def use_field(self, label, action):
-        scope = "dialog" if self.shows("", "dialog") else "main"
+        scope = ":is(dialog[open], body:not(:has(dialog[open])) main)"  # One may be about to open.
         self.when_shown(
             f"{scope} :is(label > span:first-child, [aria-label]:is(input, select))", label,
             lambda found: action(found if found.tag_name != "span" else found.find_element(
