@@ -73,8 +73,8 @@ static struct substream *add_substream(struct tunnel *tunnel, uint64_t number) {
 }
 
 static void remove_substream(struct tunnel *tunnel, struct substream *substream) {
-    HASH_DEL(tunnel->substreams,
-             substream); // NOLINT(clang-analyzer-unix.Malloc): it misreads uthash
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads uthash
+    HASH_DEL(tunnel->substreams, substream);
     free(substream);
 }
 
