@@ -79,7 +79,9 @@ static inline struct amqp_bytes take_up_to(struct cursor *cursor, size_t size) {
     return take_bytes(cursor, size < cursor->left ? size : cursor->left);
 }
 
-static inline uint64_t take_number(struct cursor *cursor, size_t size) {
+/* Only with a constant size is this one load. */
+static inline __attribute__((always_inline)) uint64_t take_number(struct cursor *cursor,
+                                                                  size_t size) {
     struct amqp_bytes taken = take_bytes(cursor, size);
     uint64_t number = 0;
     if (taken.size > 0)
@@ -88,7 +90,8 @@ static inline uint64_t take_number(struct cursor *cursor, size_t size) {
 }
 
 static inline uint8_t take_u8(struct cursor *cursor) {
-    return (uint8_t)take_number(cursor, 1);
+    struct amqp_bytes taken = take_bytes(cursor, 1);
+    return taken.size > 0 ? *taken.data : 0;
 }
 
 static inline uint16_t take_u16(struct cursor *cursor) {

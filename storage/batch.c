@@ -64,6 +64,12 @@ void batch_cancel(struct batch *batch, struct change *change, bool is_staged) {
     message_release(change->message);
     change->message = NULL;
     change->flags = 0;
+    batch->cancelled_count++;
+}
+
+bool batch_is_all_cancelled(const struct batch *batch) {
+    return batch->cancelled_count == batch->change_count &&
+           batch->command_count + batch->history_count + batch->group_count == 0;
 }
 
 void batch_add_command(struct batch *batch, const struct command *command) {
@@ -162,7 +168,7 @@ void batch_reset(struct batch *batch) {
     release_messages(batch);
     batch->change_count = batch->subqueue_count = batch->command_count = 0;
     batch->history_count = batch->finish_count = 0;
-    batch->group_count = 0;
+    batch->group_count = batch->cancelled_count = 0;
     batch->arena.size = 0;
     batch->weight = 0;
 }

@@ -105,7 +105,7 @@ struct command {
 
 struct batch {
     struct change *changes;
-    size_t change_count, change_capacity;
+    size_t change_count, change_capacity, cancelled_count;
     struct batch_subqueue *subqueues;
     size_t subqueue_count, subqueue_capacity;
     struct batch_group *groups;
@@ -145,6 +145,8 @@ void batch_append(struct batch *batch, struct change *change, struct message *me
 /* Takes back a change, append and all. */
 void batch_cancel(struct batch *batch, struct change *change, bool is_staged);
 /* Retains the command's message, if it has one. */
+/* Whether it is left with nothing to write but, perhaps, the subqueues' records. */
+bool batch_is_all_cancelled(const struct batch *batch);
 void batch_add_command(struct batch *batch, const struct command *command);
 void batch_put_definition(struct batch *batch, const struct definition *definition);
 

@@ -21,7 +21,8 @@ static struct message *allocate(const struct message_parts *parts, struct amqp_b
         must_malloc(sizeof *message + parts->exchange.size + parts->routing_key.size +
                     parts->properties.size + parts->hidden_keys.size + body.size);
     uint8_t *next = (uint8_t *)(message + 1);
-    *message = (struct message){.references = 1, .expiration_ms = MESSAGE_NEVER_EXPIRES};
+    static const struct message blank = {.references = 1, .expiration_ms = MESSAGE_NEVER_EXPIRES};
+    *message = blank;
     message->exchange = lay_out(&next, parts->exchange);
     message->routing_key = lay_out(&next, parts->routing_key);
     message->properties = lay_out(&next, parts->properties);

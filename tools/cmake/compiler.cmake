@@ -35,4 +35,15 @@ endif()
 if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WQD_SANITIZE AND NOT WQD_TESTS AND NOT WQD_FUZZ)
     include(CheckIPOSupported)
     check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+    # That path is many small functions, which pass small structs. GCC inlines few of them unasked,
+    # and its vector loads and string instructions stall on what was only just stored.
+    if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+        add_compile_options(-fno-plt -fno-tree-vectorize -fipa-cp-clone
+                            --param=max-inline-insns-auto=200 --param=inline-unit-growth=150
+                            --param=early-inlining-insns=14 --param=large-stack-frame-growth=2000)
+        add_link_options(--param=inline-unit-growth=150)
+        if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+            add_compile_options(-mstringop-strategy=libcall)
+        endif()
+    endif()
 endif()

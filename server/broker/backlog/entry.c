@@ -253,7 +253,7 @@ static void record_end(struct entry *entry, enum ending ending) {
         change = entry_open_change(entry);
     }
     if (change->flags & CHANGE_APPEND) {
-        batch_cancel(commit_edit(all->committer), change, is_staged(change->message));
+        commit_cancel(all->committer, change, is_staged(change->message));
         all->acked_before_written += ending == ENDING_ACKED;
     }
 }

@@ -250,7 +250,7 @@ enum outcome channel_get(struct channel *channel, struct queue *queue, bool no_a
     set_of(channel->all, queue);
     if (channel->getter == NULL)
         channel->getter = consumer_new(channel, &(struct consumer_options){0});
-    *delivery = delivery_take(channel->getter, entry, no_ack);
+    delivery_take(channel->getter, entry, no_ack, delivery);
     if (no_ack)
         COUNT_MESSAGE(channel, queue, got_no_ack);
     else

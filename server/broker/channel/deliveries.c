@@ -30,33 +30,33 @@ static void hold(struct consumer *consumer, struct entry *entry, uint64_t tag) {
     bodies_note_delivery(channel);
 }
 
-struct delivery delivery_take(struct consumer *consumer, struct entry *entry, bool no_ack) {
+void delivery_take(struct consumer *consumer, struct entry *entry, bool no_ack,
+                   struct delivery *delivery) {
     struct channel *channel = consumer->channel;
     struct queue *queue = entry_queue(entry);
     queue_take(queue, entry);
-    struct delivery delivery = {
-        .consumer_tag = consumer->options.tag,
-        .tag = ++channel->last_tag,
-        .redelivered = entry_is(entry, ENTRY_REDELIVERED),
-        .message = message_retain(entry_message(entry)),
-        .properties = properties_to_send(channel->all, entry),
-    };
-    if (delivery.redelivered)
+    delivery->consumer_tag = consumer->options.tag;
+    delivery->tag = ++channel->last_tag;
+    delivery->redelivered = entry_is(entry, ENTRY_REDELIVERED);
+    delivery->message = message_retain(entry_message(entry));
+    delivery->properties = properties_to_send(channel->all, entry);
+    delivery->messages_left = 0;
+    if (delivery->redelivered)
         COUNT_MESSAGE(channel, queue, redelivered);
     if (no_ack) {
         confirms_note_ack(entry);
         entry_count_delivery(entry);
         queue_ack(entry, (struct last_holder){consumer->holder.encoded, channel->all->clock->now});
     } else {
-        hold(consumer, entry, delivery.tag);
+        hold(consumer, entry, delivery->tag);
     }
-    return delivery;
 }
 
 void delivery_send(struct consumer_set *set, struct entry *entry) {
     struct consumer *consumer = TAILQ_FIRST(&set->ready);
     struct channel *channel = consumer->channel;
-    struct delivery delivery = delivery_take(consumer, entry, consumer->options.no_ack);
+    struct delivery delivery;
+    delivery_take(consumer, entry, consumer->options.no_ack, &delivery);
     if (consumer->options.no_ack)
         COUNT_MESSAGE(channel, set->queue, delivered_no_ack);
     else

@@ -197,7 +197,8 @@ bool consumer_is_active(struct consumer *consumer);
 /* deliveries.c */
 
 /* Takes the queue's next entry for the consumer. The caller releases the delivery's message. */
-struct delivery delivery_take(struct consumer *consumer, struct entry *entry, bool no_ack);
+void delivery_take(struct consumer *consumer, struct entry *entry, bool no_ack,
+                   struct delivery *delivery);
 /* To the consumer whose turn it is. */
 void delivery_send(struct consumer_set *set, struct entry *entry);
 bool delivery_send_alone(struct consumer_set *set, struct entry *entry);

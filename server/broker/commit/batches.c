@@ -3,6 +3,8 @@
 /* How long a change that nobody waits for may wait. An ack in that time cancels the write of its
  * message. */
 enum { COMMIT_SPACING_US = 1000 };
+/* Cancelled changes still take memory, and watermarks must follow the deliveries. */
+enum { POSTPONEMENT_MAX_US = 10 * 1000 };
 
 enum { BULK_STEPS_MAX = 4096 };
 
@@ -23,9 +25,22 @@ const struct pending_batch *commit_sealed(const struct committer *committer) {
 }
 
 struct batch *commit_edit(struct committer *committer) {
-    if (committer->due_us == UINT64_MAX)
-        committer->due_us = committer->clock->now_us + COMMIT_SPACING_US;
+    if (committer->due_us == UINT64_MAX) {
+        committer->opened_us = committer->clock->now_us;
+        committer->due_us = committer->opened_us + COMMIT_SPACING_US;
+    }
     return &committer->open->batch;
+}
+
+/* A commit now would only catch the next message on its way to a consumer. */
+void commit_cancel(struct committer *committer, struct change *change, bool is_staged) {
+    struct batch *batch = commit_edit(committer);
+    batch_cancel(batch, change, is_staged);
+    if (committer->due_us == 0 || !batch_is_all_cancelled(batch))
+        return;
+    uint64_t now_us = committer->clock->now_us;
+    bool is_old = now_us >= committer->opened_us + POSTPONEMENT_MAX_US;
+    committer->due_us = is_old ? 0 : now_us + COMMIT_SPACING_US;
 }
 
 void commit_add_command(struct committer *committer, const struct command *command) {

@@ -72,6 +72,8 @@ const struct pending_batch *commit_open(const struct committer *committer);
 const struct pending_batch *commit_sealed(const struct committer *committer);
 /* The open batch, for adding to. Its commit follows within a millisecond, or when it can. */
 struct batch *commit_edit(struct committer *committer);
+/* Takes back an append of the open batch. If nothing else is left, the millisecond begins anew. */
+void commit_cancel(struct committer *committer, struct change *change, bool is_staged);
 void commit_add_command(struct committer *committer, const struct command *command);
 void commit_put_definition(struct committer *committer, const struct definition *definition);
 void commit_delete_definition(struct committer *committer, uint64_t id);

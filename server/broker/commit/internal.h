@@ -29,6 +29,7 @@ struct committer {
     struct pending_batch *open, *sealed;
     uint64_t committed;         /* the number of the last committed batch */
     uint64_t first_uncommitted; /* the number of a change */
+    uint64_t opened_us;         /* when the open batch got its first change */
     uint64_t due_us;            /* when the open batch should go; UINT64_MAX while it is empty */
     uint64_t retry_us;   /* when the sealed one goes again; UINT64_MAX unless it found no space */
     bool must_write;     /* the writer has work of its own, even if the batch has none */

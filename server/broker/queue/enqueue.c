@@ -116,12 +116,18 @@ void queue_append_retry(struct queue *queue, const struct arrival *arrival) {
 }
 
 /* As in RabbitMQ the deadline is fixed here, and no later policy moves it. */
+static void append_new(struct queue *queue, struct arrival *arrival) {
+    const struct message *message = arrival->message;
+    arrival->terms.deadline = deadline_of(message->enqueued_at, queue->settings.message_ttl_ms);
+    if (queue->settings.group_header.size > 0)
+        arrival->terms.group = queue_group_of(queue, message);
+    append_ready(queue, arrival, false);
+}
+
 void queue_append(struct queue *queue, const struct arrival *arrival) {
-    struct arrival dated = *arrival;
-    dated.terms = (struct copy_terms){
-        .deadline = deadline_of(arrival->message->enqueued_at, queue->settings.message_ttl_ms),
-        .group = queue_group_of(queue, arrival->message)};
-    append_ready(queue, &dated, false);
+    struct arrival fresh = *arrival;
+    fresh.terms = (struct copy_terms){0};
+    append_new(queue, &fresh);
 }
 
 /* For a full queue. Returns false if the message is to wait for room instead.
@@ -170,7 +176,7 @@ void queue_enqueue(struct queue *queue, struct arrival arrival, struct enqueue_r
         arrival.terms.group = queue_group_of(queue, arrival.message);
         backlog_append(queue->backlog, SUBQUEUE_WAITING, &arrival);
     } else {
-        queue_append(queue, &arrival);
+        append_new(queue, &arrival);
     }
     count_accepted(result, &arrival);
 }

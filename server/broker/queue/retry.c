@@ -6,7 +6,9 @@
 #include "server/broker/queue/internal.h"
 
 void queue_ack(struct entry *entry, struct last_holder holder) {
-    history_add_entry(entry, (struct finish){.outcome = FINISH_ACKED, .holder = holder});
+    const struct queue *queue = entry_queue(entry);
+    if (history_is_kept(queue->backlog))
+        history_add_entry(entry, (struct finish){.outcome = FINISH_ACKED, .holder = holder});
     entry_end(entry, ENDING_ACKED);
     entry_free(entry);
 }

@@ -10,6 +10,7 @@
 #include "protocol/properties.h"
 #include "protocol/table.h"
 #include "server/broker/channel/channel.h"
+#include "server/broker/commit/commit.h"
 #include "server/broker/jobs/job.h"
 #include "storage/keys.h"
 #include "storage/store.h"
@@ -184,6 +185,36 @@ static void an_ack_in_a_transaction_sends_no_confirm_early(void **state) {
     assert_int_equal(confirmed, 0);
     settle();
     assert_int_equal(confirmed, 1);
+}
+
+static bool commits_after(uint64_t microseconds) {
+    broker_set_time(bare_broker, bare_options.wall_ms + now_ms, now_ms * 1000 + microseconds);
+    broker_turn(bare_broker);
+    return commit_sealed(broker_committer(bare_broker)) != NULL;
+}
+
+static void ack(uint64_t tag) {
+    assert_int_equal(channel_settle(channels[1], tag, false, DISPOSITION_ACK, &refusal),
+                     OUTCOME_DONE);
+}
+
+static void messages_that_are_acked_at_once_cause_no_commit_and_delay_none(void **state) {
+    (void)state;
+    struct queue *jobs = given_queue("jobs", "{}");
+    given_job(10);
+    uint64_t stored = get(channels[1], jobs);
+    settle();
+    given_job(10);
+    for (uint64_t at = 600; at <= 3000; at += 600) {
+        assert_false(commits_after(at));
+        ack(get(channels[1], jobs));
+        given_job(10);
+    }
+    ack(stored);
+    assert_false(commits_after(3900));
+    ack(get(channels[1], jobs));
+    assert_true(commits_after(4000));
+    now_ms += 4;
 }
 
 static void a_get_is_answered_however_long_commits_take(void **state) {
@@ -445,6 +476,7 @@ static void busy_groups_do_not_suspend_the_length_limit(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_ack_in_a_transaction_sends_no_confirm_early),
+        TEST(messages_that_are_acked_at_once_cause_no_commit_and_delay_none),
         TEST(a_get_is_answered_however_long_commits_take),
         TEST(a_message_over_the_head_budget_is_got_however_slow_the_read),
         TEST(open_transactions_share_the_memory_limit),
