@@ -55,15 +55,31 @@ static bool close_stalled(struct sessions *sessions, uint64_t monotonic_us) {
     return true;
 }
 
+/* Those that got nowhere last time go first. Otherwise a client that fills every batch would keep
+ * its place at the front, and the others out. */
+static void take_woken(struct sessions *sessions, struct session_list *due) {
+    for (struct session *session = TAILQ_FIRST(&sessions->woken), *next; session != NULL;
+         session = next) {
+        next = TAILQ_NEXT(session, woken_link);
+        if (session->got_on)
+            continue;
+        TAILQ_REMOVE(&sessions->woken, session, woken_link);
+        TAILQ_INSERT_TAIL(due, session, woken_link);
+    }
+    TAILQ_CONCAT(due, &sessions->woken, woken_link);
+}
+
 /* Like sessions_each_changed, it leaves those that join meanwhile to the next turn. */
 bool sessions_resume(struct sessions *sessions, uint64_t monotonic_us) {
     struct session_list due = TAILQ_HEAD_INITIALIZER(due);
-    TAILQ_CONCAT(&due, &sessions->woken, woken_link);
+    take_woken(sessions, &due);
     bool any = !TAILQ_EMPTY(&due);
     for (struct session *session; (session = TAILQ_FIRST(&due)) != NULL;) {
         TAILQ_REMOVE(&due, session, woken_link);
         session->woken = false;
+        size_t kept = session->input.size;
         session_resume(session);
+        session->got_on = session->input.size < kept;
     }
     any |= close_stalled(sessions, monotonic_us);
     sessions->broker_changed = false;

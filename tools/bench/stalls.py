@@ -3,6 +3,7 @@
 Each case prepares its request for a given size, and returns what makes it."""
 
 import multiprocessing
+import socket
 import time
 from collections.abc import Callable, Iterable
 from multiprocessing.connection import Connection
@@ -105,7 +106,8 @@ def one_ack(broker: Broker, count: int) -> Work:
 
 def hanging_up(broker: Broker, count: int) -> Work:
     client, other = holding(broker, count), Bulk(broker.url)
-    return lambda: (client.input.close(), client.socket.close(),
+    # A mere close would leave it open in the bystander's process.
+    return lambda: (client.socket.shutdown(socket.SHUT_RDWR),
                     wait_until(lambda: other.count("held") == count))
 
 

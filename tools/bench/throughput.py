@@ -56,7 +56,8 @@ def throughput(parent: Path, rabbitmq: str | None) -> Figures:
             runs = [[rate(name, url, more) for _, url, more in brokers] for _ in range(RUNS)]
             rates = [median(column) for column in zip(*runs)]
             text = "  ".join(f"{side[0]} {each:9,.0f}/s" for side, each in zip(brokers, rates))
-            yield name, text + (f"  {rates[0] / max(rates[1:]):.1f}x" if rabbitmq else "")
+            peers = rates[2:] if name == "synced" else rates[1:]  # A classic queue does not sync.
+            yield name, text + (f"  {rates[0] / max(peers):.1f}x" if peers else "")
 
 
 def latency(parent: Path, rabbitmq: str | None) -> Figures:

@@ -61,6 +61,7 @@ struct session {
     enum session_state state;
     TAILQ_ENTRY(session) link, changed_link, woken_link;
     bool changed, woken; /* which of those lists it is in */
+    bool got_on;         /* it took input when it was last resumed */
 
     struct buffer input; /* an incomplete frame or, while paused, all that has come */
     size_t input_wanted; /* the size of that incomplete frame */

@@ -117,6 +117,44 @@ static void input_that_takes_long_is_left_for_the_next_turn(void **state) {
     assert_int_equal(count_jobs(producer), 500);
 }
 
+static void hand_over(struct peer *peer, const char *key, int count) {
+    struct buffer input = {0};
+    for (int i = 0; i < count; i++) {
+        put_method(&input, 1,
+                   METHOD(AMQP_BASIC_PUBLISH, .exchange = bytes_of("amq.fanout"),
+                          .routing_key = bytes_of(key)));
+        put_content_header(&input, 1, 0, (struct amqp_bytes){(const uint8_t *)"\x10\0\2", 3});
+    }
+    session_receive(peer->session, buffer_bytes(&input));
+    buffer_free(&input);
+}
+
+static void publishers_that_each_fill_a_batch_take_turns(void **state) {
+    enum { QUEUES = 1100, PUBLISHERS = 3, EACH = 6 };
+    static const char *const names[PUBLISHERS] = {"a", "b", "c"};
+    struct peer *admin = join(*state, 0), *publishers[PUBLISHERS];
+    for (int i = 0; i < QUEUES; i++) {
+        put_method(&admin->unread, 1, METHOD(AMQP_QUEUE_DECLARE, .durable = true, .no_wait = true));
+        put_method(&admin->unread, 1,
+                   METHOD(AMQP_QUEUE_BIND, .exchange = bytes_of("amq.fanout"), .no_wait = true));
+    }
+    peer_send(admin, 1,
+              METHOD(AMQP_QUEUE_BIND, JOBS, .exchange = bytes_of("amq.fanout"), .no_wait = true));
+    for (int i = 0; i < PUBLISHERS; i++)
+        publishers[i] = join(*state, 0);
+    for (int i = 0; i < PUBLISHERS; i++)
+        hand_over(publishers[i], names[i], EACH);
+    for (int i = 0; i < PUBLISHERS; i++)
+        count_jobs(publishers[i]);
+
+    peer_send(admin, 1, METHOD(AMQP_BASIC_CONSUME, JOBS, .no_ack = true, .no_wait = true));
+    int taken[PUBLISHERS] = {0};
+    for (int i = 0; i < PUBLISHERS * EACH / 2; i++)
+        taken[*peer_take_method(admin).routing_key.data - 'a']++;
+    for (int i = 0; i < PUBLISHERS; i++)
+        assert_in_range(taken[i], EACH / 2 - 1, EACH / 2 + 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SESSION_TEST(no_new_message_overtakes_those_that_a_closed_channel_gives_back),
@@ -126,6 +164,7 @@ int main(void) {
         SESSION_TEST(a_multiple_ack_after_a_rollback_covers_the_same_deliveries),
         SESSION_TEST(a_close_is_answered_when_every_exclusive_queue_is_gone),
         SESSION_TEST(input_that_takes_long_is_left_for_the_next_turn),
+        SESSION_TEST(publishers_that_each_fill_a_batch_take_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
