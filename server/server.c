@@ -59,6 +59,8 @@ static void prepare_process(const struct settings *settings) {
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     /* The loop's malloc_trim cannot shrink an arena that a thread has to itself. */
     mallopt(M_ARENA_MAX, 1);
+    /* Millions of small blocks that were freed would otherwise be merged all at once. */
+    mallopt(M_MXFAST, 0);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
