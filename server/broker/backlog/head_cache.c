@@ -56,12 +56,6 @@ struct entry *entry_load(struct subqueue *subqueue, const struct stored_message 
     return entry;
 }
 
-static struct entry *bring_in(struct subqueue *subqueue, const struct stored_message *found) {
-    struct entry *entry = entry_load(subqueue, found);
-    ring_push(&subqueue->head, entry);
-    return entry;
-}
-
 static bool keep_found(void *context, struct stored_message *found) {
     struct load *load = context;
     read_keep(&load->base.read, found);
@@ -84,7 +78,7 @@ static void finish_load(struct backlog_read *base) {
         return;
     for (size_t i = 0; i < read->count; i++) {
         if (read->found[i].message != NULL)
-            bring_in(subqueue, &read->found[i]);
+            ring_push(&subqueue->head, entry_load(subqueue, &read->found[i]));
         else
             subqueue_take_cold(subqueue, &read->found[i]);
     }
@@ -111,31 +105,44 @@ static void start_load(struct subqueue *subqueue, size_t size) {
     backlog_start_read(&load->base);
 }
 
+struct entry *entry_load_change(struct subqueue *subqueue, const struct pending_batch *pending,
+                                const struct change *change) {
+    struct stored_message found = {
+        .message = change->message,
+        .place = {.sequence = change->sequence, .spilled = change->flags & CHANGE_SPILLED},
+        .deliveries = change->deliveries,
+        .returns = change->returns,
+        .has_key = change->flags & CHANGE_KEYED,
+        .key = change->key,
+        .terms = change->terms,
+    };
+    struct entry *entry = entry_load(subqueue, &found);
+    entry->change = pending->first_change + (uint64_t)(change - pending->batch.changes);
+    /* Its change does not tell whether it was moved. */
+    entry_set(entry, ENTRY_UNCOMMITTED, true);
+    return entry;
+}
+
+void subqueue_each_append(struct subqueue *subqueue, append_visitor *visit) {
+    struct committer *committer = committer_of(subqueue);
+    const struct pending_batch *both[] = {commit_sealed(committer), commit_open(committer)};
+    for (size_t which = both[0] == NULL; which < ARRAY_COUNT(both); which++) {
+        const struct pending_batch *pending = both[which];
+        const struct enlisted *enlisted = &subqueue->backlog->all->enlisted[pending->number % 2];
+        for (size_t i = 0; i < pending->batch.change_count; i++) {
+            const struct change *change = &pending->batch.changes[i];
+            if (change->flags & CHANGE_APPEND && enlisted->items[change->subqueue] == subqueue)
+                visit(subqueue, pending, change);
+        }
+    }
+}
+
 /* The last cold messages come straight from their batches. Waiting to read them would keep a
  * subqueue cold for as long as its publisher goes on. */
-static void take_from_batch(struct subqueue *subqueue, const struct pending_batch *pending) {
-    if (pending == NULL)
-        return;
-    const struct enlisted *enlisted = &subqueue->backlog->all->enlisted[pending->number % 2];
-    for (size_t i = 0; i < pending->batch.change_count; i++) {
-        const struct change *change = &pending->batch.changes[i];
-        if (!(change->flags & CHANGE_APPEND) || enlisted->items[change->subqueue] != subqueue ||
-            change->sequence < subqueue->cold_from)
-            continue;
-        struct stored_message found = {
-            .message = change->message,
-            .place = {.sequence = change->sequence, .spilled = change->flags & CHANGE_SPILLED},
-            .deliveries = change->deliveries,
-            .returns = change->returns,
-            .has_key = change->flags & CHANGE_KEYED,
-            .key = change->key,
-            .terms = change->terms,
-        };
-        struct entry *entry = bring_in(subqueue, &found);
-        entry->change = pending->first_change + i;
-        /* Its change does not tell whether it was moved. */
-        entry_set(entry, ENTRY_UNCOMMITTED, true);
-    }
+static void take_if_cold(struct subqueue *subqueue, const struct pending_batch *pending,
+                         const struct change *change) {
+    if (change->sequence >= subqueue->cold_from)
+        ring_push(&subqueue->head, entry_load_change(subqueue, pending, change));
 }
 
 void head_fill(struct subqueue *subqueue) {
@@ -151,8 +158,7 @@ void head_fill(struct subqueue *subqueue) {
         start_load(subqueue, budget_allows(subqueue, cache->load_size) ? cache->load_size : 1);
     } else if (budget_allows(subqueue, subqueue->cold.bytes +
                                            subqueue->cold.count * sizeof(struct message))) {
-        take_from_batch(subqueue, commit_sealed(committer));
-        take_from_batch(subqueue, commit_open(committer));
+        subqueue_each_append(subqueue, take_if_cold);
         subqueue_close_cold(subqueue);
     } else {
         commit_sync(committer);

@@ -307,6 +307,13 @@ struct arrival subqueue_take_cold(struct subqueue *subqueue, const struct stored
 bool head_has_room(const struct subqueue *subqueue, uint64_t size);
 /* An entry for a cold message that a read has found. */
 struct entry *entry_load(struct subqueue *subqueue, const struct stored_message *found);
+/* The same for a cold message that is still in its batch. */
+struct entry *entry_load_change(struct subqueue *subqueue, const struct pending_batch *pending,
+                                const struct change *change);
+typedef void append_visitor(struct subqueue *subqueue, const struct pending_batch *pending,
+                            const struct change *change);
+/* Visits its appends that are not committed, in order. The visitor adds nothing to a batch. */
+void subqueue_each_append(struct subqueue *subqueue, append_visitor *visit);
 bool head_admits(const struct subqueue *subqueue, const struct arrival *arrival);
 /* Brings cold messages in: because the head is empty, or ahead of that. */
 void head_fill(struct subqueue *subqueue);

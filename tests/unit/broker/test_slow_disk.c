@@ -473,6 +473,24 @@ static void busy_groups_do_not_suspend_the_length_limit(void **state) {
     assert_in_range(queue_counts(jobs).ready_bytes, 100, 200);
 }
 
+static void a_worker_of_groups_catches_up_with_a_publisher_that_never_pauses(void **state) {
+    (void)state;
+    static const char *const tenants[] = {"{'tenant': 'ada'}", "{'tenant': 'ben'}"};
+    struct queue *jobs = given_queue("jobs", "{'x-group-header': 'tenant'}");
+    uint64_t published = 0;
+    for (; published < 60; published++)
+        publish(channels[0], "", "jobs", tenants[published % 2], 2000);
+    given_worker(jobs);
+    for (int i = 0; i < TURNS; i++) {
+        run_disk(1);
+        while (store_step_reader(store))
+            turn_after(0);
+        for (int j = 0; j < 4; j++)
+            publish(channels[0], "", "jobs", tenants[published++ % 2], 2000);
+    }
+    assert_int_equal(delivered, published);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_ack_in_a_transaction_sends_no_confirm_early),
@@ -490,6 +508,7 @@ int main(void) {
         TEST(only_a_change_to_the_same_queue_waits_for_a_long_job),
         TEST(a_removed_message_is_not_read_back_into_its_group),
         TEST(busy_groups_do_not_suspend_the_length_limit),
+        TEST(a_worker_of_groups_catches_up_with_a_publisher_that_never_pauses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

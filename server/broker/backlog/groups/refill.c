@@ -47,11 +47,37 @@ static void find_wanted(struct load *load, struct view *view) {
         find_turns(refill, view);
 }
 
+static bool has_cold_only_in_batches(const struct fifo *fifo) {
+    return fifo->group->is_loaded && fifo_has_cold(fifo) &&
+           fifo->cold_from >= fifo->subqueue->committed_next &&
+           commit_has_batch(groups_committer(fifo->group->all), fifo->group->readable_after);
+}
+
+static void take_if_next(struct subqueue *subqueue, const struct pending_batch *pending,
+                         const struct change *change) {
+    const struct group *group = group_find(subqueue->backlog->groups, change->terms.group);
+    struct fifo *fifo = group != NULL ? fifo_find(group, subqueue) : NULL;
+    if (fifo == NULL || !has_cold_only_in_batches(fifo) || change->sequence < fifo->cold_from)
+        return;
+    fifo_push(fifo, entry_load_change(subqueue, pending, change));
+    fifo->cold_from = change->sequence + 1;
+}
+
+/* Without this, workers could never catch up with a publisher that does not pause. */
+static void take_from_batches(struct subqueue *subqueue) {
+    uint64_t size = subqueue->cold.bytes + subqueue->cold.count * sizeof(struct message);
+    if (subqueue->cache.memory + size <= GROUP_HEADS_SIZE && head_has_room(subqueue, size))
+        subqueue_each_append(subqueue, take_if_next);
+}
+
 static void finish_refill(struct load *load, struct groups *groups, bool is_void) {
     const struct refill *refill = CONTAINER_OF(load, struct refill, load);
     struct level *level = refill->level;
     groups->is_reading = false;
     groups->deliveries_to_plan = 0;
+    for (struct survey *survey = groups->surveys; survey != NULL && !is_void; survey = survey->next)
+        if (survey->subqueue->cold.count > 0)
+            take_from_batches(survey->subqueue);
     if (is_void || level == NULL || groups->is_complete)
         return;
     level->is_wanted = false;
@@ -116,6 +142,8 @@ struct entry *fifo_first(struct fifo *fifo, size_t count) {
     struct groups *groups = fifo->group->all;
     if (fifo->returned.count > 0)
         return fetch_first_of(&fifo->returned);
+    if (fifo->head.count == 0 && has_cold_only_in_batches(fifo))
+        take_from_batches(fifo->subqueue);
     if (fifo->head.count > 0)
         return ring_at(&fifo->head, 0);
     if (!fifo_can_read(fifo)) {

@@ -130,6 +130,9 @@ bool groups_allow(struct entry *entry) {
                (entry->sequence >= subqueue->committed_next &&
                 entry->change < commit_open(committer)->first_change)) {
         return true;
+    } else if (membership->fifo->group->all->deliveries_to_plan == 0) {
+        /* What was read meanwhile gets its marks from the same commit. */
+        groups_plan(membership->fifo->group->all, level_of(membership->fifo));
     }
     commit_sync(committer);
     return false;
