@@ -215,7 +215,10 @@ bool may_be_held_back(const struct copy *copy) {
         if (!may_share_group(copy, other))
             continue;
         last_at = max_u64(last_at, other->delivered_at);
-        unacked += other->fate.holder != NULL && other->fate.places & QUEUED;
+        /* One that is over its limit frees the group only when it has become a dead letter. */
+        unacked +=
+            other->fate.places & QUEUED &&
+            (other->fate.holder != NULL || other->fate.returns > family->rules.delivery_limit);
         may_back_off |=
             other->fate.places & QUEUED && other->fate.not_before != 0 && other->fate.returns > 0;
     }

@@ -61,7 +61,9 @@ static bool job_changes(void) {
 void model_allow_new_ttl(struct copy *copy) {
     uint64_t ttl_ms = copy->family->rules.message_ttl_ms;
     copy->expires_from = min_u64(copy->expires_from, time_after(now_ms(), ttl_ms));
-    copy->longest_ttl_ms = max_u64(copy->longest_ttl_ms, ttl_ms);
+    /* A TTL of 0 sets no time: the message goes to a consumer that had room, however late. */
+    bool may_be_zero = ttl_ms == 0 || copy->longest_ttl_ms == 0;
+    copy->longest_ttl_ms = may_be_zero ? 0 : max_u64(copy->longest_ttl_ms, ttl_ms);
 }
 
 static void widen_for_job(struct copy *copy, struct fate *fate) {
