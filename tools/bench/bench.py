@@ -17,7 +17,8 @@ GROUPS = {group.__name__: group for group in (
     throughput.throughput, throughput.latency, throughput.aging, scale.backlog, scale.pinning,
     scale.idling, scale.starting, scale.growth, scale.delays, stalls.stalls,
     groups.groups, groups.fairness,
-    disk.compaction, disk.writes, failover.cluster, finding.finding, history.history)}
+    disk.compaction, disk.writes, failover.replicated, failover.cluster, finding.finding,
+    history.history)}
 
 
 def main() -> None:

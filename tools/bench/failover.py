@@ -1,4 +1,4 @@
-"""How long three nodes with a deep backlog take to get over the loss of one."""
+"""How fast three nodes are, and how long they take to get over the loss of one."""
 
 import json
 import os
@@ -18,6 +18,7 @@ from statistics import median
 import pika
 from rig import BIN, Broker, Figures, fill, finish_load, start_load, wait_until
 from scale import BACKLOG
+from throughput import rate
 
 RUNS = 3
 PERSISTENT = pika.BasicProperties(delivery_mode=2)
@@ -158,6 +159,15 @@ def rejoining(nodes: list[Node]) -> Figures:
     busy.send_signal(signal.SIGINT)
     yield "the longest wait for a delivery meanwhile", (
         f"{finish_load(busy)['latency_ms']['delivery']['max']:.0f} ms")
+
+
+def replicated(parent: Path, _: str | None) -> Figures:
+    with new_cluster(parent) as nodes:
+        leader, standby, _other = roles(nodes)
+        for name in "durable", "web-tasks", "fair-dispatch", "synced", "fill":
+            runs = [[rate(name, node.url, "") for node in (leader, standby)] for _ in range(RUNS)]
+            direct, forwarded = (median(column) for column in zip(*runs))
+            yield f"{name} on three nodes", f"{direct:,.0f}/s, by a standby {forwarded:,.0f}/s"
 
 
 def cluster(parent: Path, _: str | None) -> Figures:
